@@ -1,0 +1,1 @@
+//! The hotdrop command.

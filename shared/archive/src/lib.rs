@@ -1,0 +1,1 @@
+//! Deterministic zips and package hashes.

@@ -1,0 +1,1 @@
+//! The cloud traits over the AWS SDK: paging, error classes and pacing.

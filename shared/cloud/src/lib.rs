@@ -1,0 +1,1 @@
+//! The calls that hotdrop makes to AWS, as traits over plain data.

@@ -1,0 +1,1 @@
+//! The deployment state machine, settle and reconcile.

@@ -1,0 +1,1 @@
+//! Parameters, conditions and intrinsic functions, with unknown as a value.

@@ -1,0 +1,19 @@
+//! What crosses a boundary: targets, drops, releases, policy, commands and reports.
+//!
+//! These types are serialised into buckets and replies, so their field names are promises.
+
+pub mod command;
+pub mod drop_key;
+pub mod function;
+pub mod plan;
+pub mod policy;
+pub mod release;
+pub mod report;
+mod secret;
+mod target;
+
+pub use secret::Secret;
+pub use target::{InvalidTarget, Target};
+
+/// A logical id, behind those of the nested stacks that hold it: `Api` or `Child/Api`.
+pub type ResourcePath = String;

@@ -1,0 +1,110 @@
+//! A plan as people and programs read it. It holds no secret.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ResourcePath;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Route {
+    Noop,
+    Hotswap,
+    ChangeSet,
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Noop => "noop",
+            Self::Hotswap => "hotswap",
+            Self::ChangeSet => "change set",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlanReport {
+    pub route: Route,
+    pub changes: Vec<Change>,
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
+    /// What CloudFormation itself says it would do, where it was asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change_set: Option<Vec<StackChange>>,
+    /// What `append-only` leaves as it is, such as `Resources.Vpc`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left: Vec<String>,
+}
+
+impl PlanReport {
+    pub fn new(route: Route, changes: Vec<Change>) -> Self {
+        Self { route, changes, warnings: Vec::new(), change_set: None, left: Vec::new() }
+    }
+
+    /// The changes that send the release through a change set.
+    pub fn blockers(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| !change.hotswappable)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub logical_id: ResourcePath,
+    /// The resource's type, or `Output`, or `Stack` for the stack as a whole.
+    #[serde(rename = "type")]
+    pub resource_type: String,
+    pub action: Action,
+    /// Top-level properties and attributes that differ.
+    pub properties: Vec<String>,
+    pub hotswappable: bool,
+    /// Why it cannot be hotswapped, in words.
+    pub reason: Option<String>,
+    /// The same as a stable code.
+    pub reason_code: Option<String>,
+    pub location: Option<Location>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<Detail>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Add,
+    Modify,
+    Replace,
+    Remove,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+}
+
+/// One value that differs, in short form. A secret reads `****`; an absent value is `None`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Detail {
+    pub path: String,
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub code: String,
+    pub message: String,
+}
+
+/// One line of a CloudFormation change set.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StackChange {
+    pub logical_id: ResourcePath,
+    #[serde(rename = "type")]
+    pub resource_type: String,
+    /// `replace` includes "may replace".
+    pub action: Action,
+    /// It removes or may replace a resource that holds data.
+    pub destructive: bool,
+}

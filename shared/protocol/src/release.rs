@@ -1,0 +1,132 @@
+//! One complete, immutable desired state of a stack, and the file that describes one.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{ResourcePath, Secret};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Release {
+    /// As it was dropped: pins are written in only when it is planned or sent to CloudFormation.
+    pub template: TemplateFile,
+    pub parameters: BTreeMap<String, Secret>,
+    /// NoEcho parameters whose value only the stack knows.
+    pub hidden_parameters: BTreeSet<String>,
+    pub tags: BTreeMap<String, String>,
+    pub pins: BTreeMap<ResourcePath, Pin>,
+    pub inputs: Inputs,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TemplateFile {
+    /// What messages call it.
+    pub name: String,
+    pub text: Secret,
+}
+
+/// What the template reads from outside, as it was when the release was made.
+///
+/// `None` means that it was looked for and could not be had.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inputs {
+    /// Values of SSM-typed parameters, by SSM name.
+    pub ssm: BTreeMap<String, Option<Secret>>,
+    /// Values of `Fn::GetStackOutput`, by `<stack>/<output>`.
+    pub stack_outputs: BTreeMap<String, Option<Secret>>,
+    /// Code, by the display form of the [`ObjectRef`] that the template names.
+    pub objects: BTreeMap<String, Option<Artifact>>,
+    /// Digests (`sha256:<hex>`), by the image URI that the template names.
+    pub images: BTreeMap<String, Option<String>>,
+    /// Nested templates, by `TemplateURL`.
+    pub templates: BTreeMap<String, Option<TemplateFile>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ObjectRef {
+    pub bucket: String,
+    pub key: String,
+    pub version: Option<String>,
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "s3://{}/{}", self.bucket, self.key)?;
+        match &self.version {
+            Some(version) => write!(f, "?versionId={version}"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// An object as it was found. It has a version unless its bucket keeps none.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Artifact {
+    pub object: ObjectRef,
+    pub etag: String,
+    /// Base64, as Lambda's `CodeSha256`.
+    pub sha256: String,
+}
+
+/// Code that stands in for what the template names.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pin {
+    pub origin: PinOrigin,
+    pub code: PinnedCode,
+    /// A hash of the evaluated `Code` that this pin replaced. The pin lasts while templates name that.
+    pub replaced: String,
+    /// `AWS::Lambda::Version` resources to be made anew for this code: the suffix that each one's id gains.
+    pub versions: BTreeMap<ResourcePath, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PinOrigin {
+    /// A code drop. Only these are shown as pins, and ended by `unpin`.
+    Drop,
+    /// The key or tag that the template names holds other bytes than CloudFormation would deploy.
+    Content,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PinnedCode {
+    Object(Artifact),
+    /// `<repository>@sha256:<hex>`.
+    Image(String),
+}
+
+/// `release.yaml`: a template, its parameters and its tags in one drop.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReleaseFile {
+    /// A key relative to the target, such as `artifacts/t.yaml`. Left out, the live template stays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template: Option<String>,
+    /// Parameters that are left out keep their values.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub parameters: BTreeMap<String, Secret>,
+    /// All of the stack's tags. Left out, they stay.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tags: Option<BTreeMap<String, String>>,
+    /// Files that the deployer copies to the CDK's asset bucket, unless they are there already.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub assets: Vec<Asset>,
+    /// Image URIs that must have been published.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Asset {
+    /// A key relative to the target.
+    pub source: String,
+    pub bucket: String,
+    pub key: String,
+}

@@ -1,0 +1,104 @@
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+/// What is deployed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Target {
+    Stack(String),
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidTarget {
+    #[error(
+        "{0:?} is not a target: write `stacks/<name>` or `<name>`, where the name is a letter \
+         and up to 127 letters, digits and hyphens"
+    )]
+    Malformed(String),
+    #[error("{0:?} cannot be deployed by this version of hotdrop, which deploys stacks only")]
+    Unsupported(String),
+}
+
+impl Target {
+    pub fn stack(name: &str) -> Result<Self, InvalidTarget> {
+        let valid = name.len() <= 128
+            && name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        if valid {
+            Ok(Self::Stack(name.to_owned()))
+        } else {
+            Err(InvalidTarget::Malformed(name.to_owned()))
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        let Self::Stack(name) = self;
+        name
+    }
+
+    /// Where uploaders put this target's drops.
+    pub fn drop_prefix(&self) -> String {
+        format!("{self}/")
+    }
+
+    /// Where, in the drop bucket, the deployer keeps files that CloudFormation must be able to read.
+    pub fn kept_prefix(&self) -> String {
+        format!("kept/{self}/")
+    }
+
+    /// Where, in the drop bucket, the deployer publishes this target's status.
+    pub fn status_key(&self) -> String {
+        format!("status/{self}.json")
+    }
+}
+
+impl FromStr for Target {
+    type Err = InvalidTarget;
+
+    fn from_str(text: &str) -> Result<Self, InvalidTarget> {
+        if text == "self" || text.starts_with("functions/") {
+            return Err(InvalidTarget::Unsupported(text.to_owned()));
+        }
+        Self::stack(text.strip_prefix("stacks/").unwrap_or(text))
+            .map_err(|_| InvalidTarget::Malformed(text.to_owned()))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "stacks/{}", self.name())
+    }
+}
+
+impl TryFrom<String> for Target {
+    type Error = InvalidTarget;
+
+    fn try_from(text: String) -> Result<Self, InvalidTarget> {
+        text.parse()
+    }
+}
+
+impl From<Target> for String {
+    fn from(target: Target) -> Self {
+        target.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bare_name_is_a_stack() {
+        assert_eq!("orders".parse(), Ok(Target::Stack("orders".into())));
+        assert_eq!("stacks/self".parse(), Ok(Target::Stack("self".into())));
+    }
+
+    #[test]
+    fn a_name_cannot_leave_its_prefix() {
+        for text in ["", "stacks/", "stacks/a/b", "../a", "1st", "a b", "é"] {
+            assert_eq!(text.parse::<Target>(), Err(InvalidTarget::Malformed(text.into())));
+        }
+    }
+}

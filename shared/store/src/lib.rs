@@ -1,0 +1,1 @@
+//! Releases, journals and leases in S3, by conditional writes.

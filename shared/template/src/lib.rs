@@ -1,0 +1,1 @@
+//! JSON and YAML as one tree with source positions.

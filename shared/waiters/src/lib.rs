@@ -1,0 +1,1 @@
+//! Conditions that are pending, done or failed, and the one polling loop.

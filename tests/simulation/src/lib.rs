@@ -1,0 +1,1 @@
+//! The real engine against an in-memory model of AWS.
