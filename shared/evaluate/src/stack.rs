@@ -1,0 +1,102 @@
+//! An evaluated template.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hotdrop_template::Position;
+use indexmap::IndexMap;
+
+use crate::{Value, Wanted};
+
+/// Values by name. None is [`Value::Absent`].
+pub type Properties = BTreeMap<String, Value>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Stack {
+    /// By logical id, with loops written out and SAM's functions, layers and applications lowered.
+    pub resources: IndexMap<String, Resource>,
+    pub outputs: IndexMap<String, Output>,
+    pub parameters: IndexMap<String, Parameter>,
+    /// The names in the `Transform` section, known or not.
+    pub transforms: Vec<String>,
+    /// Macros that may rewrite the template in ways we cannot see. If there is one, trust nothing else.
+    pub unknown_macros: Vec<Macro>,
+    /// What the template reads from outside, whether or not the context had it.
+    pub wanted: BTreeSet<Wanted>,
+    /// The part of `wanted` that the context lacked. With these supplied, more may be wanted.
+    pub lacking: BTreeSet<Wanted>,
+    /// Rules that depend on something unknown. A broken rule is an error.
+    pub undecided_rules: Vec<String>,
+}
+
+/// Whether a resource or an output exists.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Enabled {
+    Yes,
+    No,
+    /// The condition, which can be compared with another.
+    Unknown(Value),
+}
+
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub resource_type: String,
+    pub enabled: Enabled,
+    /// If `Properties` as a whole is unknown, that value is the only entry, named `Properties`.
+    pub properties: Properties,
+    /// Every key beside `Type`, `Properties`, `Condition` and `Metadata`. `DependsOn` is a sorted list
+    /// of logical ids, and left out if empty.
+    pub attributes: Properties,
+    pub metadata: Value,
+    /// What SAM turns into something other than this resource, by SAM's property name. What a
+    /// generated role takes from the function's own settings is under `Role`.
+    pub unmapped: Properties,
+    /// Set on the resources that were lowered from a SAM type.
+    pub sam: Option<SamOrigin>,
+    pub at: Position,
+    /// Of the entries of `properties`, `attributes` and `unmapped`.
+    pub positions: BTreeMap<String, Position>,
+}
+
+impl Resource {
+    /// Where a property or attribute is written, or else the resource.
+    pub fn position_of(&self, name: &str) -> Position {
+        self.positions.get(name).copied().unwrap_or(self.at)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SamOrigin {
+    /// Such as `AWS::Serverless::Function`, also on that function's Version and Alias.
+    pub resource_type: String,
+    /// The logical id that the template declares.
+    pub logical_id: String,
+    /// For a Version or a layer: the deployed logical id is this and ten characters of a hash.
+    pub hashed_id_prefix: Option<String>,
+    /// For a Version or a layer: differs when that hash does. Only good for comparing.
+    pub generation: Option<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub enabled: Enabled,
+    pub value: Value,
+    pub export_name: Value,
+    pub description: Value,
+    pub at: Position,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub parameter_type: String,
+    pub no_echo: bool,
+    pub default: Option<Value>,
+    /// What `Ref` gives.
+    pub value: Value,
+    pub at: Position,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Macro {
+    pub name: String,
+    pub at: Position,
+}
