@@ -1,0 +1,242 @@
+//! Builds the tree from YAML events.
+
+use std::collections::HashMap;
+
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput};
+
+use crate::{
+    Document, Error, Kind, Map, Node, Position, decode,
+    limits::{self, Budget},
+    scalar,
+    tag::{self, Tag},
+};
+
+pub(crate) fn parse(text: &str) -> Result<Document, Error> {
+    // The scanner would take a NUL for the end of the file.
+    if let Some((before, _)) = text.split_once('\0') {
+        return Err(decode::not_text(before.as_bytes()));
+    }
+    limits::check_yaml_punctuation(text)?;
+    Builder {
+        events: Parser::new_from_str(text),
+        anchors: HashMap::new(),
+        budget: Budget::default(),
+        needs_rewriting: false,
+    }
+    .document()
+}
+
+struct Builder<'text> {
+    events: Parser<'text, StrInput<'text>>,
+    anchors: HashMap<usize, Node>,
+    budget: Budget,
+    needs_rewriting: bool,
+}
+
+impl<'text> Builder<'text> {
+    fn next(&mut self) -> Result<(Event<'text>, Position), Error> {
+        match self.events.next() {
+            Some(Ok((event, span))) => Ok((event, position(&span.start))),
+            Some(Err(error)) => Err(syntax_error(&error)),
+            None => Ok((Event::StreamEnd, Position::START)),
+        }
+    }
+
+    fn document(mut self) -> Result<Document, Error> {
+        let mut root = Node::null().placed(Position::START);
+        let mut documents = 0;
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => break,
+                (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
+                (event, at) => {
+                    documents += 1;
+                    let value = self.value(event, at, 0)?;
+                    if root.is_null() {
+                        root = value;
+                    } else if !value.is_null() {
+                        let message =
+                            "the file holds a second YAML document; remove the `---` above it";
+                        return Err(Error::syntax(at, message));
+                    }
+                }
+            }
+        }
+        Ok(Document { root, needs_rewriting: self.needs_rewriting || documents > 1 })
+    }
+
+    /// The value that starts with `event`, inside `depth` maps and lists.
+    fn value(&mut self, event: Event<'text>, at: Position, depth: usize) -> Result<Node, Error> {
+        let (anchor, tag) = match &event {
+            Event::Alias(anchor) => return self.alias(*anchor, at, depth),
+            Event::Scalar(_, _, anchor, tag)
+            | Event::SequenceStart(anchor, tag)
+            | Event::MappingStart(anchor, tag) => {
+                (*anchor, tag.as_deref().map(|tag| Tag::read(tag, at)).transpose()?)
+            }
+            _ => return Err(Error::syntax(at, "a value is missing; add one")),
+        };
+        self.needs_rewriting |= anchor != 0 || matches!(tag, Some(Tag::Refused));
+        let inner_depth = depth + usize::from(matches!(tag, Some(Tag::Intrinsic(_))));
+        self.budget.spend(1, 0, at)?;
+        let mut node = match event {
+            Event::Scalar(text, style, ..) => {
+                self.budget.spend(0, text.len(), at)?;
+                match (&tag, style) {
+                    (None, ScalarStyle::Plain) | (Some(Tag::Typed), _) => {
+                        scalar::resolve(&text, at)
+                    }
+                    _ => Node::string(&*text).placed(at),
+                }
+            }
+            Event::SequenceStart(..) => self.list(at, inner_depth + 1)?,
+            _ => self.map(at, inner_depth + 1)?,
+        };
+        if let Some(Tag::Intrinsic(key)) = tag {
+            let is_scalar = node.as_str().is_some();
+            node = tag::long_form(key, node);
+            // A collection has been counted already, and only gains its wrapper.
+            let added =
+                if is_scalar { Size::of(&node) } else { Size { values: 1, bytes: 0, depth: 1 } };
+            self.spend(&added, at, depth)?;
+        }
+        if anchor != 0 {
+            self.spend(&Size::of(&node), at, depth)?;
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(node)
+    }
+
+    fn spend(&mut self, size: &Size, at: Position, depth: usize) -> Result<(), Error> {
+        limits::check_depth(depth + size.depth, at)?;
+        self.budget.spend(size.values, size.bytes, at)
+    }
+
+    fn alias(&mut self, anchor: usize, at: Position, depth: usize) -> Result<Node, Error> {
+        let Some(size) = self.anchors.get(&anchor).map(Size::of) else {
+            return Err(Error::syntax(
+                at,
+                "an alias is inside the value that it names; move it out",
+            ));
+        };
+        self.spend(&size, at, depth)?;
+        Ok(self.anchors[&anchor].clone().placed(at))
+    }
+
+    fn list(&mut self, at: Position, depth: usize) -> Result<Node, Error> {
+        limits::check_depth(depth, at)?;
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd, _) => break,
+                (event, item_at) => items.push(self.value(event, item_at, depth)?),
+            }
+        }
+        items.shrink_to_fit();
+        Ok(Node::new(Kind::List(items), at))
+    }
+
+    fn map(&mut self, at: Position, depth: usize) -> Result<Node, Error> {
+        limits::check_depth(depth, at)?;
+        let mut entries = Map::new();
+        let mut merged = Vec::new();
+        loop {
+            let (event, key_at) = self.next()?;
+            let key = match event {
+                Event::MappingEnd => break,
+                Event::Scalar(ref text, ScalarStyle::Plain, _, None) if text == "<<" => None,
+                _ => Some(self.key(event, key_at, depth)?),
+            };
+            let (event, _) = self.next()?;
+            let value = self.value(event, key_at, depth)?;
+            match key {
+                Some(key) => match entries.get(&key) {
+                    Some(first) => return Err(Error::duplicate_key(&key, first.at, key_at)),
+                    None => drop(entries.insert(key, value)),
+                },
+                None => merged.push(value),
+            }
+        }
+        self.needs_rewriting |= !merged.is_empty();
+        merged.into_iter().try_for_each(|source| merge(source, &mut entries))?;
+        entries.shrink_to_fit();
+        Ok(Node::new(Kind::Map(entries), at))
+    }
+
+    /// Keys are strings as they were written, so `on` and `010` stay what they are.
+    fn key(&mut self, event: Event<'text>, at: Position, depth: usize) -> Result<String, Error> {
+        if let Event::Scalar(text, _, 0, None) = &event {
+            self.budget.spend(0, text.len(), at)?;
+            return Ok(String::from(&**text));
+        }
+        self.value(event, at, depth)?.written_text().map(str::to_owned).ok_or_else(|| {
+            Error::syntax(at, "a key must be plain text; quote a value that starts with `{{`")
+        })
+    }
+}
+
+/// A map's own keys win over merged ones, and earlier sources over later ones.
+fn merge(source: Node, entries: &mut Map) -> Result<(), Error> {
+    let maps = match source.kind {
+        Kind::List(items) => items,
+        _ => vec![source],
+    };
+    for map in maps {
+        let Kind::Map(inherited) = map.kind else {
+            return Err(Error::syntax(
+                map.at,
+                "`<<` merges only maps; give it a map or a list of maps",
+            ));
+        };
+        for (key, value) in inherited {
+            entries.entry(key).or_insert(value);
+        }
+    }
+    Ok(())
+}
+
+struct Size {
+    values: usize,
+    bytes: usize,
+    depth: usize,
+}
+
+impl Size {
+    fn of(node: &Node) -> Self {
+        let is_collection = matches!(node.kind, Kind::List(_) | Kind::Map(_));
+        let mut size = Self {
+            values: 1,
+            bytes: node.scalar_text().map_or(0, str::len),
+            depth: usize::from(is_collection),
+        };
+        let items = node.as_list().into_iter().flatten().map(|item| ("", item));
+        for (key, child) in items.chain(node.entries()) {
+            let child = Self::of(child);
+            size.values += child.values;
+            size.bytes += key.len() + child.bytes;
+            size.depth = size.depth.max(child.depth + 1);
+        }
+        size
+    }
+}
+
+fn position(marker: &Marker) -> Position {
+    Position::new(marker.line(), marker.col() + 1)
+}
+
+fn syntax_error(error: &ScanError) -> Error {
+    let at = position(error.marker());
+    let cause = error.info();
+    if cause.contains("recursion limit")
+        && let Err(too_deep) = limits::check_depth(usize::MAX, at)
+    {
+        return too_deep;
+    }
+    // The scanner's one message that quotes the file.
+    let cause =
+        if cause.starts_with("unexpected character") { "unexpected character" } else { cause };
+    Error::syntax(
+        at,
+        format!("this is not valid YAML ({cause}); check the indentation and the quotes"),
+    )
+}
