@@ -1,1 +1,16 @@
 //! Deterministic zips and package hashes.
+//!
+//! Equal content gives equal bytes, whatever the machine, the clock or the umask, so a hash of a zip
+//! tells whether code has changed.
+
+mod check;
+mod error;
+mod hash;
+mod read;
+mod write;
+
+pub use check::{NotAZip, ZIP_TAIL, check_zip, check_zip_tail};
+pub use error::Error;
+pub use hash::{Digest, Sha256, sha256};
+pub use read::read_entry;
+pub use write::{zip_path, zip_text};
