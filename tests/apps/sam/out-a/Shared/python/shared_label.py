@@ -1,0 +1,3 @@
+"""The build label of the layer."""
+
+BUILD = "a"
