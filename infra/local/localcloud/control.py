@@ -1,0 +1,65 @@
+"""The ASGI application: answers `/_local/`, and leaves the rest to MiniStack."""
+
+import json
+from typing import Any
+from urllib.parse import parse_qs
+
+from ministack import app as ministack
+
+from localcloud import bus, calls, faults, sandboxes
+from localcloud.mends import versions
+from localcloud.patching import Json, Reply
+
+PREFIX = "/_local/"
+
+
+def _json(document: Json, status: int = 200) -> Reply:
+    return status, {"Content-Type": "application/json"}, json.dumps(document).encode()
+
+
+def _calls_since(query: str) -> Reply:
+    since = parse_qs(query).get("since", ["0"])[0]
+    if not since.isdecimal():
+        return _json({"error": "since must be a whole number"}, 400)
+    return _json({"next": len(calls.LOG), "calls": calls.LOG[int(since) :]})
+
+
+def _add_fault(body: bytes) -> Reply:
+    try:
+        return _json({"id": faults.RULES.add(json.loads(body))})
+    except ValueError as error:
+        return _json({"error": str(error)}, 400)
+
+
+def _answer(method: str, path: str, query: str, body: bytes) -> Reply:
+    match method, path.split("/"):
+        case "GET", ["calls"]:
+            return _calls_since(query)
+        case "GET", ["logs"]:
+            return _json({"logs": list(sandboxes.LOGS)})
+        case "GET", ["events"]:
+            return _json({"events": list(bus.EVENTS.values())})
+        case "GET", ["faults"]:
+            return _json({"faults": faults.RULES.describe()})
+        case "POST", ["faults"]:
+            return _add_fault(body)
+        case "DELETE", ["faults", rule_id] if faults.RULES.remove(rule_id):
+            return _json({"id": rule_id})
+        case "POST", ["schedule"]:
+            return _json({"fired": bus.fire_schedules()})
+        case "GET", ["code", digest] if package := versions.package(digest):
+            return 200, {"Content-Type": "application/zip"}, package
+    return _json({"error": f"not found: {method} {PREFIX}{path}"}, 404)
+
+
+async def app(scope: Any, receive: Any, send: Any) -> None:
+    if scope["type"] != "http" or not scope["path"].startswith(PREFIX):
+        await ministack.app(scope, receive, send)
+        return
+    body, more = b"", True
+    while more:
+        message = await receive()
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+    path, query = scope["path"].removeprefix(PREFIX), scope["query_string"].decode("latin-1")
+    await ministack._send_response(send, *_answer(scope["method"], path, query, body))

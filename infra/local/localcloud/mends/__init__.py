@@ -1,0 +1,41 @@
+"""Each module here brings one part of MiniStack's behaviour closer to AWS's."""
+
+from localcloud.mends import (
+    aliases,
+    change_sets,
+    function_updates,
+    invocations,
+    lambda_resources,
+    nested_stacks,
+    permissions,
+    recursion,
+    stack_events,
+    stack_operations,
+    stack_records,
+    templates,
+    throttling,
+    versions,
+    workers,
+)
+
+
+def install() -> None:
+    # Where two modules wrap one function, the later one is on the outside.
+    for mend in (
+        throttling,
+        permissions,
+        versions,
+        aliases,
+        function_updates,
+        workers,
+        recursion,
+        invocations,
+        templates,
+        lambda_resources,
+        stack_events,
+        stack_operations,
+        nested_stacks,
+        change_sets,
+        stack_records,
+    ):
+        mend.install()

@@ -1,0 +1,29 @@
+import os
+from collections.abc import Iterator
+
+import pytest
+
+import localcloud
+
+pytest.register_assert_rewrite("support")
+
+from support import Cloud  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def shared_cloud() -> Iterator[Cloud]:
+    with localcloud.running() as running, pytest.MonkeyPatch.context() as patch:
+        # Whatever the machine has set up for AWS must not reach these tests' clients.
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        unread = {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
+        for name, value in (running.environment | unread).items():
+            patch.setenv(name, value)
+        yield Cloud(running.endpoint)
+
+
+@pytest.fixture
+def cloud(shared_cloud: Cloud) -> Iterator[Cloud]:
+    yield shared_cloud
+    for rule in shared_cloud.local("GET", "faults")["faults"]:
+        shared_cloud.local("DELETE", f"faults/{rule['id']}")
