@@ -1,1 +1,57 @@
 //! The calls that hotdrop makes to AWS, as traits over plain data.
+//!
+//! `hotdrop-aws` implements them with the SDK, and the simulation with a model. So the store and the
+//! engine build in seconds, and the simulation runs the very code that ships.
+
+mod error;
+pub mod functions;
+pub mod objects;
+pub mod services;
+pub mod stacks;
+
+use std::sync::Arc;
+
+pub use error::{CloudError, ErrorKind, Result};
+
+#[derive(Clone)]
+pub struct Cloud {
+    pub objects: Arc<dyn objects::Objects>,
+    pub functions: Arc<dyn functions::Functions>,
+    pub stacks: Arc<dyn stacks::Stacks>,
+    pub lookups: Arc<dyn services::Lookups>,
+    pub signals: Arc<dyn services::Signals>,
+    pub clock: Arc<dyn services::Clock>,
+}
+
+/// The domain under which a partition's services answer.
+pub fn url_suffix(partition: &str) -> &'static str {
+    match partition {
+        "aws-cn" => "amazonaws.com.cn",
+        "aws-eusc" => "amazonaws.eu",
+        "aws-iso" => "c2s.ic.gov",
+        "aws-iso-b" => "sc2s.sgov.gov",
+        "aws-iso-e" => "cloud.adc-e.uk",
+        "aws-iso-f" => "csp.hci.ic.gov",
+        _ => "amazonaws.com",
+    }
+}
+
+/// The fields of an ARN, in any partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arn<'a> {
+    pub partition: &'a str,
+    pub region: &'a str,
+    pub account: &'a str,
+    pub resource: &'a str,
+}
+
+impl<'a> Arn<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        match text.splitn(6, ':').collect::<Vec<_>>()[..] {
+            ["arn", partition, _, region, account, resource] => {
+                Some(Self { partition, region, account, resource })
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,1 +1,139 @@
-//! command
+//! What `InvokeFunction` takes, and what the wake-up queue carries.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{ResourcePath, Secret, Target, release::TemplateFile};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Command {
+    Status {
+        target: Option<Target>,
+    },
+    History {
+        target: Target,
+    },
+    Outputs {
+        target: Target,
+        /// Keys that must be there.
+        #[serde(default)]
+        require: Vec<String>,
+        /// Where to look for what the target lacks.
+        fallback: Option<Target>,
+    },
+    Plan(Box<PlanRequest>),
+    Diff {
+        old: Document,
+        new: Document,
+        #[serde(default)]
+        parameters: BTreeMap<String, Secret>,
+        #[serde(default)]
+        old_parameters: BTreeMap<String, Secret>,
+    },
+    Import {
+        target: Option<Target>,
+        /// In place of a target: every stack that has any of these, as `KEY=VALUE`.
+        #[serde(default)]
+        tags: Vec<String>,
+    },
+    Rollback {
+        target: Target,
+        to: Option<String>,
+    },
+    Settle {
+        target: Target,
+    },
+    Unpin {
+        target: Target,
+        #[serde(alias = "logical_id")]
+        id: ResourcePath,
+    },
+    Cancel {
+        target: Target,
+    },
+    Approve {
+        target: Target,
+        deployment: String,
+    },
+    Reject {
+        target: Target,
+        deployment: String,
+    },
+    Drift {
+        target: Option<Target>,
+        #[serde(default)]
+        repair: bool,
+        /// Report on the reconciliation that is under way, and start no other.
+        #[serde(default)]
+        resume: bool,
+    },
+    Destroy {
+        target: Target,
+        #[serde(default)]
+        yes: bool,
+    },
+    #[serde(rename = "config apply", alias = "config_apply", alias = "config-apply")]
+    ConfigApply {
+        policy: Document,
+    },
+    #[serde(rename = "config show", alias = "config_show", alias = "config-show")]
+    ConfigShow {
+        /// Show what applies to this target in place of the whole policy.
+        target: Option<Target>,
+    },
+}
+
+/// A file's text, or the same as JSON in place.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Document(pub Value);
+
+impl Document {
+    pub fn into_file(self, name: &str) -> TemplateFile {
+        let text = match self.0 {
+            Value::String(text) => text,
+            other => format!("{other:#}"),
+        };
+        TemplateFile { name: name.to_owned(), text: text.into() }
+    }
+}
+
+impl std::fmt::Debug for Document {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Document")
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlanRequest {
+    pub target: Target,
+    pub template: Document,
+    /// What messages call the template.
+    pub file_name: Option<String>,
+    #[serde(default)]
+    pub parameters: BTreeMap<String, Secret>,
+    pub tags: Option<BTreeMap<String, String>>,
+    /// The base64 SHA-256 of each file that `push` would upload, by `<bucket>/<key>`.
+    #[serde(default)]
+    pub uploads: BTreeMap<String, String>,
+    /// The nested templates among those.
+    #[serde(default)]
+    pub nested: BTreeMap<String, TemplateFile>,
+}
+
+/// A delayed request to advance a target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wake {
+    pub target: Target,
+    /// The time that the target's state expects this wake-up for, if it does.
+    pub due: Option<Timestamp>,
+    /// How many wake-ups led to this one.
+    pub hops: u32,
+    /// It comes from the schedule, so drift is checked too.
+    pub reconcile: bool,
+}

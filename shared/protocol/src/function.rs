@@ -14,7 +14,10 @@ pub enum CodeSource {
     /// An image by digest, if its tag could be resolved.
     Image(String),
     /// The text of a package's only file.
-    Inline { file_name: String, text: Secret },
+    Inline {
+        file_name: String,
+        text: Secret,
+    },
 }
 
 /// All that `UpdateFunctionCode` takes. Lambda resets what is left out, so it travels together.

@@ -7,6 +7,7 @@ pub mod drop_key;
 pub mod function;
 pub mod plan;
 pub mod policy;
+mod policy_values;
 pub mod release;
 pub mod report;
 mod secret;

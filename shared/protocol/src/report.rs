@@ -1,1 +1,188 @@
-//! report
+//! The documents that commands answer with. They hold no secret.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ResourcePath, Target,
+    plan::{PlanReport, Route},
+};
+
+/// Why something did not succeed: a stable code, and the cause and mend in words.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub code: String,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), message: message.into() }
+    }
+}
+
+/// The whole answer of a command that could not be carried out.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ErrorReport {
+    pub error: Failure,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Queued,
+    Building,
+    Planning,
+    AwaitingApproval,
+    Applying,
+    Verifying,
+    RollingBack,
+    Succeeded,
+    Failed,
+    RolledBack,
+    Rejected,
+    Superseded,
+    NeedsAttention,
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        use State::*;
+        matches!(self, Succeeded | Failed | RolledBack | Rejected | Superseded | NeedsAttention)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Queued => "queued",
+            Self::Building => "building",
+            Self::Planning => "planning",
+            Self::AwaitingApproval => "awaiting approval",
+            Self::Applying => "applying",
+            Self::Verifying => "verifying",
+            Self::RollingBack => "rolling back",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::RolledBack => "rolled back",
+            Self::Rejected => "rejected",
+            Self::Superseded => "superseded",
+            Self::NeedsAttention => "needs attention",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DropRef {
+    pub key: String,
+    pub version_id: String,
+}
+
+/// What started a deployment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Drop,
+    Rollback,
+    Unpin,
+    /// Someone else updated the stack, and the pins are put back.
+    Repin,
+    Destroy,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeploymentReport {
+    pub deployment: String,
+    pub cause: Cause,
+    pub drops: Vec<DropRef>,
+    pub state: State,
+    pub route: Option<Route>,
+    pub error: Option<Failure>,
+    /// The release that it set out to make live.
+    pub release: Option<String>,
+    pub started_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    /// Kept for the newest deployments only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub target: Target,
+    /// The live release.
+    pub release: Option<String>,
+    pub settled: bool,
+    pub settle_error: Option<Failure>,
+    pub pins: Vec<ResourcePath>,
+    /// The newest deployment, which the next four fields describe.
+    pub deployment: Option<String>,
+    pub drops: Vec<DropRef>,
+    pub state: Option<State>,
+    pub route: Option<Route>,
+    pub error: Option<Failure>,
+    /// A settle is asked for or under way.
+    pub settling: bool,
+    /// What the last reconciliation found and left.
+    pub drifted: Vec<Drifted>,
+    /// Newest first, so that an uploader finds its own drop behind later ones.
+    pub recent: Vec<DeploymentReport>,
+    /// In the answer to a command that acts on a deployment: which one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acted_on: Option<String>,
+    /// In the answer to `status T` only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Vec<Resource>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resource {
+    pub logical_id: ResourcePath,
+    #[serde(rename = "type")]
+    pub resource_type: String,
+    pub physical_id: Option<String>,
+    pub status: String,
+}
+
+/// The answer to `status` with no target, and to `import` by tag.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statuses {
+    pub targets: Vec<Status>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct History {
+    pub target: Target,
+    /// Newest first.
+    pub deployments: Vec<DeploymentReport>,
+    /// What `rollback --to` takes, newest first.
+    pub releases: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outputs {
+    pub target: Target,
+    pub outputs: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DriftReport {
+    pub target: Target,
+    pub drifted: Vec<Drifted>,
+    /// CloudFormation's detection or a repair is still at work: ask again with `"resume": true`.
+    pub in_progress: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Drifted {
+    pub logical_id: ResourcePath,
+    pub properties: Vec<String>,
+    pub repaired: bool,
+    /// Why a repair left it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}

@@ -1,0 +1,150 @@
+//! Lambda.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hotdrop_protocol::{
+    function::{Code, Layer, Setting},
+    release::ObjectRef,
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+
+pub const LATEST: &str = "$LATEST";
+
+/// A function, or one of its versions, as `GetFunction` shows it.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub arn: String,
+    pub version: String,
+    pub revision: String,
+    pub modified: Option<Timestamp>,
+    pub role: String,
+    /// `State` and `LastUpdateStatus` are open sets, so they stay text.
+    pub state: String,
+    pub state_reason: Option<String>,
+    pub update_status: Option<String>,
+    pub update_reason: Option<String>,
+    pub code_sha256: String,
+    pub architecture: String,
+    /// By digest, for an image function.
+    pub image: Option<String>,
+    /// A pre-signed URL of the running package.
+    pub code_url: Option<hotdrop_protocol::Secret>,
+    /// Where the package lies, if Lambda keeps no copy of its own.
+    pub referenced_object: Option<ObjectRef>,
+    pub source_kms_key_arn: Option<String>,
+    /// Lacks `Environment` if Lambda could not decrypt it, and what only its own call can read.
+    pub settings: Vec<Setting>,
+    /// `None` if they could not be read.
+    pub tags: Option<BTreeMap<String, String>>,
+}
+
+impl Function {
+    pub fn setting(&self, property: &str) -> Option<&Setting> {
+        self.settings.iter().find(|setting| setting.property() == property)
+    }
+}
+
+/// Where an alias sends its traffic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Routing {
+    pub version: String,
+    /// Another version, and its share from 0 to 1.
+    pub extra: Option<(String, f64)>,
+}
+
+impl Routing {
+    pub fn all_to(version: &str) -> Self {
+        Self { version: version.to_owned(), extra: None }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Alias {
+    pub routing: Routing,
+    pub revision: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Provisioning {
+    None,
+    InProgress,
+    Ready,
+    Failed(String),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct PublishRequest<'a> {
+    pub description: Option<&'a str>,
+    pub code_sha256: &'a str,
+    pub revision: &'a str,
+}
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Payload(Bytes),
+    /// The function failed, with this payload.
+    Error(Bytes),
+    TimedOut,
+}
+
+/// Reads answer `None` for what does not exist. A `revision` that is no longer current is `Stale`.
+#[async_trait]
+pub trait Functions: Send + Sync {
+    /// The only call here, but `invoke`, that does not count against Lambda's shared rate limit.
+    async fn get(&self, name: &str, qualifier: Option<&str>) -> Result<Option<Function>>;
+
+    /// The live value of a setting that `get` does not show.
+    async fn get_setting(&self, name: &str, like: &Setting) -> Result<Setting>;
+
+    /// Writes a setting that has its own call.
+    async fn put_setting(&self, name: &str, setting: &Setting) -> Result<()>;
+
+    async fn update_settings(&self, name: &str, settings: &[Setting], revision: &str)
+    -> Result<()>;
+
+    /// Answers the new code's hash.
+    async fn update_code(&self, name: &str, code: &Code, revision: &str) -> Result<String>;
+
+    async fn tag(&self, arn: &str, tags: &BTreeMap<String, String>) -> Result<()>;
+
+    async fn untag(&self, arn: &str, keys: &[String]) -> Result<()>;
+
+    /// Answers the last version if nothing has changed since.
+    async fn publish_version(&self, name: &str, request: PublishRequest<'_>) -> Result<Function>;
+
+    async fn newest_version(&self, name: &str) -> Result<Option<Function>>;
+
+    async fn delete_version(&self, name: &str, version: &str) -> Result<()>;
+
+    async fn get_alias(&self, name: &str, alias: &str) -> Result<Option<Alias>>;
+
+    async fn list_aliases(&self, name: &str) -> Result<Vec<Alias>>;
+
+    async fn update_alias(
+        &self,
+        name: &str,
+        alias: &str,
+        routing: &Routing,
+        revision: &str,
+    ) -> Result<Alias>;
+
+    async fn provisioning(&self, name: &str, alias: &str) -> Result<Provisioning>;
+
+    /// Answers the new version's ARN.
+    async fn publish_layer(&self, layer: &Layer) -> Result<String>;
+
+    async fn delete_layer_version(&self, arn: &str) -> Result<()>;
+
+    async fn invoke(
+        &self,
+        name: &str,
+        qualifier: Option<&str>,
+        payload: Bytes,
+        timeout: Duration,
+    ) -> Result<Reply>;
+}

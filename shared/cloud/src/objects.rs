@@ -1,0 +1,80 @@
+//! S3.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hotdrop_protocol::release::ObjectRef;
+use jiff::Timestamp;
+
+use crate::Result;
+
+#[derive(Clone, Debug)]
+pub struct ObjectInfo {
+    /// `None` in a bucket that keeps no versions.
+    pub version: Option<String>,
+    pub etag: String,
+    pub size: u64,
+    /// Base64. Present only if S3 holds a SHA-256 of the whole object.
+    pub sha256: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub info: ObjectInfo,
+    /// Empty if the object is larger than was asked for.
+    pub body: Bytes,
+}
+
+#[derive(Clone, Debug)]
+pub struct ObjectVersion {
+    pub key: String,
+    pub version: String,
+    pub modified: Timestamp,
+    pub is_current: bool,
+    /// The key's newest entry is a delete marker.
+    pub key_is_deleted: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Condition<'a> {
+    Always,
+    Absent,
+    Matches(&'a str),
+}
+
+/// Reads answer `None` for an object that does not exist.
+#[async_trait]
+pub trait Objects: Send + Sync {
+    async fn head(&self, object: &ObjectRef) -> Result<Option<ObjectInfo>>;
+
+    async fn get(&self, object: &ObjectRef, max_size: u64) -> Result<Option<Object>>;
+
+    /// Hands the object to `sink` piece by piece, so that its size does not matter.
+    async fn stream(
+        &self,
+        object: &ObjectRef,
+        sink: &mut (dyn for<'c> FnMut(&'c [u8]) + Send),
+    ) -> Result<Option<ObjectInfo>>;
+
+    /// A condition that does not hold is `Stale`.
+    async fn put(
+        &self,
+        bucket: &str,
+        key: &str,
+        body: Bytes,
+        condition: Condition<'_>,
+    ) -> Result<ObjectInfo>;
+
+    /// Does nothing if the destination exists.
+    async fn copy_if_absent(&self, from: &ObjectRef, bucket: &str, key: &str) -> Result<()>;
+
+    /// Stores what a pre-signed URL serves.
+    async fn save_download(&self, url: &str, bucket: &str, key: &str) -> Result<()>;
+
+    /// Every version but delete markers; each key's newest first.
+    async fn list_versions(&self, bucket: &str, prefix: &str) -> Result<Vec<ObjectVersion>>;
+
+    /// The names that stand between `prefix` and the next `/`.
+    async fn list_folders(&self, bucket: &str, prefix: &str) -> Result<Vec<String>>;
+
+    async fn delete(&self, object: &ObjectRef) -> Result<()>;
+}

@@ -1,0 +1,98 @@
+//! Policy values that are checked as they are read, so that an error can point at their line.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const LONGEST_PERIOD: Duration = Duration::from_secs(30 * 24 * 3600);
+
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidValue {
+    #[error(
+        "expected a length of time of at most 720h, with its unit, such as `90s`, `2m` or `1h`"
+    )]
+    Period,
+    #[error("expected a role's ARN, such as `arn:aws:iam::123456789012:role/deploy`")]
+    RoleArn,
+    #[error("expected rising percentages above 0 and at most 100, such as `[10, 50]`")]
+    CanarySteps,
+}
+
+/// A length of time with its unit, such as `90s`, `2m` or `1h`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub struct Period(pub Duration);
+
+impl TryFrom<String> for Period {
+    type Error = InvalidValue;
+
+    fn try_from(text: String) -> Result<Self, InvalidValue> {
+        let signed = text.parse::<SignedDuration>().ok();
+        signed
+            .and_then(|signed| Duration::try_from(signed).ok())
+            .filter(|duration| *duration <= LONGEST_PERIOD)
+            .map(Self)
+            .ok_or(InvalidValue::Period)
+    }
+}
+
+impl From<Period> for String {
+    fn from(Period(duration): Period) -> Self {
+        format!("{:#}", SignedDuration::try_from(duration).unwrap_or(SignedDuration::MAX))
+    }
+}
+
+/// A length of time such as `60s`, or `never`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub struct SettleAfter(pub Option<Duration>);
+
+impl TryFrom<String> for SettleAfter {
+    type Error = InvalidValue;
+
+    fn try_from(text: String) -> Result<Self, InvalidValue> {
+        if text == "never" {
+            return Ok(Self(None));
+        }
+        Period::try_from(text).map(|period| Self(Some(period.0)))
+    }
+}
+
+impl From<SettleAfter> for String {
+    fn from(SettleAfter(after): SettleAfter) -> Self {
+        after.map_or_else(|| "never".to_owned(), |duration| Period(duration).into())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct RoleArn(pub String);
+
+impl TryFrom<String> for RoleArn {
+    type Error = InvalidValue;
+
+    fn try_from(text: String) -> Result<Self, InvalidValue> {
+        match text.splitn(6, ':').collect::<Vec<_>>()[..] {
+            ["arn", _, "iam", "", _, resource] if resource.starts_with("role/") => Ok(Self(text)),
+            _ => Err(InvalidValue::RoleArn),
+        }
+    }
+}
+
+/// Rising percentages.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Vec<u8>")]
+pub struct CanarySteps(pub Vec<u8>);
+
+impl TryFrom<Vec<u8>> for CanarySteps {
+    type Error = InvalidValue;
+
+    fn try_from(steps: Vec<u8>) -> Result<Self, InvalidValue> {
+        let valid = !steps.is_empty()
+            && steps.is_sorted_by(|earlier, later| earlier < later)
+            && steps.iter().all(|percent| (1..=100).contains(percent));
+        if valid { Ok(Self(steps)) } else { Err(InvalidValue::CanarySteps) }
+    }
+}

@@ -1,0 +1,131 @@
+//! One attempt to make a release live, and the states that it may pass through.
+
+use hotdrop_protocol::report::{DeploymentReport, Failure, State};
+use serde::{Deserialize, Serialize};
+
+use crate::swap::SwapRun;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deployment {
+    pub report: DeploymentReport,
+    /// What is being made live: the report's release, or the previous one while `reverting`.
+    pub release: Option<String>,
+    /// What was live when it was planned.
+    pub previous: Option<String>,
+    pub phase: Phase,
+    /// Why the previous release is being deployed again.
+    pub reverting: Option<Failure>,
+    pub approved: bool,
+    pub tried_settle: bool,
+    /// How many stack operations it has begun.
+    pub operations: u32,
+    /// What `append-only` left out of the dropped template.
+    pub left: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Planning,
+    /// A hotswap that awaits approval. A change set does so in its operation.
+    Approval,
+    Swapping(Box<SwapRun>),
+    /// The target's operation is this deployment's.
+    Operating,
+    /// The change set has succeeded; the probes are left.
+    Probing {
+        since: jiff::Timestamp,
+    },
+    /// The outcome is known, and is recorded once any repair is done.
+    Ending {
+        state: State,
+        failure: Option<Failure>,
+    },
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a deployment cannot go from `{from}` to `{to}`")]
+pub struct IllegalTransition {
+    pub from: State,
+    pub to: State,
+}
+
+/// Every legal transition.
+fn may_follow(from: State, to: State) -> bool {
+    use State::*;
+    match from {
+        Queued => matches!(to, Building | Planning | Rejected),
+        Building => matches!(to, Planning | Failed | Rejected | Superseded),
+        Planning => matches!(
+            to,
+            AwaitingApproval
+                | Applying
+                | Succeeded
+                | Failed
+                | Rejected
+                | Superseded
+                | NeedsAttention
+        ),
+        AwaitingApproval => matches!(to, Planning | Applying | Failed | Rejected | Superseded),
+        // Back to planning when another stack update came first, and nothing has been changed.
+        Applying => matches!(
+            to,
+            Planning
+                | Verifying
+                | RollingBack
+                | Succeeded
+                | Failed
+                | RolledBack
+                | Rejected
+                | Superseded
+                | NeedsAttention
+        ),
+        Verifying => matches!(to, Applying | RollingBack | Succeeded | NeedsAttention),
+        RollingBack => matches!(to, RolledBack | Failed | Superseded | NeedsAttention),
+        Succeeded | Failed | RolledBack | Rejected | Superseded | NeedsAttention => false,
+    }
+}
+
+impl Deployment {
+    pub fn new(report: DeploymentReport) -> Self {
+        Self {
+            release: report.release.clone(),
+            report,
+            previous: None,
+            phase: Phase::Planning,
+            reverting: None,
+            approved: false,
+            tried_settle: false,
+            operations: 0,
+            left: Vec::new(),
+        }
+    }
+
+    /// The only way in which a deployment's state changes.
+    pub fn enter(&mut self, to: State) -> Result<(), IllegalTransition> {
+        let from = self.report.state;
+        // A revert plans and applies like any deployment, but all of it is shown as rolling back.
+        let hidden = self.reverting.is_some() && from == State::RollingBack && !to.is_final();
+        if from == to || hidden {
+            return Ok(());
+        }
+        if !may_follow(from, to) {
+            return Err(IllegalTransition { from, to });
+        }
+        self.report.state = to;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{State::*, *};
+
+    #[test]
+    fn nothing_succeeds_unapproved_or_once_it_is_being_undone() {
+        assert!(!may_follow(AwaitingApproval, Succeeded));
+        assert!(!may_follow(RollingBack, Succeeded));
+        assert!(!may_follow(Rejected, Applying));
+        assert!(may_follow(Verifying, RollingBack));
+    }
+}

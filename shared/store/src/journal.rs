@@ -1,0 +1,160 @@
+//! A target's state and its lease, which are one object so that one `If-Match` fences both.
+
+use std::time::Duration;
+
+use hotdrop_cloud::{ErrorKind, objects::Condition};
+use hotdrop_protocol::Target;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+
+use crate::{Result, Store, StoreError, document, state::TargetState};
+
+/// How long a worker that has died holds up its target.
+pub const LEASE: Duration = Duration::from_secs(15);
+
+/// A call is begun only with this much of the lease left, so that it lands before a successor starts.
+const CALL_MARGIN: Duration = Duration::from_secs(10);
+
+const WRITE_ATTEMPTS: u32 = 4;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Entry {
+    writer: String,
+    /// Counts the writes, which tells a lost reply from a lost request.
+    sequence: u64,
+    leased_until: Option<Timestamp>,
+    state: TargetState,
+}
+
+pub enum Opened {
+    /// `abandoned` says that the last worker let its lease run out, and may have calls under way.
+    Free {
+        journal: Box<Journal>,
+        state: Box<TargetState>,
+        abandoned: bool,
+    },
+    LeasedUntil(Timestamp),
+}
+
+/// One worker's handle on a target. The lease is taken by the first write, so a look costs one read.
+pub struct Journal {
+    store: Store,
+    key: String,
+    writer: String,
+    last: Mutex<(Entry, Option<String>)>,
+}
+
+fn state_key(target: &Target) -> String {
+    format!("{}state.json", Store::prefix(target))
+}
+
+impl Store {
+    /// The state as it stands, for reading only.
+    pub async fn state(&self, target: &Target) -> Result<Option<TargetState>> {
+        Ok(self.read::<Entry>(&state_key(target)).await?.map(|(entry, _)| entry.state))
+    }
+
+    pub async fn open(&self, target: &Target) -> Result<Opened> {
+        let key = state_key(target);
+        let writer = self.cloud.clock.unique_id();
+        let (entry, etag) = match self.read::<Entry>(&key).await? {
+            Some((entry, etag)) => (entry, Some(etag)),
+            None => (Entry { state: TargetState::new(&writer), ..Entry::default() }, None),
+        };
+        if let Some(until) = entry.leased_until.filter(|until| *until > self.cloud.clock.now()) {
+            return Ok(Opened::LeasedUntil(until));
+        }
+        Ok(Opened::Free {
+            state: Box::new(entry.state.clone()),
+            abandoned: entry.leased_until.is_some(),
+            journal: Box::new(Journal {
+                store: self.clone(),
+                key,
+                writer,
+                last: Mutex::new((entry, etag)),
+            }),
+        })
+    }
+}
+
+impl Journal {
+    /// Writes the state, and takes or renews the lease.
+    pub async fn save(&self, state: &TargetState) -> Result<()> {
+        self.write(&mut *self.last.lock().await, state.clone(), true).await
+    }
+
+    /// Writes the state and gives up the lease.
+    pub async fn release(&self, state: &TargetState) -> Result<()> {
+        self.write(&mut *self.last.lock().await, state.clone(), false).await
+    }
+
+    /// Makes sure that this worker is the target's only one for the length of a call.
+    pub async fn hold(&self) -> Result<()> {
+        let mut last = self.last.lock().await;
+        let needed_until = self.store.cloud.clock.now() + CALL_MARGIN;
+        if self.lease_of(&last.0).is_some_and(|until| until > needed_until) {
+            return Ok(());
+        }
+        let state = last.0.state.clone();
+        self.write(&mut last, state, true).await
+    }
+
+    pub async fn is_held(&self) -> bool {
+        self.lease_of(&self.last.lock().await.0).is_some()
+    }
+
+    /// What a crash would leave.
+    pub async fn saved_state(&self) -> TargetState {
+        self.last.lock().await.0.state.clone()
+    }
+
+    fn lease_of(&self, entry: &Entry) -> Option<Timestamp> {
+        entry.leased_until.filter(|_| entry.writer == self.writer)
+    }
+
+    async fn write(
+        &self,
+        last: &mut (Entry, Option<String>),
+        state: TargetState,
+        leased: bool,
+    ) -> Result<()> {
+        let Store { cloud, bucket } = &self.store;
+        // Spent even if the write fails, since it may yet land.
+        last.0.sequence += 1;
+        let entry = Entry {
+            writer: self.writer.clone(),
+            sequence: last.0.sequence,
+            leased_until: leased.then(|| cloud.clock.now() + LEASE),
+            state,
+        };
+        let body = document::encode(&self.key, &entry)?;
+        for attempt in 1.. {
+            let condition = last.1.as_deref().map_or(Condition::Absent, Condition::Matches);
+            let error = match cloud.objects.put(bucket, &self.key, body.clone(), condition).await {
+                Ok(written) => {
+                    *last = (entry, Some(written.etag));
+                    break;
+                }
+                Err(error) if error.may_pass() || error.kind == ErrorKind::NotFound => error,
+                Err(error) => return Err(error.into()),
+            };
+            // An earlier try of this write, or of another of ours, may have landed unseen.
+            match self.store.read::<Entry>(&self.key).await? {
+                Some((found, etag)) if found.writer == self.writer => {
+                    let landed = found.sequence == entry.sequence;
+                    *last = (Entry { sequence: entry.sequence, ..found }, Some(etag));
+                    if landed {
+                        break;
+                    }
+                }
+                found if found.as_ref().map(|(_, etag)| etag) == last.1.as_ref() => {}
+                _ => return Err(StoreError::LeaseLost),
+            }
+            if attempt == WRITE_ATTEMPTS {
+                return Err(error.into());
+            }
+        }
+        Ok(())
+    }
+}
