@@ -1,0 +1,85 @@
+use std::{io, path::PathBuf};
+
+use hotdrop_protocol::InvalidTarget;
+
+/// Why nothing can be dropped. No variant holds the value of a parameter.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {cause}", path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("cannot write to the temporary folder: {0}; free some space, or set TMPDIR")]
+    Scratch(io::Error),
+    #[error(transparent)]
+    Archive(#[from] hotdrop_archive::Error),
+    #[error("{}, {cause}", path.display())]
+    Parse { path: PathBuf, cause: hotdrop_template::Error },
+    #[error(
+        "{} holds nothing to deploy; name a template, or run `sam build` or `cdk synth` there first",
+        .0.display()
+    )]
+    NothingToDeploy(PathBuf),
+    #[error("{} has no `Resources`; name a CloudFormation or SAM template", .0.display())]
+    NotATemplate(PathBuf),
+    #[error("nothing says which stack {} is for; give --target", .0.display())]
+    NoTarget(PathBuf),
+    #[error("{}: {cause}", path.display())]
+    StackName { path: PathBuf, cause: InvalidTarget },
+
+    #[error("{}, line {line}: {cause}", template.display())]
+    InTemplate { template: PathBuf, line: u32, cause: Box<Error> },
+    #[error(
+        "{} does not exist; give a path from the template's folder or an S3 location, or build it first",
+        .0.display()
+    )]
+    MissingPath(PathBuf),
+    #[error("{}: {cause}", path.display())]
+    BrokenZip { path: PathBuf, cause: hotdrop_archive::NotAZip },
+    #[error("{} is nested in itself; remove the loop", .0.display())]
+    NestedInItself(PathBuf),
+    #[error("the function {0:?} names no code; give it a `CodeUri`")]
+    NoCode(String),
+    #[error(
+        "the image of {0:?} is not in a registry; push it to ECR and name it in `ImageUri`, as `sam package` does"
+    )]
+    LocalImage(String),
+
+    #[error("{}: {cause}; run `cdk synth` again", path.display())]
+    Manifest { path: PathBuf, cause: String },
+    #[error("the CDK app lacks context that must be looked up ({}); run `cdk synth` with credentials", .0.join(", "))]
+    MissingContext(Vec<String>),
+    #[error(
+        "`cdk synth` reported an error from {0:?}; run it again to see the error, and mend that"
+    )]
+    SynthesisFailed(String),
+    #[error(
+        "the stack {0} keeps its assets as CDK v1 did; synthesise it with `DefaultStackSynthesizer`"
+    )]
+    LegacyAssets(String),
+    #[error(
+        "the asset {0:?} is made by a command, which hotdrop does not run; build it first, and use its file"
+    )]
+    ExecutableAsset(String),
+    #[error(
+        "the stack {stack} is for {wanted}, but the deployer is in {actual}; change the profile or region, or \
+         choose another stack with --target"
+    )]
+    WrongEnvironment { stack: String, wanted: String, actual: String },
+    #[error("the CDK app has no stack named {name}; give --target one of {}", known.join(", "))]
+    NoSuchStack { name: String, known: Vec<String> },
+    #[error("the CDK app has two stacks named {0}; rename one, or push the folder of one stage")]
+    DuplicateStack(String),
+
+    #[error("no template declares the parameter {0:?}; check its spelling, or leave it out")]
+    UndeclaredParameter(String),
+    /// Counted from 1. The argument itself may be a secret.
+    #[error("parameter argument {0} is not understood; write `Name=value` or `file://path`")]
+    ParameterArgument(usize),
+    #[error("{}, line {line}: {problem}", path.display())]
+    ParameterFile { path: PathBuf, line: u32, problem: String },
+}
+
+impl Error {
+    pub(crate) fn read(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Read { path: path.into(), cause }
+    }
+}

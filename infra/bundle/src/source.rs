@@ -1,0 +1,47 @@
+//! A JSON or YAML file of the user's.
+
+use std::{fs::File, io::Read, path::Path};
+
+use hotdrop_template::{Node, limits::MAX_BYTES};
+
+use crate::Error;
+
+pub(crate) struct Source {
+    pub text: String,
+    pub root: Node,
+}
+
+impl Source {
+    pub(crate) fn read(path: &Path) -> Result<Self, Error> {
+        // Enough for `decode` to refuse a file that is too large in any encoding.
+        let enough = 5 * MAX_BYTES as u64;
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(enough).read_to_end(&mut bytes))
+            .map_err(Error::read(path))?;
+        let invalid = |cause| Error::Parse { path: path.to_owned(), cause };
+        let text = hotdrop_template::decode(&bytes).map_err(invalid)?;
+        Ok(Self { root: hotdrop_template::parse(&text).map_err(invalid)?, text })
+    }
+
+    pub(crate) fn read_template(path: &Path) -> Result<Self, Error> {
+        let source = Self::read(path)?;
+        // A macro may supply the resources.
+        if ["Resources", "Transform", "Fn::Transform"]
+            .iter()
+            .any(|key| source.root.get(key).is_some())
+        {
+            Ok(source)
+        } else {
+            Err(Error::NotATemplate(path.to_owned()))
+        }
+    }
+}
+
+pub(crate) fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+pub(crate) fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
