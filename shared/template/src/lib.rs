@@ -1,14 +1,15 @@
 //! JSON and YAML as one tree with source positions.
 //!
-//! [`decode`] turns a file as it was saved into clean text, [`parse`] turns that into a [`Node`], and
-//! [`from_node`] turns a node into a typed value. YAML is read as CloudFormation reads it: version 1.1,
-//! with short tags such as `!Ref` becoming their long forms.
+//! [`decode`] turns a file as it was saved into clean text, [`parse`] turns that into a [`Node`],
+//! and [`from_node`] turns a node into a typed value. YAML is read as CloudFormation reads it:
+//! version 1.1, with short tags such as `!Ref` becoming their long forms.
 //!
 //! Any value may be a secret, so an [`Error`] names keys and lines and never quotes a value.
 
 mod decode;
 mod deserialize;
 mod error;
+mod indentation;
 mod json;
 pub mod limits;
 mod node;
@@ -34,9 +35,9 @@ pub fn from_bytes<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, Err
     from_node(&parse(&decode(bytes)?)?)
 }
 
-/// Whether [`parse`] takes this text but CloudFormation would not, so that [`Node::to_json`] must be
-/// sent in its place. That is so for anchors, merge keys, flow-style YAML at the top, an empty second
-/// document, and YAML's `binary`, `omap`, `pairs`, `set` and `timestamp` tags.
+/// Whether [`parse`] takes this text but CloudFormation would not, so that [`Node::to_json`] must
+/// be sent in its place. That is so for anchors, merge keys, flow-style YAML at the top, an empty
+/// second document, and YAML's `binary`, `omap`, `pairs`, `set` and `timestamp` tags.
 pub fn needs_rewriting(text: &str) -> bool {
     read(text).is_ok_and(|document| document.needs_rewriting)
 }

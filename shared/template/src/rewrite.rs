@@ -10,7 +10,8 @@ use crate::{Kind, Node, Position, parse, write::write_string};
 /// stays as it is, comments and line numbers included. Otherwise the result is [`Node::to_json`].
 pub fn rewrite(text: &str, edited: &Node) -> String {
     splice(text, edited)
-        // Aliases and unusual quoting can defeat the splice, so its result is checked, never trusted.
+        // Aliases and unusual quoting can defeat the splice, so its result is checked, never
+        // trusted.
         .filter(|spliced| parse(spliced).is_ok_and(|tree| tree == *edited))
         .unwrap_or_else(|| edited.to_json())
 }

@@ -5,8 +5,8 @@ use crate::{Kind, Node, scalar};
 impl Node {
     /// JSON on one line, with keys in their order.
     ///
-    /// A number keeps its digits: `1.10` stays `1.10`, and one that JSON cannot spell, such as `010`,
-    /// becomes a string. CloudFormation takes a string wherever it takes a number.
+    /// A number keeps its digits: `1.10` stays `1.10`, and one that JSON cannot spell, such as
+    /// `010`, becomes a string. CloudFormation takes a string wherever it takes a number.
     pub fn to_json(&self) -> String {
         let mut json = String::new();
         write(self, &mut json);

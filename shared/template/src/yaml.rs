@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput};
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
 
 use crate::{
-    Document, Error, Kind, Map, Node, Position, decode,
+    Document, Error, ErrorKind, Kind, Map, Node, Position, decode,
+    indentation::indent_continuations,
     limits::{self, Budget},
     scalar,
     tag::{self, Tag},
@@ -17,27 +18,43 @@ pub(crate) fn parse(text: &str) -> Result<Document, Error> {
         return Err(decode::not_text(before.as_bytes()));
     }
     limits::check_yaml_punctuation(text)?;
-    Builder {
-        events: Parser::new_from_str(text),
-        anchors: HashMap::new(),
-        budget: Budget::default(),
-        needs_rewriting: false,
+    let strict = Builder::new(text, HashMap::new()).document();
+    let is_syntax_error = strict.as_ref().is_err_and(|error| error.kind == ErrorKind::Syntax);
+    match is_syntax_error.then(|| indent_continuations(text)).flatten() {
+        Some(indented) => Builder::new(&indented.text, indented.added).document(),
+        None => strict,
     }
-    .document()
 }
 
 struct Builder<'text> {
     events: Parser<'text, StrInput<'text>>,
+    /// Spaces that are not in the user's file, by line.
+    added_spaces: HashMap<usize, usize>,
     anchors: HashMap<usize, Node>,
     budget: Budget,
     needs_rewriting: bool,
 }
 
 impl<'text> Builder<'text> {
+    fn new(text: &'text str, added_spaces: HashMap<usize, usize>) -> Self {
+        Self {
+            events: Parser::new_from_str(text),
+            added_spaces,
+            anchors: HashMap::new(),
+            budget: Budget::default(),
+            needs_rewriting: false,
+        }
+    }
+
+    fn position(&self, marker: &Marker) -> Position {
+        let added = self.added_spaces.get(&marker.line()).copied().unwrap_or(0);
+        Position::new(marker.line(), marker.col().saturating_sub(added) + 1)
+    }
+
     fn next(&mut self) -> Result<(Event<'text>, Position), Error> {
         match self.events.next() {
-            Some(Ok((event, span))) => Ok((event, position(&span.start))),
-            Some(Err(error)) => Err(syntax_error(&error)),
+            Some(Ok((event, span))) => Ok((event, self.position(&span.start))),
+            Some(Err(error)) => Err(syntax_error(error.info(), self.position(error.marker()))),
             None => Ok((Event::StreamEnd, Position::START)),
         }
     }
@@ -101,7 +118,7 @@ impl<'text> Builder<'text> {
             self.spend(&added, at, depth)?;
         }
         if anchor != 0 {
-            self.spend(&Size::of(&node), at, depth)?;
+            self.spend_on_copy(&Size::of(&node), at, depth)?;
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
@@ -112,6 +129,11 @@ impl<'text> Builder<'text> {
         self.budget.spend(size.values, size.bytes, at)
     }
 
+    fn spend_on_copy(&mut self, size: &Size, at: Position, depth: usize) -> Result<(), Error> {
+        self.budget.copy(size.values, at)?;
+        self.spend(size, at, depth)
+    }
+
     fn alias(&mut self, anchor: usize, at: Position, depth: usize) -> Result<Node, Error> {
         let Some(size) = self.anchors.get(&anchor).map(Size::of) else {
             return Err(Error::syntax(
@@ -119,7 +141,7 @@ impl<'text> Builder<'text> {
                 "an alias is inside the value that it names; move it out",
             ));
         };
-        self.spend(&size, at, depth)?;
+        self.spend_on_copy(&size, at, depth)?;
         Ok(self.anchors[&anchor].clone().placed(at))
     }
 
@@ -220,17 +242,9 @@ impl Size {
     }
 }
 
-fn position(marker: &Marker) -> Position {
-    Position::new(marker.line(), marker.col() + 1)
-}
-
-fn syntax_error(error: &ScanError) -> Error {
-    let at = position(error.marker());
-    let cause = error.info();
-    if cause.contains("recursion limit")
-        && let Err(too_deep) = limits::check_depth(usize::MAX, at)
-    {
-        return too_deep;
+fn syntax_error(cause: &str, at: Position) -> Error {
+    if cause.contains("recursion limit") {
+        return limits::too_deep(at);
     }
     // The scanner's one message that quotes the file.
     let cause =
