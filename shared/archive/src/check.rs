@@ -10,7 +10,8 @@ const END_64: &[u8] = b"PK\x06\x06";
 const ENTRY: &[u8] = b"PK\x01\x02";
 const ENTRY_SIZE: usize = 46;
 
-/// How many of an object's last bytes [`check_zip_tail`] needs: the longest comment and the end records.
+/// How many of an object's last bytes [`check_zip_tail`] needs: the longest comment and the end
+/// records.
 pub const ZIP_TAIL: usize = 66 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,7 +1,7 @@
 //! Deterministic zips and package hashes.
 //!
-//! Equal content gives equal bytes, whatever the machine, the clock or the umask, so a hash of a zip
-//! tells whether code has changed.
+//! Equal content gives equal bytes, whatever the machine, the clock or the umask, so a hash of a
+//! zip tells whether code has changed.
 
 mod check;
 mod error;

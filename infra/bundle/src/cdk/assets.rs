@@ -1,4 +1,5 @@
-//! A CDK stack's assets. They travel as artifacts, and the deployer copies them to where the template looks.
+//! A CDK stack's assets. They travel as artifacts, and the deployer copies them to where the
+//! template looks.
 
 use std::path::Path;
 

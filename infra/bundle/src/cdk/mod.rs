@@ -1,4 +1,5 @@
-//! A `cdk.out`. Its templates are never changed, so a later `cdk deploy` finds what it would have sent.
+//! A `cdk.out`. Its templates are never changed, so a later `cdk deploy` finds what it would have
+//! sent.
 
 mod assembly;
 mod assets;
