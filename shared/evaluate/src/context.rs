@@ -61,5 +61,8 @@ impl Context {
 pub enum Wanted {
     Ssm(String),
     /// In the stack's own account and region.
-    StackOutput { stack: String, output: String },
+    StackOutput {
+        stack: String,
+        output: String,
+    },
 }

@@ -21,8 +21,6 @@ pub enum Problem {
     UnknownCondition(String),
     #[error("`{0}` is not a mapping of this template")]
     UnknownMapping(String),
-    #[error("`{0}` is not an intrinsic function")]
-    UnknownFunction(String),
     #[error("`{0}` needs `Transform: AWS::LanguageExtensions`")]
     NeedsLanguageExtensions(String),
     #[error("these refer to each other in a circle: {}", .0.join(" -> "))]

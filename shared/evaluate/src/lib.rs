@@ -3,53 +3,39 @@
 //! [`evaluate`] needs no facts about a deployed stack. What it cannot know stays a [`Symbol`], in a
 //! form that does not depend on spelling, so two templates can be compared as they are. Only a value
 //! that must be written goes through [`resolve`]. A value is right or unknown, never a guess.
+//!
+//! Where it is not certain that CloudFormation refuses something, the value is unknown and there is
+//! no error: a change to it then goes through a change set, and CloudFormation gives the verdict.
 
+mod attribute;
+mod calls;
+mod conditions;
+mod constraints;
 mod context;
+mod cycles;
 mod error;
+mod evaluator;
+mod intrinsics;
+mod json;
+mod limits;
+mod loops;
+mod mappings;
+mod names;
+mod parameters;
+mod resolve;
+mod resources;
+mod sam;
+mod sections;
 mod stack;
+mod substitution;
+mod syntax;
+mod transforms;
 mod value;
 
+pub use attribute::attribute;
 pub use context::{Context, Place, Wanted};
 pub use error::{Error, Problem};
-use hotdrop_template::Node;
+pub use resolve::{Lookup, resolve};
+pub use sections::{evaluate, expand_loops};
 pub use stack::{Enabled, Macro, Output, Parameter, Properties, Resource, SamOrigin, Stack};
 pub use value::{Function, Reference, Symbol, Text, Unknown, Value};
-
-/// Evaluates a whole template, after applying the LanguageExtensions and Serverless transforms.
-pub fn evaluate(_template: &Node, _context: &Context) -> Result<Stack, Error> {
-    unimplemented!()
-}
-
-/// The template with every `Fn::ForEach` written out, and nothing else changed.
-pub fn expand_loops(_template: &Node, _context: &Context) -> Result<Node, Error> {
-    unimplemented!()
-}
-
-/// What [`resolve`] may ask. `None` leaves the symbol unknown. Answers are taken as they are.
-pub trait Lookup {
-    /// A resource's `Ref` or attribute: see [`attribute`]. A nested stack's is `Outputs.<Name>`.
-    fn resource(&mut self, reference: &Reference) -> Option<Value>;
-    fn export(&mut self, name: &str) -> Option<Value>;
-    /// A pseudo parameter, such as `AWS::StackName`, that the context of the stack at `stack` lacked.
-    fn pseudo(&mut self, _stack: &str, _name: &str) -> Option<Value> {
-        None
-    }
-}
-
-/// Substitutes what `lookup` knows and finishes the calls that waited for it.
-///
-/// It asks about every symbol, also after one had no answer, so one pass collects all questions.
-pub fn resolve(_value: &Value, _lookup: &mut impl Lookup) -> Value {
-    unimplemented!()
-}
-
-/// A resource's `Ref` (for no `name`) or attribute, where it follows from the physical id.
-pub fn attribute(
-    _resource_type: &str,
-    _physical_id: &str,
-    _name: Option<&str>,
-    _properties: &Properties,
-    _place: &Place,
-) -> Option<String> {
-    unimplemented!()
-}

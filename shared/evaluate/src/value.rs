@@ -41,7 +41,10 @@ pub enum Symbol {
     /// A parameter that is hidden or was not given, by its path.
     Parameter(String),
     /// `stack` is a nested stack's path where the value differs between stacks, and else empty.
-    Pseudo { stack: String, name: String },
+    Pseudo {
+        stack: String,
+        name: String,
+    },
     /// A call that could not be finished.
     Call(Function, Vec<Value>),
 }
@@ -74,7 +77,7 @@ pub enum Function {
     GetStackOutput,
     /// The value of the SSM parameter with this name.
     Ssm,
-    /// A map, a key, and perhaps a default: one step of `Fn::FindInMap`.
+    /// `Fn::FindInMap`: what is left of the mappings, the list of unknown keys, and perhaps a default.
     Find,
     Length,
     /// One value as JSON text.
@@ -113,6 +116,17 @@ impl Value {
 
     pub(crate) fn bare(text: &str) -> Self {
         Self::Text(Text { text: text.into(), secret: false, bare: true })
+    }
+
+    /// Whether it is, or may turn out to be, `AWS::NoValue`.
+    pub fn may_be_absent(&self) -> bool {
+        match self.as_call() {
+            Some((Function::If, [_, branches @ ..])) => branches.iter().any(Self::may_be_absent),
+            Some((Function::Find, [_, _, only]) | (Function::Json, [only])) => only.may_be_absent(),
+            Some((Function::Select, [_, list])) => list.any(&mut |part| part.is_absent()),
+            Some((Function::Opaque, _)) => true,
+            _ => self.is_absent(),
+        }
     }
 
     pub(crate) fn pending(function: Function, arguments: Vec<Self>) -> Self {

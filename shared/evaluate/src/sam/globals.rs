@@ -1,0 +1,124 @@
+//! Merging `Globals` into a resource: maps merge, lists are appended, and else the resource wins.
+
+use std::collections::HashSet;
+
+use hotdrop_template::{Kind, Map, Node};
+
+use crate::{
+    Error, Function, Symbol, Value,
+    error::malformed,
+    evaluator::{Evaluator, Reach},
+    syntax::{NO_ENTRIES, field, intrinsic, section},
+};
+
+/// Properties of a function that we lower, but that SAM does not take from `Globals`.
+const LOCAL_TO_A_FUNCTION: [&str; 8] = [
+    "AutoPublishCodeSha256",
+    "FunctionName",
+    "ImageConfig",
+    "ImageUri",
+    "InlineCode",
+    "PackageType",
+    "Role",
+    "VersionDescription",
+];
+
+pub(super) fn apply(
+    evaluator: &mut Evaluator,
+    globals: Option<&Node>,
+    kind: &str,
+    definition: &Node,
+) -> Result<Map, Error> {
+    let shared = globals.map_or(Ok(&*NO_ENTRIES), |globals| section(globals, kind))?;
+    let ignored = field(definition, "IgnoreGlobals");
+    let ignored = match ignored.map(|node| (node, node.as_str(), node.as_list())) {
+        Some((_, Some("*"), _)) => shared.keys().map(String::as_str).collect(),
+        Some((_, _, Some(names))) => names.iter().filter_map(Node::as_str).collect(),
+        Some((node, ..)) => return Err(malformed("`IgnoreGlobals`", "`*` or a list", node.at)),
+        None => HashSet::new(),
+    };
+    let mut merged = Map::new();
+    for (name, node) in shared {
+        // Every resource gets a copy.
+        evaluator.literal(node)?;
+        evaluator.budget.spend(name.len(), node.at)?;
+        if ignored.contains(name.as_str()) {
+            continue;
+        }
+        let is_refused = match kind {
+            "Function" => LOCAL_TO_A_FUNCTION.contains(&name.as_str()),
+            "LayerVersion" => name != "PublishLambdaVersion",
+            _ => false,
+        };
+        // Under a name that nothing lowers, it stays visible and has no effect.
+        let name = if is_refused { format!("Globals.{name}") } else { name.clone() };
+        merged.insert(name, node.clone());
+    }
+    merge_entries(evaluator, &mut merged, section(definition, "Properties")?, true)?;
+    merged.retain(|_, node| !node.is_null());
+    Ok(merged)
+}
+
+fn merge_entries(
+    evaluator: &mut Evaluator,
+    merged: &mut Map,
+    local: &Map,
+    is_top: bool,
+) -> Result<(), Error> {
+    for (name, node) in local {
+        match merged.get_mut(name).filter(|_| !(is_top && name == "Architectures")) {
+            Some(global) => merge(evaluator, global, node)?,
+            None => {
+                merged.insert(name.clone(), node.clone());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn merge(evaluator: &mut Evaluator, merged: &mut Node, local: &Node) -> Result<(), Error> {
+    let has_call = is_call(merged) || is_call(local);
+    if has_call
+        && evaluator.transforms.serverless_sees_values
+        && !local_wins(evaluator, merged, local)?
+    {
+        // No such function exists, so the result is unknown and still changes with either side.
+        let both = Node::new(Kind::List(vec![merged.clone(), local.clone()]), local.at);
+        merged.kind = Kind::Map(Map::from([("Fn::MergeGlobals".to_owned(), both)]));
+    } else {
+        match (&mut merged.kind, &local.kind) {
+            (Kind::Map(into), Kind::Map(from)) if !has_call => {
+                merge_entries(evaluator, into, from, false)?;
+            }
+            (Kind::List(into), Kind::List(from)) => into.extend(from.iter().cloned()),
+            (into, from) => *into = from.clone(),
+        }
+    }
+    merged.at = local.at;
+    Ok(())
+}
+
+fn is_call(node: &Node) -> bool {
+    intrinsic(node).is_some()
+        || node.as_map().is_some_and(|map| map.len() == 1 && map.contains_key("Condition"))
+}
+
+/// Whether the resource's value wins, whichever of the two calls LanguageExtensions replaces first.
+fn local_wins(evaluator: &mut Evaluator, global: &Node, local: &Node) -> Result<bool, Error> {
+    let mut peek =
+        |node| evaluator.within(Reach::Never, |this| this.forgivingly(|this| this.value(node)));
+    let (global, local) = (peek(global)?, peek(local)?);
+    Ok(!local.may_be_absent() && (is_scalar(&local) || is_scalar(&global) || global.is_absent()))
+}
+
+fn is_scalar(value: &Value) -> bool {
+    match value.as_symbol() {
+        Some(Symbol::Call(Function::If, arguments)) => arguments.iter().skip(1).all(is_scalar),
+        Some(Symbol::Call(function, _)) => matches!(
+            function,
+            Function::Concat | Function::Join | Function::ImportValue | Function::Ssm
+        ),
+        Some(_) => true,
+        None => value.as_str().is_some(),
+    }
+}

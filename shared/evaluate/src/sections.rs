@@ -1,0 +1,129 @@
+//! A whole template, section by section.
+
+use std::borrow::Cow;
+
+use hotdrop_template::Node;
+
+use crate::{
+    Context, Error, Output, Problem, Stack, Value,
+    conditions::Condition,
+    error::malformed,
+    evaluator::Evaluator,
+    syntax::{field, section},
+    transforms,
+};
+
+/// Evaluates a whole template, after applying the LanguageExtensions and Serverless transforms.
+///
+/// A template with an unknown macro need not be valid until that has run. It is evaluated as far as
+/// it can be, and only its parameters and the limits can make it fail.
+pub fn evaluate(template: &Node, context: &Context) -> Result<Stack, Error> {
+    let mut evaluator = Evaluator::start(template, context)?;
+    match evaluator.run(template) {
+        Err(error @ Error { problem: Problem::TooLarge(_), .. }) => Err(error),
+        Err(error) if evaluator.stack.unknown_macros.is_empty() => Err(error),
+        _ => Ok(evaluator.stack),
+    }
+}
+
+/// The template with every `Fn::ForEach` written out. Fails where it is not certain what
+/// CloudFormation would write, as for a collection that is unknown or secret.
+pub fn expand_loops(template: &Node, context: &Context) -> Result<Node, Error> {
+    let mut evaluator = Evaluator::start(template, context)?;
+    let macros_before = evaluator.stack.unknown_macros.len();
+    let expanded = evaluator.expanded(template)?.into_owned();
+    match evaluator.stack.unknown_macros.get(macros_before) {
+        Some(unclear) => {
+            let reason = "cannot be written out for certain";
+            Err(Problem::Call { function: "Fn::ForEach", reason }.at(unclear.at))
+        }
+        None => Ok(expanded),
+    }
+}
+
+impl<'c> Evaluator<'c> {
+    fn start(template: &Node, context: &'c Context) -> Result<Self, Error> {
+        if template.as_map().is_none() {
+            return Err(malformed("a template", "a map", template.at));
+        }
+        let mut stack = Stack::default();
+        let transforms = transforms::read(template, &mut stack)?;
+        let mut evaluator = Self::new(context, transforms, stack);
+        evaluator.read_parameters(template)?;
+        Ok(evaluator)
+    }
+
+    fn run(&mut self, template: &Node) -> Result<(), Error> {
+        let template = &*self.expanded(template)?;
+        self.forgiving = !self.stack.unknown_macros.is_empty();
+        for (name, definition) in section(template, "Conditions")? {
+            self.condition(name, definition.at)?;
+        }
+        self.check_rules(template)?;
+        self.read_resources(template)?;
+        for (name, definition) in section(template, "Outputs")? {
+            if !self.is_left_to_a_macro(name) {
+                let output = self.output(name, definition)?;
+                self.stack.outputs.insert(name.clone(), output);
+            }
+        }
+        Ok(())
+    }
+
+    /// Loops may read mappings and conditions, and may add conditions and resources.
+    fn expanded<'t>(&mut self, template: &'t Node) -> Result<Cow<'t, Node>, Error> {
+        self.read_mappings(template)?;
+        self.declare(template)?;
+        let Some(expanded) = self.expand_loops(template)? else {
+            return Ok(Cow::Borrowed(template));
+        };
+        self.declare(&expanded)?;
+        Ok(Cow::Owned(expanded))
+    }
+
+    fn read_mappings(&mut self, template: &Node) -> Result<(), Error> {
+        for (name, mapping) in section(template, "Mappings")? {
+            let rows = mapping.as_map().map(|rows| rows.values());
+            if !self.forgiving && !rows.is_some_and(|mut rows| rows.all(|r| r.as_map().is_some())) {
+                return Err(malformed(format!("mapping `{name}`"), "a map of maps", mapping.at));
+            }
+        }
+        if let Some(mappings) = field(template, "Mappings") {
+            self.mappings = self.literal(mappings)?;
+        }
+        Ok(())
+    }
+
+    fn declare(&mut self, template: &Node) -> Result<(), Error> {
+        if field(template, "Resources").is_none() {
+            return Err(malformed("a template", "a map with `Resources`", template.at));
+        }
+        self.names.declared = section(template, "Resources")?.keys().cloned().collect();
+        self.conditions = section(template, "Conditions")?
+            .iter()
+            .map(|(name, definition)| (name.clone(), Condition::Waiting(definition.clone())))
+            .collect();
+        Ok(())
+    }
+
+    /// An `Fn::Transform`, or a loop that could not be written out, among a section's entries.
+    pub(crate) fn is_left_to_a_macro(&self, key: &str) -> bool {
+        self.forgiving && key.starts_with("Fn::")
+    }
+
+    fn output(&mut self, name: &str, definition: &Node) -> Result<Output, Error> {
+        self.refuse_loop(name, definition)?;
+        let value = field(definition, "Value").ok_or_else(|| {
+            malformed(format!("output `{name}`"), "a map with a `Value`", definition.at)
+        })?;
+        let enabled = self.enabled(definition)?;
+        self.within(enabled.reach(), |this| {
+            let value = this.value(value)?;
+            let mut optional =
+                |key| field(definition, key).map_or(Ok(Value::Absent), |node| this.value(node));
+            let (export, description) = (optional("Export")?, optional("Description")?);
+            let export_name = export.get("Name").cloned().unwrap_or(export);
+            Ok(Output { enabled, value, export_name, description, at: definition.at })
+        })
+    }
+}
