@@ -90,6 +90,7 @@ impl Evaluator<'_> {
             return self.budget.copy(value, at);
         }
         let Condition::Waiting(definition) = std::mem::replace(state, Condition::Open) else {
+            self.budget.spend(self.open_conditions.iter().map(String::len).sum(), at)?;
             let circle = self.open_conditions.iter().skip_while(|open| *open != name);
             return Err(Problem::Cycle(circle.cloned().chain([name.to_owned()]).collect()).at(at));
         };

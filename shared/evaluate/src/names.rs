@@ -29,14 +29,6 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    pub fn knows(&self, id: &str) -> bool {
-        let mut prefixes = (1..=id.len().min(MAX_NAME_BYTES)).filter_map(|end| id.get(..end));
-        self.declared.contains(id)
-            || self.behind_hash(id).is_some()
-            || (!id.contains(['.', '/'])
-                && prefixes.any(|prefix| self.generated_prefixes.contains(prefix)))
-    }
-
     fn behind_hash(&self, id: &str) -> Option<&String> {
         let prefix = id.get(..id.len().checked_sub(HASH_LENGTH)?)?;
         self.hashed.get(prefix).filter(|_| !self.declared.contains(id))
@@ -56,6 +48,9 @@ pub(crate) fn showable(name: &str, source: &Node) -> String {
 
 impl Evaluator<'_> {
     pub(crate) fn reference(&mut self, argument: &Node) -> Result<Value, Error> {
+        if intrinsic(argument).is_some() {
+            self.require_language_extensions("Ref: <function>", argument.at)?;
+        }
         let name = self.value(argument)?;
         match &name {
             Value::Text(text) if !name.is_secret() => self.named(text.as_str(), argument),
@@ -86,6 +81,9 @@ impl Evaluator<'_> {
             return Err(malformed());
         }
         let Some(id) = parts.first().and_then(visible) else {
+            if !self.transforms.language_extensions {
+                return Err(malformed());
+            }
             return Ok(self.unseen_target("Fn::GetAtt", Value::List(parts), argument.at));
         };
         let resource = match self.names.dotted.get(&id).cloned() {
@@ -131,6 +129,18 @@ impl Evaluator<'_> {
         }
     }
 
+    pub(crate) fn is_resource(&mut self, id: &str, at: Position) -> Result<bool, Error> {
+        if self.names.declared.contains(id) || self.names.behind_hash(id).is_some() {
+            return Ok(true);
+        }
+        if id.len() > MAX_NAME_BYTES || id.contains(['.', '/']) {
+            return Ok(false);
+        }
+        self.budget.spend(id.len() * id.len() / 2, at)?;
+        let mut prefixes = (1..=id.len()).filter_map(|end| id.get(..end));
+        Ok(prefixes.any(|prefix| self.names.generated_prefixes.contains(prefix)))
+    }
+
     fn declared_resource(
         &mut self,
         id: &str,
@@ -142,7 +152,7 @@ impl Evaluator<'_> {
             // It holds only while the hash stays the same, which we cannot tell.
             return Ok(Value::opaque(id, self.resource(&lowered, attribute, source.at)?));
         }
-        if !self.names.knows(id) && !self.forgiving {
+        if !self.forgiving && !self.is_resource(id, source.at)? {
             return Err(unknown(showable(id, source)).at(source.at));
         }
         self.resource(id, attribute, source.at)

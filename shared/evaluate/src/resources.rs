@@ -105,11 +105,11 @@ impl Evaluator<'_> {
             listed.iter().map(Value::as_str).collect::<Option<_>>().ok_or_else(|| {
                 malformed("`DependsOn`", "a logical id or a list of them", node.at)
             })?;
-        for id in ids.iter().filter(|_| !self.forgiving) {
-            if !self.names.knows(id) && self.reach != Reach::Never {
+        for id in &ids {
+            if !self.forgiving && self.reach != Reach::Never && !self.is_resource(id, node.at)? {
                 return Err(Problem::UnknownResource(showable(id, node)).at(node.at));
             }
-            if self.reach == Reach::Certain {
+            if self.is_certain() {
                 self.dependencies.push(((*id).to_owned(), node.at));
             }
         }

@@ -11,7 +11,6 @@ use crate::{
     syntax::{intrinsic, malformed_argument},
 };
 
-#[derive(Debug, PartialEq, Eq)]
 enum Piece<'t> {
     Text(&'t str),
     Variable(&'t str),
@@ -62,8 +61,10 @@ impl Evaluator<'_> {
                 bound.insert(name.as_str(), self.value(node)?);
             }
         }
+        // Only LanguageExtensions is known to take a function in place of the text.
+        let is_taken = intrinsic(source).is_none() || self.transforms.language_extensions;
         let text = match &pattern {
-            Value::Text(text) if !pattern.is_secret() => text.as_str(),
+            Value::Text(text) if is_taken && !pattern.is_secret() => text.as_str(),
             Value::Text(_) | Value::Unknown(_) if intrinsic(source).is_some() => {
                 return self.unseen_substitution(pattern, None, argument);
             }
