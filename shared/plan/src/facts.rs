@@ -21,11 +21,17 @@ pub struct Environment {
 pub enum Input {
     Ssm(String),
     /// Only outputs in the stack's own account and region are asked for.
-    StackOutput { stack: String, output: String },
+    StackOutput {
+        stack: String,
+        output: String,
+    },
     Object(ObjectRef),
     Image(String),
     /// A nested template, and the nested stack that it is for.
-    Template { url: String, stack: ResourcePath },
+    Template {
+        url: String,
+        stack: ResourcePath,
+    },
 }
 
 /// Something about the deployed stack that one plan needs.

@@ -1,9 +1,39 @@
 //! What a release changes, and whether it may be hotswapped.
+//!
+//! A release's *effective* templates are its templates with its pins written in. A [`Model`] holds
+//! them evaluated, and both [`plan`] and [`render`] work from it. So a code drop is only a template
+//! change, and a hotswap stands for exactly the change set that would otherwise be sent.
+//!
+//! Nothing here does I/O. What the planner lacks it asks for: see [`Input`] and [`Question`].
 
+mod append;
+mod compare;
+mod data;
+mod describe;
+mod digest;
+mod error;
 mod facts;
+mod model;
+mod path;
+mod pins;
+mod reason;
+mod references;
+mod render;
+mod resolver;
+mod resources;
 mod swap;
+pub mod text;
 
+pub use append::{Appended, append_only};
+pub use compare::{Plan, diff, plan};
+pub use data::holds_data;
+pub use describe::{DesiredFunction, describe};
+pub use error::PlanError;
 pub use facts::{Environment, Facts, Input, Outcome, Question};
+pub use model::{CodeSlot, Model, ParameterDeclaration, declared_parameters};
+pub use pins::{carry_pins, pin};
+pub use reason::{Reason, WarningCode};
+pub use render::{Rendered, render};
 pub use swap::{
     AliasMove, FunctionChange, LayerPublish, LayerRef, Swap, Variable, VersionPublish, VersionRef,
 };

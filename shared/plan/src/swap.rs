@@ -44,7 +44,9 @@ pub struct FunctionChange {
 pub enum Variable {
     Set(Secret),
     /// Its live value stays. The fallback, where it is known without asking, serves if it has none.
-    Keep { fallback: Option<Secret> },
+    Keep {
+        fallback: Option<Secret>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,0 +1,241 @@
+//! Which resources differ, directly or through what they refer to. Needs no facts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hotdrop_evaluate::{Properties, Reference, Resource, Value};
+
+use super::Sides;
+use crate::{
+    path,
+    resources::{comparable, kind_of, version},
+};
+
+pub struct Differences<'a> {
+    pub added: BTreeSet<&'a str>,
+    pub removed: Vec<(&'a str, &'a Resource)>,
+    /// By their paths in the new release.
+    pub modified: BTreeMap<&'a str, Modified<'a>>,
+}
+
+/// A resource that both releases have, or a Version and the one that it succeeds.
+pub struct Modified<'a> {
+    pub path: &'a str,
+    pub old_path: &'a str,
+    pub old: &'a Resource,
+    pub new: &'a Resource,
+    /// The properties in their comparable form.
+    pub before: Properties,
+    pub after: Properties,
+    /// Those that differ, or that refer to something that will.
+    pub properties: BTreeSet<String>,
+    pub attributes: BTreeSet<String>,
+    /// SAM's properties that make other resources.
+    pub unmapped: BTreeSet<String>,
+    /// The stack will know it by another logical id, which the template or SAM chose.
+    pub has_new_id: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Section {
+    Properties,
+    Attributes,
+    Unmapped,
+}
+
+/// A place in the new release that refers to a resource.
+struct Reader<'a> {
+    path: &'a str,
+    section: Section,
+    name: &'a str,
+    reference: &'a Reference,
+}
+
+impl<'a> Modified<'a> {
+    pub fn has(&self, property: &str) -> bool {
+        self.properties.contains(property)
+    }
+
+    pub fn before(&self, property: &str) -> &Value {
+        self.before.get(property).unwrap_or(&Value::Absent)
+    }
+
+    pub fn after(&self, property: &str) -> &Value {
+        self.after.get(property).unwrap_or(&Value::Absent)
+    }
+
+    pub fn has_new_type(&self) -> bool {
+        let declared = |resource: &'a Resource| resource.sam.as_ref().map(|sam| &sam.resource_type);
+        self.old.resource_type != self.new.resource_type || declared(self.old) != declared(self.new)
+    }
+
+    pub fn is_replaced(&self) -> bool {
+        self.old.resource_type != self.new.resource_type || kind_of(self.new).replaces(self)
+    }
+
+    fn alters(&self, reference: &Reference) -> bool {
+        let attribute = reference.attribute.as_deref();
+        self.is_replaced() || attribute.is_some_and(|name| kind_of(self.new).alters(self, name))
+    }
+
+    fn differs(&self) -> bool {
+        let names = [&self.properties, &self.attributes, &self.unmapped];
+        self.has_new_id || self.has_new_type() || names.iter().any(|names| !names.is_empty())
+    }
+
+    fn names(&mut self, section: Section) -> &mut BTreeSet<String> {
+        match section {
+            Section::Properties => &mut self.properties,
+            Section::Attributes => &mut self.attributes,
+            Section::Unmapped => &mut self.unmapped,
+        }
+    }
+}
+
+impl<'a> Differences<'a> {
+    pub fn between(sides: Sides<'a>) -> Self {
+        let (old, new) = (&*sides.old.effective, &*sides.new.effective);
+        let old_paths = version::renames(sides);
+        let new_paths: BTreeMap<&str, &str> =
+            old_paths.iter().map(|(new, old)| (*old, *new)).collect();
+
+        let mut added = BTreeSet::new();
+        let mut pairs = BTreeMap::new();
+        for (path, resource) in &new.resources {
+            let old_path = old_paths.get(path.as_str()).copied().unwrap_or(path);
+            if let Some(previous) = old.resources.get(old_path) {
+                let pair = compare((old_path, previous), (path, resource), sides, &new_paths);
+                pairs.insert(path.as_str(), pair);
+            } else if !old.is_in_unread_stack(path) {
+                added.insert(path.as_str());
+            }
+        }
+        follow_references(&mut pairs, sides);
+        pairs.retain(|_, pair| pair.differs());
+
+        let removed = old.resources.iter().map(|(path, resource)| (path.as_str(), resource));
+        let removed = removed.filter(|(path, _)| {
+            !new.resources.contains_key(*path)
+                && !new_paths.contains_key(path)
+                && !new.is_in_unread_stack(path)
+        });
+        Self { added, removed: removed.collect(), modified: pairs }
+    }
+
+    /// Whether this release creates the resource, for the first time or anew.
+    pub fn is_created(&self, path: &str) -> bool {
+        self.added.contains(path) || self.modified.get(path).is_some_and(Modified::is_replaced)
+    }
+
+    /// A reference in `value` that will not read as it does now.
+    pub fn altered_reference<'v>(&self, value: &'v Value) -> Option<&'v Reference> {
+        value.references().into_iter().find(|to| {
+            self.added.contains(to.path.as_str())
+                || self.modified.get(to.path.as_str()).is_some_and(|change| change.alters(to))
+        })
+    }
+}
+
+fn compare<'a>(
+    (old_path, old): (&'a str, &'a Resource),
+    (path, new): (&'a str, &'a Resource),
+    sides: Sides<'_>,
+    new_paths: &BTreeMap<&str, &str>,
+) -> Modified<'a> {
+    let (before, after) = (comparable(old), comparable(new));
+    let mut properties = differing_keys(&before, &after);
+    properties.retain(|property| !kind_of(new).is_inert(path, property, sides));
+
+    let old_attributes = comparable_attributes(old, path::stack_of(path), new_paths);
+    let mut attributes =
+        differing_keys(&old_attributes, &comparable_attributes(new, "", &BTreeMap::new()));
+    if old.enabled != new.enabled {
+        attributes.insert("Condition".to_owned());
+    }
+    let generation = |resource: &'a Resource| resource.sam.as_ref()?.generation.as_ref();
+    Modified {
+        path,
+        old_path,
+        old,
+        new,
+        before,
+        after,
+        properties,
+        attributes,
+        unmapped: differing_keys(&old.unmapped, &new.unmapped),
+        has_new_id: old_path != path || generation(old) != generation(new),
+    }
+}
+
+fn differing_keys(before: &Properties, after: &Properties) -> BTreeSet<String> {
+    let keys = before.keys().chain(after.keys());
+    keys.filter(|key| before.get(*key) != after.get(*key)).cloned().collect()
+}
+
+/// Without defaults, and with `DependsOn` following the Versions that got a new id.
+fn comparable_attributes(
+    resource: &Resource,
+    stack: &str,
+    new_paths: &BTreeMap<&str, &str>,
+) -> Properties {
+    let mut attributes = resource.attributes.clone();
+    // Databases default to `Snapshot`, and what SAM makes often to `Retain`.
+    let has_other_default = resource.resource_type.starts_with("AWS::RDS::")
+        || resource.resource_type.starts_with("AWS::Serverless::")
+        || resource.sam.is_some();
+    attributes.retain(|name, policy| {
+        let is_policy = matches!(name.as_str(), "DeletionPolicy" | "UpdateReplacePolicy");
+        has_other_default || !is_policy || policy.as_str() != Some("Delete")
+    });
+    if let Some(Value::List(ids)) = attributes.get_mut("DependsOn") {
+        for id in ids.iter_mut() {
+            let renamed = id.as_str().and_then(|id| new_paths.get(path::join(stack, id).as_str()));
+            if let Some(renamed) = renamed {
+                *id = path::logical_id(renamed).into();
+            }
+        }
+        ids.sort_by(|a, b| a.as_str().cmp(&b.as_str()));
+    }
+    attributes
+}
+
+/// Marks what refers to something that will read differently, and so on from there.
+fn follow_references<'a>(pairs: &mut BTreeMap<&'a str, Modified<'a>>, sides: Sides<'_>) {
+    let readers = readers_by_target(pairs, sides);
+    let mut pending: Vec<&str> =
+        pairs.values().filter(|pair| pair.differs()).map(|pair| pair.path).collect();
+    while let Some(path) = pending.pop() {
+        for reader in readers.get(path).into_iter().flatten() {
+            if pairs.get(path).is_some_and(|change| change.alters(reader.reference))
+                && let Some(reached) = pairs.get_mut(reader.path)
+                && reached.names(reader.section).insert(reader.name.to_owned())
+            {
+                pending.push(reader.path);
+            }
+        }
+    }
+}
+
+fn readers_by_target<'a>(
+    pairs: &BTreeMap<&'a str, Modified<'a>>,
+    sides: Sides<'_>,
+) -> BTreeMap<&'a str, Vec<Reader<'a>>> {
+    let mut readers = BTreeMap::<_, Vec<_>>::new();
+    for &Modified { path, new, .. } in pairs.values() {
+        let sections = [
+            (Section::Properties, &new.properties),
+            (Section::Attributes, &new.attributes),
+            (Section::Unmapped, &new.unmapped),
+        ];
+        for (section, values) in sections {
+            for (name, value) in
+                values.iter().filter(|(name, _)| !kind_of(new).is_inert(path, name, sides))
+            {
+                for reference in value.references() {
+                    let reader = Reader { path, section, name, reference };
+                    readers.entry(reference.path.as_str()).or_default().push(reader);
+                }
+            }
+        }
+    }
+    readers
+}

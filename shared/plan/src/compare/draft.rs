@@ -1,0 +1,223 @@
+//! The swap while it is being put together, and the checks that hold for every type.
+
+use std::collections::BTreeMap;
+
+use hotdrop_evaluate::{Enabled, Function, Symbol, Value};
+use hotdrop_protocol::{
+    ResourcePath,
+    plan::{Action, Change},
+};
+
+use super::{Differences, Modified, Sides, blocked, details, whole_resource};
+use crate::{
+    Facts, FunctionChange, Reason, Swap,
+    resolver::{Gap, Resolver},
+    resources::kind_of,
+};
+
+pub struct Draft<'a> {
+    pub sides: Sides<'a>,
+    pub differences: &'a Differences<'a>,
+    pub resolver: Resolver<'a>,
+    /// All but its functions: see [`Self::function`].
+    pub swap: Swap,
+    functions: BTreeMap<ResourcePath, FunctionChange>,
+    /// The first one of the resource that is being judged.
+    blocker: Option<Blocker>,
+}
+
+struct Blocker {
+    reason: Reason,
+    property: String,
+    message: String,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(
+        sides: Sides<'a>,
+        differences: &'a Differences<'a>,
+        facts: Option<&'a Facts>,
+    ) -> Self {
+        let resolver = Resolver::new(sides.new, facts).during(differences);
+        Self {
+            sides,
+            differences,
+            resolver,
+            swap: Swap::default(),
+            functions: BTreeMap::new(),
+            blocker: None,
+        }
+    }
+
+    pub fn finish(self) -> (Swap, Resolver<'a>) {
+        let mut swap = Swap { functions: self.functions.into_values().collect(), ..self.swap };
+        swap.layers.sort_by(|a, b| a.path.cmp(&b.path));
+        swap.aliases.sort_by(|a, b| a.path.cmp(&b.path));
+        (swap, self.resolver)
+    }
+
+    /// Adds one resource's change to the swap, and reports on it.
+    pub fn judge(&mut self, modified: &Modified<'_>) -> Change {
+        self.check_declaration(modified);
+        if self.blocker.is_none() {
+            kind_of(modified.new).swap(modified, self);
+        }
+
+        let action = if modified.is_replaced() { Action::Replace } else { Action::Modify };
+        let mut change = whole_resource(self.sides.new, modified.path, modified.new, action);
+        let names =
+            modified.properties.iter().chain(&modified.unmapped).chain(&modified.attributes);
+        change.properties = names.cloned().collect();
+        change.properties.sort();
+        change.properties.dedup();
+        change.details = details::of_resource(modified, self.differences);
+        match self.blocker.take() {
+            Some(Blocker { reason, property, message }) => {
+                let top_level = property.split('.').next().unwrap_or_default();
+                let at = modified.new.position_of(top_level);
+                change.location = self.sides.new.effective.location(modified.path, at);
+                blocked(change, reason, message)
+            }
+            None => change,
+        }
+    }
+
+    /// `property` only says where to point, and may be empty.
+    pub fn block(&mut self, reason: Reason, property: &str, message: impl Into<String>) {
+        let (property, message) = (property.to_owned(), message.into());
+        self.blocker.get_or_insert(Blocker { reason, property, message });
+    }
+
+    pub fn block_unsupported(&mut self, property: &str) {
+        self.block(
+            Reason::UnsupportedProperty,
+            property,
+            format!("`{property}` is not hotswapped"),
+        );
+    }
+
+    pub fn block_create_only(&mut self, property: &str) {
+        let message = format!("a change to `{property}` replaces the resource");
+        self.block(Reason::CreateOnlyProperty, property, message);
+    }
+
+    /// `None` means that this draft will not be applied: it is blocked, or has a question open.
+    pub fn accept<T>(&mut self, property: &str, result: Result<T, Gap>) -> Option<T> {
+        match result {
+            Ok(value) => return Some(value),
+            Err(Gap::Blocked(reason, predicate)) => {
+                self.block(reason, property, format!("`{property}` {predicate}"))
+            }
+            Err(Gap::Later) => {}
+        }
+        None
+    }
+
+    /// Resolves a property of the new release, and converts it.
+    pub fn read<T>(
+        &mut self,
+        change: &Modified<'_>,
+        property: &str,
+        convert: impl FnOnce(&Value) -> Result<T, Gap>,
+    ) -> Option<T> {
+        let converted =
+            self.resolver.known(change.after(property)).and_then(|value| convert(&value));
+        self.accept(property, converted)
+    }
+
+    /// What the swap does to a function. Its name is missing only from a draft that is not applied.
+    pub fn function(&mut self, path: &str, name: Option<String>) -> &mut FunctionChange {
+        self.functions.entry(path.to_owned()).or_insert_with(|| FunctionChange {
+            path: path.to_owned(),
+            name: name.unwrap_or_default(),
+            ..FunctionChange::default()
+        })
+    }
+
+    /// Two expressions can differ and still come to the same, and then CloudFormation replaces nothing.
+    pub fn confirm_replacement(&mut self, change: &Modified<'_>) {
+        let is_certain = |name: &String| {
+            let [before, after] = [change.before(name), change.after(name)];
+            before != after && differ_for_certain(before, after)
+        };
+        if change.has_new_id && !self.resolver.is_offline() && has_doubtful_generation(change) {
+            let message =
+                "whether SAM gives it a new id depends on a value that cannot be looked up";
+            self.block(Reason::ValueUnknown, "", message);
+        }
+        if change.has_new_id || change.properties.iter().any(is_certain) {
+            return;
+        }
+        for property in &change.properties {
+            let [before, after] = [change.before(property), change.after(property)].map(|value| {
+                let known = self.resolver.known(value);
+                self.accept(property, known)
+            });
+            if before.is_some() && before == after {
+                let message =
+                    format!("`{property}` is written differently, and may replace nothing");
+                self.block(Reason::ValueUnknown, property, message);
+            }
+        }
+    }
+
+    fn check_declaration(&mut self, change: &Modified<'_>) {
+        if change.has_new_type() {
+            self.block(Reason::TypeChanged, "", "the resource's type changes");
+        }
+        let Sides { old, new } = self.sides;
+        if let Some(found) =
+            new.effective.macro_over(change.path).or(old.effective.macro_over(change.old_path))
+        {
+            let message = format!("the macro `{}` may rewrite this resource", found.name);
+            self.block(Reason::UnknownMacro, "", message);
+        }
+        for attribute in &change.attributes {
+            let message = format!("the attribute `{attribute}` changes");
+            self.block(Reason::AttributeChanged, attribute, message);
+        }
+        for property in &change.unmapped {
+            if let Some(value) = change.new.unmapped.get(property) {
+                let current = self.resolver.check_current(value);
+                self.accept(property, current);
+            }
+            let message = match property.as_str() {
+                "Role" => "the role that SAM generates changes with it".to_owned(),
+                _ => format!("SAM makes other resources from `{property}`, and they change"),
+            };
+            self.block(Reason::SamProperty, property, message);
+        }
+        if let Enabled::Unknown(condition) = &change.new.enabled {
+            match self.resolver.known(condition) {
+                Ok(holds) if holds.as_bool() == Some(true) => {}
+                Err(Gap::Later) => {}
+                _ => self.block(Reason::ConditionUnknown, "", "its condition is not known to hold"),
+            }
+        }
+    }
+}
+
+/// Whether SAM's hash differs only in a parameter that one side does not know.
+fn has_doubtful_generation(change: &Modified<'_>) -> bool {
+    let generations =
+        [change.old, change.new].map(|resource| resource.sam.as_ref()?.generation.as_ref());
+    let [Some(before), Some(after)] = generations else { return false };
+    let mut is_hidden = |part: &Value| {
+        matches!(part.as_symbol(), Some(Symbol::Parameter(_) | Symbol::Call(Function::Ssm, _)))
+    };
+    before.any(&mut is_hidden) != after.any(&mut is_hidden) && !differ_for_certain(before, after)
+}
+
+/// Whether some part that both sides know is not the same.
+fn differ_for_certain(before: &Value, after: &Value) -> bool {
+    match (before, after) {
+        (Value::Map(before), Value::Map(after)) => before.keys().chain(after.keys()).any(|key| {
+            let [before, after] = [before, after].map(|map| map.get(key).unwrap_or(&Value::Absent));
+            differ_for_certain(before, after)
+        }),
+        _ => {
+            let is_plain = |value: &Value| value.is_known() && !value.has_dynamic_reference();
+            is_plain(before) && is_plain(after) && before != after
+        }
+    }
+}

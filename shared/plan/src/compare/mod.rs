@@ -1,0 +1,139 @@
+//! Compares two releases and chooses the route.
+
+mod details;
+mod differences;
+mod draft;
+mod stack_policy;
+mod stacks;
+mod warnings;
+
+pub(crate) use differences::{Differences, Modified};
+pub(crate) use draft::Draft;
+use hotdrop_evaluate::Resource;
+use hotdrop_protocol::{
+    plan::{Action, Change, Location, PlanReport, Route},
+    release::Release,
+};
+
+use crate::{Facts, Model, Outcome, PlanError, Reason, Swap, path, resolver::Resolver};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plan {
+    pub report: PlanReport,
+    /// Empty unless the route is a hotswap.
+    pub swap: Swap,
+}
+
+#[derive(Clone, Copy)]
+pub struct Sides<'a> {
+    pub old: &'a Model,
+    pub new: &'a Model,
+}
+
+/// What it takes to get from `old` to `new`. With no `old`, the stack is to be created.
+pub fn plan(old: Option<&Model>, new: &Model, facts: &Facts) -> Outcome<Plan> {
+    let Some(old) = old else {
+        return Outcome::Ready(Plan { report: creation(new), swap: Swap::default() });
+    };
+    let sides = Sides { old, new };
+    let differences = Differences::between(sides);
+    let (plan, resolver) = decide(sides, &differences, Some(facts));
+    match plan.report.route {
+        // No answer could lift a blocker.
+        Route::ChangeSet => Outcome::Ready(plan),
+        Route::Noop | Route::Hotswap => resolver.outcome(plan),
+    }
+}
+
+/// [`plan`] with no account: whatever could be looked up counts as known.
+pub fn diff(old: &Release, new: &Release) -> Result<PlanReport, PlanError> {
+    let sides = Sides { old: &Model::load_offline(old)?, new: &Model::load_offline(new)? };
+    let differences = Differences::between(sides);
+    Ok(decide(sides, &differences, None).0.report)
+}
+
+fn decide<'a>(
+    sides: Sides<'a>,
+    differences: &'a Differences<'a>,
+    facts: Option<&'a Facts>,
+) -> (Plan, Resolver<'a>) {
+    let mut draft = Draft::new(sides, differences, facts);
+    let mut changes = Vec::new();
+    for (path, resource) in &sides.new.effective.resources {
+        if let Some(modified) = differences.modified.get(path.as_str()) {
+            changes.push(draft.judge(modified));
+        } else if differences.added.contains(path.as_str()) {
+            let change = whole_resource(sides.new, path, resource, Action::Add);
+            changes.push(blocked(
+                change,
+                Reason::ResourceAdded,
+                "a new resource is not hotswapped",
+            ));
+        }
+    }
+    for (path, resource) in &differences.removed {
+        let change = whole_resource(sides.old, path, resource, Action::Remove);
+        changes.push(blocked(change, Reason::ResourceRemoved, "a removal is not hotswapped"));
+    }
+    changes.extend(stacks::changes(sides, differences));
+    if route(&changes) == Route::Hotswap {
+        stack_policy::enforce(&mut changes, differences, &mut draft.resolver);
+    }
+
+    let route = route(&changes);
+    let mut report = PlanReport::new(route, changes);
+    report.warnings = warnings::collect(sides, differences, route, facts.is_some());
+    let (swap, resolver) = draft.finish();
+    let swap = if route == Route::Hotswap { swap } else { Swap::default() };
+    (Plan { report, swap }, resolver)
+}
+
+fn route(changes: &[Change]) -> Route {
+    let route_of =
+        |change: &Change| if change.hotswappable { Route::Hotswap } else { Route::ChangeSet };
+    changes.iter().map(route_of).max().unwrap_or(Route::Noop)
+}
+
+fn creation(new: &Model) -> PlanReport {
+    let changes = new.effective.resources.iter().map(|(path, resource)| {
+        let change = whole_resource(new, path, resource, Action::Add);
+        blocked(change, Reason::NewStack, "the stack does not exist yet")
+    });
+    PlanReport::new(Route::ChangeSet, changes.collect())
+}
+
+/// A change that nothing blocks so far.
+fn change(
+    logical_id: &str,
+    resource_type: &str,
+    action: Action,
+    location: Option<Location>,
+) -> Change {
+    Change {
+        logical_id: logical_id.to_owned(),
+        resource_type: resource_type.to_owned(),
+        action,
+        properties: Vec::new(),
+        hotswappable: true,
+        reason: None,
+        reason_code: None,
+        location,
+        details: Vec::new(),
+    }
+}
+
+fn whole_resource(model: &Model, path: &str, resource: &Resource, action: Action) -> Change {
+    // What SAM generates beside a function has no type in the user's file.
+    let declared = resource.sam.as_ref().filter(|sam| sam.logical_id == path::logical_id(path));
+    let resource_type = declared.map_or(&resource.resource_type, |sam| &sam.resource_type);
+    change(path, resource_type, action, model.effective.location(path, resource.at))
+}
+
+fn blocked(change: Change, reason: Reason, message: impl Into<String>) -> Change {
+    Change {
+        hotswappable: false,
+        reason: Some(message.into()),
+        reason_code: Some(reason.code().to_owned()),
+        ..change
+    }
+}

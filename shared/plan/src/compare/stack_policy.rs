@@ -1,0 +1,175 @@
+//! Direct calls bypass a stack policy, so the planner enforces it. Doubt counts as a denial.
+
+use std::collections::BTreeMap;
+
+use hotdrop_evaluate::Resource;
+use hotdrop_protocol::plan::Change;
+use serde_json::Value as Json;
+
+use super::{Differences, Modified, blocked};
+use crate::{Question, Reason, path, resolver::Resolver, resources::NESTED_STACK};
+
+/// Stands for one digit of the hash that SAM appends to a logical id.
+const SOME_HEX_DIGIT: char = '\0';
+
+pub fn enforce(changes: &mut [Change], differences: &Differences<'_>, resolver: &mut Resolver<'_>) {
+    let mut policies = BTreeMap::new();
+    for change in changes {
+        let Some(modified) = differences.modified.get(change.logical_id.as_str()) else { continue };
+        for (stack, request) in requests(modified) {
+            let policy = policies.entry(stack).or_insert_with(|| {
+                let answer = resolver.ask(Question::StackPolicy(stack.to_owned()));
+                // While the question is open, the plan is not used.
+                answer.map_or(Some(Policy::None), |text| Policy::parse(text?))
+            });
+            let (reason, message) = match policy.as_ref().and_then(|policy| policy.allows(&request))
+            {
+                Some(true) => continue,
+                Some(false) => (
+                    Reason::StackPolicyDenies,
+                    format!("the stack policy does not allow `{}`", request.action),
+                ),
+                None => {
+                    (Reason::StackPolicyUnreadable, "the stack policy cannot be read".to_owned())
+                }
+            };
+            *change = blocked(change.clone(), reason, message);
+            break;
+        }
+    }
+}
+
+struct Request<'a> {
+    action: &'static str,
+    resource: String,
+    resource_type: &'a str,
+}
+
+/// What the change set would ask of the resource's own stack, and of each stack above it.
+fn requests<'a>(change: &Modified<'a>) -> Vec<(&'a str, Request<'a>)> {
+    let action = match (change.has_new_id, change.is_replaced()) {
+        (true, _) => "Update:Delete",
+        (false, true) => "Update:Replace",
+        (false, false) => "Update:Modify",
+    };
+    let request = |action, logical_id: &str, resource_type| Request {
+        action,
+        resource: format!("LogicalResourceId/{logical_id}"),
+        resource_type,
+    };
+    let own = request(action, &deployed_id(change.old_path, change.old), &change.old.resource_type);
+    let nested = path::stacks_above(change.path).filter(|stack| !stack.is_empty());
+    let above = nested.map(|stack| {
+        (path::stack_of(stack), request("Update:Modify", path::logical_id(stack), NESTED_STACK))
+    });
+    [(path::stack_of(change.path), own)].into_iter().chain(above).collect()
+}
+
+fn deployed_id(path: &str, resource: &Resource) -> String {
+    match resource.sam.as_ref().and_then(|sam| sam.hashed_id_prefix.as_ref()) {
+        Some(prefix) => prefix.chars().chain([SOME_HEX_DIGIT; 10]).collect(),
+        None => path::logical_id(path).to_owned(),
+    }
+}
+
+enum Policy {
+    None,
+    Statements(Vec<Json>),
+}
+
+/// A statement that allows must match for certain. One that denies need only possibly match.
+#[derive(Clone, Copy, PartialEq)]
+enum Match {
+    Certain,
+    Possible,
+}
+
+impl Policy {
+    fn parse(text: &str) -> Option<Self> {
+        if text.trim().is_empty() {
+            return Some(Self::None);
+        }
+        let document: Json = serde_json::from_str(text).ok()?;
+        Some(Self::Statements(one_or_many(document.get("Statement")?).to_vec()))
+    }
+
+    /// `None` if a statement is not understood.
+    fn allows(&self, request: &Request<'_>) -> Option<bool> {
+        let Self::Statements(statements) = self else { return Some(true) };
+        let (mut allowed, mut denied) = (false, false);
+        for statement in statements {
+            match statement.get("Effect")?.as_str()? {
+                "Allow" => allowed |= applies(statement, request, Match::Certain)?,
+                "Deny" => denied |= applies(statement, request, Match::Possible)?,
+                _ => return None,
+            }
+        }
+        Some(allowed && !denied)
+    }
+}
+
+fn applies(statement: &Json, request: &Request<'_>, needed: Match) -> Option<bool> {
+    let action = element_applies(statement, "Action", request.action, needed)?;
+    let has_resource = ["Resource", "NotResource"].iter().any(|key| statement.get(key).is_some());
+    let resource =
+        !has_resource || element_applies(statement, "Resource", &request.resource, needed)?;
+    let mut type_matches = true;
+    if let Some(condition) = statement.get("Condition") {
+        for (operator, operands) in condition.as_object()? {
+            let types = operands
+                .get("ResourceType")
+                .filter(|_| operands.as_object().is_some_and(|o| o.len() == 1))?;
+            type_matches &= match operator.as_str() {
+                "StringEquals" => patterns(types)?.contains(&request.resource_type),
+                "StringLike" => any_matches(types, request.resource_type, needed)?,
+                _ => return None,
+            };
+        }
+    }
+    Some(action && resource && type_matches)
+}
+
+fn element_applies(statement: &Json, name: &str, text: &str, needed: Match) -> Option<bool> {
+    match (statement.get(name), statement.get(format!("Not{name}"))) {
+        (Some(listed), None) => any_matches(listed, text, needed),
+        (None, Some(excepted)) => {
+            let opposite = if needed == Match::Certain { Match::Possible } else { Match::Certain };
+            any_matches(excepted, text, opposite).map(|is_excepted| !is_excepted)
+        }
+        _ => None,
+    }
+}
+
+fn one_or_many(value: &Json) -> &[Json] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+fn patterns(value: &Json) -> Option<Vec<&str>> {
+    one_or_many(value).iter().map(Json::as_str).collect()
+}
+
+fn any_matches(listed: &Json, text: &str, needed: Match) -> Option<bool> {
+    Some(patterns(listed)?.into_iter().any(|pattern| matches(pattern, text, needed)))
+}
+
+/// With `*` and `?` as wildcards.
+fn matches(pattern: &str, text: &str, needed: Match) -> bool {
+    let text: Vec<char> = text.chars().collect();
+    // Whether the pattern so far matches the first so many characters.
+    let mut matched = vec![false; text.len() + 1];
+    matched[0] = true;
+    for wanted in pattern.chars() {
+        if wanted == '*' {
+            (1..matched.len()).for_each(|end| matched[end] |= matched[end - 1]);
+            continue;
+        }
+        for (index, &found) in text.iter().enumerate().rev() {
+            let may_be = needed == Match::Possible
+                && (wanted.eq_ignore_ascii_case(&found)
+                    || (found == SOME_HEX_DIGIT && wanted.is_ascii_hexdigit()));
+            matched[index + 1] = matched[index] && (wanted == '?' || wanted == found || may_be);
+        }
+        matched[0] = false;
+    }
+    matched[text.len()]
+}

@@ -1,0 +1,161 @@
+//! What changes outside the resources: tags, outputs, rules and macros. None of it is hotswapped.
+
+use hotdrop_evaluate::{Output, Value};
+use hotdrop_protocol::plan::{Action, Change};
+use hotdrop_template::{Node, Position};
+
+use super::{Differences, Sides, blocked, change, details::Details};
+use crate::{Model, Reason, model::LoadedStack, path, references};
+
+pub fn changes(sides: Sides<'_>, differences: &Differences<'_>) -> Vec<Change> {
+    let mut changes = Vec::from_iter(tags(sides, differences));
+    for (path, new) in &sides.new.effective.stacks {
+        if let Some(old) = sides.old.effective.stacks.get(path) {
+            changes.extend(macros(old, new));
+            changes.extend(rules(old, new));
+            changes.extend(outputs(old, new, differences));
+        }
+    }
+    changes.extend(half_read(sides, differences));
+    changes
+}
+
+fn stack_change(stack: &LoadedStack, section: &str, at: Option<Position>) -> Change {
+    let context = &stack.context;
+    let name = if context.path.is_empty() {
+        context.stack_name.as_deref().unwrap_or("Stack")
+    } else {
+        &context.path
+    };
+    let change = change(name, "Stack", Action::Modify, at.map(|at| stack.location(at)));
+    Change { properties: vec![section.to_owned()], ..change }
+}
+
+fn tags(sides: Sides<'_>, differences: &Differences<'_>) -> Option<Change> {
+    if sides.old.tags == sides.new.tags {
+        return None;
+    }
+    let tags = |model: &Model| {
+        Value::map(model.tags.iter().map(|(key, value)| (key.as_str(), value.as_str().into())))
+    };
+    let mut details = Details::new(differences);
+    details.add("Tags", &tags(sides.old), &tags(sides.new));
+    let change = stack_change(sides.new.effective.stacks.get("")?, "Tags", None);
+    let change = Change { details: details.finish(), ..change };
+    Some(blocked(change, Reason::StackTagsChanged, "the stack's tags reach all of its resources"))
+}
+
+/// A macro sees the whole template and every parameter, so any difference may matter.
+fn macros(old: &LoadedStack, new: &LoadedStack) -> Option<Change> {
+    let found = new.unknown_macros.first().or(old.unknown_macros.first())?;
+    let differs =
+        old.node != new.node || new.parameters.keys().any(|name| parameter_differs(old, new, name));
+    differs.then(|| {
+        let change =
+            stack_change(new, "Transform", new.unknown_macros.first().map(|found| found.at));
+        let message =
+            format!("only CloudFormation knows what the macro `{}` makes of this", found.name);
+        blocked(change, Reason::UnknownMacro, message)
+    })
+}
+
+fn rules(old: &LoadedStack, new: &LoadedStack) -> Option<Change> {
+    new.undecided_rules.iter().find_map(|name| {
+        let rule = new.node.get_path(&["Rules", name])?;
+        let differs = old.node.get_path(&["Rules", name]) != Some(rule)
+            || parameters_of_rule(rule).any(|name| parameter_differs(old, new, &name));
+        differs.then(|| {
+            let message = format!("only CloudFormation can check the rule `{name}`");
+            blocked(stack_change(new, "Rules", Some(rule.at)), Reason::RuleUndecided, message)
+        })
+    })
+}
+
+fn parameters_of_rule(rule: &Node) -> impl Iterator<Item = String> {
+    let mut names = references::names(rule);
+    references::for_each_entry(rule, &mut |key, arguments| {
+        let first = arguments.as_list().and_then(<[Node]>::first).and_then(Node::as_str);
+        names.extend(first.filter(|_| key == "Fn::ValueOf").map(str::to_owned));
+    });
+    names.into_iter()
+}
+
+fn parameter_differs(old: &LoadedStack, new: &LoadedStack, name: &str) -> bool {
+    let [old, new] =
+        [old, new].map(|stack| stack.parameters.get(name).map(|parameter| &parameter.value));
+    old != new
+}
+
+fn outputs(old: &LoadedStack, new: &LoadedStack, differences: &Differences<'_>) -> Vec<Change> {
+    let output_change = |stack: &LoadedStack, name: &str, output: &Output, action| {
+        let path = path::join(&stack.context.path, name);
+        let change = change(&path, "Output", action, Some(stack.location(output.at)));
+        blocked(change, Reason::OutputChanged, "outputs are not hotswapped")
+    };
+    let mut changes = Vec::new();
+    for (name, after) in &new.outputs {
+        match old.outputs.get(name) {
+            Some(before) => {
+                let change = output_change(new, name, after, Action::Modify);
+                changes.extend(modified_output(change, before, after, differences));
+            }
+            None => changes.push(output_change(new, name, after, Action::Add)),
+        }
+    }
+    let removed = old.outputs.iter().filter(|(name, _)| !new.outputs.contains_key(*name));
+    changes.extend(removed.map(|(name, before)| output_change(old, name, before, Action::Remove)));
+    changes
+}
+
+fn modified_output(
+    mut change: Change,
+    before: &Output,
+    after: &Output,
+    differences: &Differences<'_>,
+) -> Option<Change> {
+    let mut details = Details::new(differences);
+    let members = [
+        ("Value", &before.value, &after.value),
+        ("Export", &before.export_name, &after.export_name),
+        ("Description", &before.description, &after.description),
+    ];
+    for (name, before, after) in members {
+        let altered = differences.altered_reference(after);
+        if before != after || altered.is_some() {
+            change.properties.push(name.to_owned());
+            details.add(name, before, after);
+        }
+        if let Some(to) = altered {
+            let message = format!("`{name}` refers to `{}`, which this release changes", to.path);
+            change = blocked(change, Reason::DependsOnChange, message);
+        }
+    }
+    if before.enabled != after.enabled {
+        change.properties.push("Condition".to_owned());
+    }
+    (!change.properties.is_empty()).then(|| Change { details: details.finish(), ..change })
+}
+
+/// Nested stacks that are declared alike, but whose template only one release could read. If that is
+/// the old one, nothing is known to have changed, unless a pin can no longer be written.
+fn half_read(sides: Sides<'_>, differences: &Differences<'_>) -> Vec<Change> {
+    let (old, new) = (&sides.old.effective, &sides.new.effective);
+    let newly_read = old.unread.iter().filter(|stack| new.stacks.contains_key(*stack));
+    let pins_lost = new.unread.iter().filter(|stack| {
+        sides
+            .old
+            .written_pins
+            .keys()
+            .any(|pinned| path::stacks_above(pinned).any(|above| above == *stack))
+    });
+    newly_read
+        .chain(pins_lost)
+        .filter(|stack| !differences.modified.contains_key(stack.as_str()))
+        .filter_map(|stack| {
+            let change =
+                super::whole_resource(sides.new, stack, new.resources.get(stack)?, Action::Modify);
+            let message = "only one of the two releases has this nested template at hand";
+            Some(blocked(change, Reason::NestedTemplateUnavailable, message))
+        })
+        .collect()
+}

@@ -1,0 +1,124 @@
+//! Why a release cannot be planned at all. No error quotes a value.
+
+use hotdrop_evaluate::Problem;
+use hotdrop_protocol::ResourcePath;
+
+use crate::text::printable;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PlanError {
+    #[error("{}:{}: {}", printable(file), error.at.line, error.message)]
+    Syntax { file: String, error: hotdrop_template::Error },
+
+    #[error("{}:{}: {}{}", printable(file), error.at.line, printable(&error.problem.to_string()), mend(&error.problem))]
+    Evaluation { file: String, error: hotdrop_evaluate::Error },
+
+    #[error(
+        "{}:{line}: {what} must be a map; check the indentation and the file's name",
+        printable(file)
+    )]
+    Shape { file: String, line: u32, what: String },
+
+    #[error(
+        "{}:{line}: the template of `{}` has no parameter `{}`; declare it there, or do not pass it",
+        printable(file),
+        printable(stack),
+        printable(parameter)
+    )]
+    UndeclaredParameter { file: String, line: u32, stack: ResourcePath, parameter: String },
+
+    #[error(
+        "{}:{line}: nested stacks exceed the limit of {limit}; check that no template includes itself",
+        printable(file)
+    )]
+    TooManyStacks { file: String, line: u32, limit: String },
+
+    #[error(
+        "`{}` is not a function or layer of this stack; {}",
+        printable(path),
+        choices(candidates)
+    )]
+    UnknownLogicalId { path: ResourcePath, candidates: Vec<ResourcePath> },
+
+    #[error(
+        "`{}` is deployed from {expected}; give it that, or change its `PackageType` in the template",
+        printable(path)
+    )]
+    WrongKindOfCode { path: ResourcePath, expected: &'static str },
+
+    #[error(
+        "`{}` has several Versions and it is not known which is newest; settle the stack, then drop the code again",
+        printable(path)
+    )]
+    AmbiguousVersion { path: ResourcePath },
+
+    #[error(
+        "{}:{line}: the code of `{}` is written in a way that a pin cannot replace; name the new code in the template",
+        printable(file),
+        printable(path)
+    )]
+    Unpinnable { file: String, line: u32, path: ResourcePath },
+
+    #[error(
+        "{}:{line}: `{}` needs the transform `{transform}`, which the stack's template lacks; deploy that with another strategy first",
+        printable(file),
+        printable(entry)
+    )]
+    NeedsTransform { file: String, line: u32, entry: String, transform: &'static str },
+}
+
+impl PlanError {
+    /// A stable name for the kind of error.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Evaluation { error, .. } if is_about_parameters(&error.problem) => {
+                "invalid_parameter"
+            }
+            Self::UndeclaredParameter { .. } => "invalid_parameter",
+            Self::Syntax { .. }
+            | Self::Evaluation { .. }
+            | Self::Shape { .. }
+            | Self::TooManyStacks { .. } => "invalid_template",
+            Self::UnknownLogicalId { .. } => "unknown_logical_id",
+            Self::WrongKindOfCode { .. } => "wrong_kind_of_code",
+            Self::AmbiguousVersion { .. } => "ambiguous_version",
+            Self::Unpinnable { .. } => "unpinnable",
+            Self::NeedsTransform { .. } => "not_appendable",
+        }
+    }
+}
+
+fn is_about_parameters(problem: &Problem) -> bool {
+    matches!(
+        problem,
+        Problem::MissingParameter(_) | Problem::Constraint { .. } | Problem::Rule { .. }
+    )
+}
+
+fn mend(problem: &Problem) -> &'static str {
+    match problem {
+        Problem::MissingParameter(_) => "; give it a value",
+        Problem::Constraint { .. } | Problem::Rule { .. } => "; give another value",
+        Problem::UnknownReference(_)
+        | Problem::UnknownResource(_)
+        | Problem::UnknownCondition(_)
+        | Problem::UnknownMapping(_) => "; correct the name, or declare it",
+        Problem::Cycle(_) => "; remove one of the references",
+        Problem::Duplicate(_) => "; rename one of them",
+        Problem::TooLarge(_) => "; make it smaller, or split it",
+        // The others say what is expected.
+        _ => "",
+    }
+}
+
+fn choices(candidates: &[ResourcePath]) -> String {
+    const MOST: usize = 20;
+    if candidates.is_empty() {
+        return "it has none".to_owned();
+    }
+    let listed = printable(&candidates[..candidates.len().min(MOST)].join(", "));
+    match candidates.len().saturating_sub(MOST) {
+        0 => format!("use one of: {listed}"),
+        more => format!("use one of: {listed} and {more} more"),
+    }
+}

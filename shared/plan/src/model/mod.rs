@@ -1,0 +1,142 @@
+//! A release, parsed and evaluated once.
+
+mod inputs;
+mod load;
+mod parameters;
+mod slots;
+mod tree;
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use hotdrop_evaluate::{Context, Place, Value};
+use hotdrop_protocol::{
+    ResourcePath, Secret,
+    release::{Artifact, Inputs, ObjectRef, Pin, PinnedCode, Release},
+};
+pub(crate) use load::{Loader, parse};
+pub use parameters::{ParameterDeclaration, declared_parameters};
+pub use slots::CodeSlot;
+pub(crate) use tree::{LoadedStack, Tree, property};
+
+use crate::{Environment, PlanError, pins, resources};
+
+/// A release's templates, nested ones included, evaluated with and without its pins.
+#[derive(Clone)]
+pub struct Model {
+    /// With the pins written in.
+    pub(crate) effective: Arc<Tree>,
+    pub(crate) unpinned: Arc<Tree>,
+    pub(crate) written_pins: BTreeMap<ResourcePath, Pin>,
+    /// The unpinned path of each Version that a pin renamed, by its effective path.
+    pub(crate) original_paths: BTreeMap<ResourcePath, ResourcePath>,
+    pub(crate) recorded: Inputs,
+    pub(crate) tags: BTreeMap<String, String>,
+    pub(crate) place: Place,
+}
+
+impl Model {
+    /// Succeeds with inputs missing: see [`Self::missing_inputs`].
+    pub fn load(release: &Release, env: &Environment) -> Result<Self, PlanError> {
+        Self::load_in(release, root_context(env))
+    }
+
+    /// With no account, where a parameter that has no value stays symbolic.
+    pub(crate) fn load_offline(release: &Release) -> Result<Self, PlanError> {
+        Self::load_in(release, Context { allow_missing_parameters: true, ..Context::default() })
+    }
+
+    fn load_in(release: &Release, context: Context) -> Result<Self, PlanError> {
+        let place = context.place.clone();
+        let mut loader = Loader::new(release, context);
+        let unpinned = Arc::new(loader.load(&BTreeMap::new())?);
+        let edits = pins::Edits::new(release, &unpinned)?;
+        let effective = if edits.written.is_empty() {
+            Arc::clone(&unpinned)
+        } else {
+            Arc::new(loader.load(&edits.templates)?)
+        };
+        edits.verify(&effective)?;
+        Ok(Self {
+            effective,
+            unpinned,
+            written_pins: edits.written,
+            original_paths: edits.original_paths,
+            recorded: release.inputs.clone(),
+            tags: release.tags.clone(),
+            place,
+        })
+    }
+
+    /// The resources that exist, or may, with SAM's functions and layers as Lambda's types.
+    pub fn resource_types(&self) -> BTreeMap<ResourcePath, String> {
+        let resources = self.effective.resources.iter();
+        resources.map(|(path, resource)| (path.clone(), resource.resource_type.clone())).collect()
+    }
+
+    /// For each resource whose deployed logical id SAM ends with ten hex digits: what precedes them.
+    pub fn stack_id_prefixes(&self) -> BTreeMap<ResourcePath, String> {
+        let resources = self.effective.resources.iter();
+        resources
+            .filter_map(|(path, resource)| {
+                Some((path.clone(), resource.sam.as_ref()?.hashed_id_prefix.clone()?))
+            })
+            .collect()
+    }
+
+    /// Known NoEcho and environment values, longest first, for scrubbing messages.
+    pub fn secrets(&self) -> Vec<Secret> {
+        let mut values = Vec::new();
+        for stack in self.effective.stacks.values() {
+            for (name, parameter) in stack.parameters.iter().filter(|(_, p)| p.no_echo) {
+                values.push(&parameter.value);
+                values.extend(stack.context.parameters.get(name));
+            }
+        }
+        let functions = self.effective.of_type(resources::FUNCTION);
+        values.extend(functions.map(|(_, function)| property(function, "Environment")));
+
+        let mut texts = Vec::new();
+        values.into_iter().for_each(|value| known_texts(value, &mut texts));
+        texts.sort_by_key(|text| (std::cmp::Reverse(text.len()), *text));
+        texts.dedup();
+        texts.into_iter().filter(|text| !text.is_empty()).map(Secret::from).collect()
+    }
+
+    /// The object that the function or layer at `path` names, as it was found.
+    pub(crate) fn artifact(&self, path: &str, named: &ObjectRef) -> Option<&Artifact> {
+        match self.written_pins.get(path).map(|pin| &pin.code) {
+            Some(PinnedCode::Object(artifact)) => Some(artifact),
+            _ => self.recorded.objects.get(&named.to_string())?.as_ref(),
+        }
+    }
+}
+
+/// Templates hold secrets, so only the shape is shown.
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model").field("resources", &self.resource_types()).finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn root_context(env: &Environment) -> Context {
+    Context {
+        place: Place {
+            partition: Some(env.partition.clone()),
+            region: Some(env.region.clone()),
+            account: Some(env.account.clone()),
+        },
+        stack_name: Some(env.stack_name.clone()),
+        stack_id: env.stack_id.clone(),
+        notification_arns: Some(env.notification_arns.clone()),
+        ..Context::default()
+    }
+}
+
+fn known_texts<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {
+    match value {
+        Value::Text(text) => texts.push(text.as_str()),
+        Value::List(members) => members.iter().for_each(|member| known_texts(member, texts)),
+        Value::Map(entries) => entries.values().for_each(|member| known_texts(member, texts)),
+        Value::Absent | Value::Unknown(_) => {}
+    }
+}

@@ -1,0 +1,127 @@
+//! A stack and its nested stacks as one flat set of resources.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use hotdrop_evaluate::{Context, Macro, Output, Parameter, Resource, Value};
+use hotdrop_protocol::{ResourcePath, plan::Location, release::TemplateFile};
+use hotdrop_template::{Node, Position};
+use indexmap::IndexMap;
+
+use crate::{
+    Input, PlanError, digest, path,
+    resources::{ALIAS, FUNCTION, LAYER, VERSION},
+};
+
+#[derive(Default)]
+pub struct Tree {
+    pub stacks: BTreeMap<ResourcePath, LoadedStack>,
+    /// All but those that a condition switches off. Outputs of nested stacks are substituted.
+    pub resources: IndexMap<ResourcePath, Resource>,
+    /// Nested stacks whose template is not at hand.
+    pub unread: BTreeSet<ResourcePath>,
+    /// What the templates read from outside, code aside.
+    pub wanted: BTreeSet<Input>,
+    /// The function of each Version and Alias that belongs to one of these templates.
+    owners: BTreeMap<ResourcePath, ResourcePath>,
+    /// The Versions and Aliases of each function, and the functions that use each layer.
+    members: BTreeMap<ResourcePath, Vec<ResourcePath>>,
+}
+
+pub struct LoadedStack {
+    pub file: Arc<TemplateFile>,
+    pub node: Arc<Node>,
+    /// Whether `node` differs from `file`.
+    pub edited: bool,
+    pub context: Context,
+    pub parameters: IndexMap<String, Parameter>,
+    /// All but those that a condition switches off.
+    pub outputs: IndexMap<String, Output>,
+    pub unknown_macros: Vec<Macro>,
+    pub undecided_rules: Vec<String>,
+}
+
+impl LoadedStack {
+    pub fn location(&self, at: Position) -> Location {
+        Location { file: self.file.name.clone(), line: at.line.max(1) }
+    }
+
+    /// The template in a form where each resource has an entry of its own to edit.
+    pub fn without_loops(&self) -> Result<Node, PlanError> {
+        hotdrop_evaluate::expand_loops(&self.node, &self.context)
+            .map_err(|error| PlanError::Evaluation { file: self.file.name.clone(), error })
+    }
+}
+
+pub fn property<'a>(resource: &'a Resource, name: &str) -> &'a Value {
+    resource.properties.get(name).unwrap_or(&Value::Absent)
+}
+
+impl Tree {
+    pub fn of_type(&self, wanted: &str) -> impl Iterator<Item = (&str, &Resource)> {
+        let resources = self.resources.iter().map(|(path, resource)| (path.as_str(), resource));
+        resources.filter(move |(_, resource)| resource.resource_type == wanted)
+    }
+
+    pub fn get(&self, path: &str, wanted: &str) -> Option<&Resource> {
+        self.resources.get(path).filter(|resource| resource.resource_type == wanted)
+    }
+
+    /// The function of a Version or an Alias.
+    pub fn function_of(&self, path: &str) -> Option<&str> {
+        self.owners.get(path).map(String::as_str)
+    }
+
+    /// A function's Versions or Aliases, or the functions that use a layer.
+    pub fn members(&self, path: &str, wanted: &str) -> impl Iterator<Item = (&str, &Resource)> {
+        let members = self.members.get(path).into_iter().flatten();
+        members.filter_map(move |member| Some((member.as_str(), self.get(member, wanted)?)))
+    }
+
+    /// A place in the file that declares the resource at `path`.
+    pub fn location(&self, path: &str, at: Position) -> Option<Location> {
+        Some(self.stacks.get(path::stack_of(path))?.location(at))
+    }
+
+    /// A macro that may rewrite the resource at `path`, or what its stack is given.
+    pub fn macro_over(&self, path: &str) -> Option<&Macro> {
+        path::stacks_above(path).find_map(|stack| self.stacks.get(stack)?.unknown_macros.first())
+    }
+
+    pub fn is_in_unread_stack(&self, path: &str) -> bool {
+        path::stacks_above(path).any(|stack| self.unread.contains(stack))
+    }
+
+    pub(super) fn index_members(&mut self) {
+        let by_name: BTreeMap<String, &str> = self
+            .of_type(FUNCTION)
+            .filter_map(|(path, f)| {
+                Some((digest::of_value(f.properties.get("FunctionName")?), path))
+            })
+            .collect();
+        let mut owners = BTreeMap::new();
+        let mut members = BTreeMap::<ResourcePath, Vec<ResourcePath>>::new();
+        for (path, resource) in self.of_type(VERSION).chain(self.of_type(ALIAS)) {
+            let name = property(resource, "FunctionName");
+            let by_reference = name
+                .as_reference()
+                .filter(|to| matches!(to.attribute.as_deref(), None | Some("Arn")))
+                .map(|to| to.path.as_str())
+                .filter(|to| self.get(to, FUNCTION).is_some());
+            let owner = by_reference.or_else(|| by_name.get(&digest::of_value(name)).copied());
+            if let Some(function) = owner {
+                owners.insert(path.to_owned(), function.to_owned());
+                members.entry(function.to_owned()).or_default().push(path.to_owned());
+            }
+        }
+        for (path, function) in self.of_type(FUNCTION) {
+            let layers = property(function, "Layers").references();
+            for layer in layers.into_iter().filter(|to| self.get(&to.path, LAYER).is_some()) {
+                members.entry(layer.path.clone()).or_default().push(path.to_owned());
+            }
+        }
+        (self.owners, self.members) = (owners, members);
+    }
+}

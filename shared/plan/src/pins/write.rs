@@ -1,0 +1,142 @@
+//! The edits that a pin makes to a template's tree.
+
+use std::collections::BTreeMap;
+
+use hotdrop_evaluate::Resource;
+use hotdrop_protocol::release::{ObjectRef, Pin, PinOrigin, PinnedCode};
+use hotdrop_template::{Kind, Map, Node};
+
+use crate::{
+    references,
+    resources::{LAYER, code_of},
+};
+
+/// Makes a function or layer name the pinned code.
+pub fn code(declaration: &mut Node, resource: &Resource, pin: &Pin) {
+    let is_layer = resource.resource_type == LAYER;
+    edit_properties(declaration, &mut |properties| match (&pin.code, resource.sam.is_some()) {
+        (PinnedCode::Image(uri), true) => set(properties, "ImageUri", Node::string(uri)),
+        (PinnedCode::Object(artifact), true) => {
+            let mode = code_of(resource).and_then(|code| code.get("S3ObjectStorageMode")?.as_str());
+            let mode = mode
+                .filter(|_| keeps_storage_mode(pin))
+                .map(|mode| ("StorageMode", Node::string(mode)));
+            let location = location(&artifact.object, ["Bucket", "Key", "Version"]);
+            let location = Node::map(location.into_iter().chain(mode));
+            properties.shift_remove("InlineCode");
+            set(properties, if is_layer { "ContentUri" } else { "CodeUri" }, location);
+        }
+        (_, false) => {
+            let code =
+                properties.entry(if is_layer { "Content" } else { "Code" }.to_owned()).or_default();
+            edit_map(code, &mut |members| replace_source(members, pin));
+        }
+    });
+}
+
+pub fn set_property(declaration: &mut Node, name: &str, text: &str) {
+    edit_properties(declaration, &mut |properties| set(properties, name, Node::string(text)));
+}
+
+/// Updates a Version's `CodeSha256`, if it has one.
+pub fn version_guard(declaration: &mut Node, sha256: &str) {
+    edit_properties(declaration, &mut |properties| {
+        if properties.contains_key("CodeSha256") {
+            set(properties, "CodeSha256", Node::string(sha256));
+        }
+    });
+}
+
+/// SAM names a function's Version after its code, unless `AutoPublishCodeSha256` says otherwise. So
+/// that is set where it is there already, and where the code alone would not do.
+pub fn sam_version_hash(declaration: &mut Node, hash: &str, force: bool) {
+    edit_properties(declaration, &mut |properties| {
+        if force || properties.contains_key("AutoPublishCodeSha256") {
+            set(properties, "AutoPublishCodeSha256", Node::string(hash));
+        }
+    });
+}
+
+/// Gives resources new logical ids, and makes every reference follow.
+pub fn rename_resources(template: &mut Node, new_ids: &BTreeMap<String, String>) {
+    references::rename(template, &mut |name| new_ids.get(name).cloned());
+    let Some(resources) = template.get_mut("Resources").and_then(Node::as_map_mut) else { return };
+    for (id, mut declaration) in std::mem::take(resources) {
+        if let Some(dependencies) = declaration.get_mut("DependsOn") {
+            rename_dependencies(dependencies, new_ids);
+        }
+        resources.insert(new_ids.get(&id).cloned().unwrap_or(id), declaration);
+    }
+}
+
+fn rename_dependencies(dependencies: &mut Node, new_ids: &BTreeMap<String, String>) {
+    match &mut dependencies.kind {
+        Kind::List(ids) => ids.iter_mut().for_each(|id| rename_dependencies(id, new_ids)),
+        Kind::String(id) => {
+            if let Some(new_id) = new_ids.get(id) {
+                id.clone_from(new_id);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Lambda cannot refer to an object in the drop bucket; it has to copy it.
+fn keeps_storage_mode(pin: &Pin) -> bool {
+    pin.origin == PinOrigin::Content
+}
+
+fn replace_source(members: &mut Map, pin: &Pin) {
+    let keeps_mode = keeps_storage_mode(pin);
+    members.retain(|name, _| {
+        name == "SourceKMSKeyArn" || (keeps_mode && name == "S3ObjectStorageMode")
+    });
+    match &pin.code {
+        PinnedCode::Image(uri) => set(members, "ImageUri", Node::string(uri)),
+        PinnedCode::Object(artifact) => {
+            for (name, value) in
+                location(&artifact.object, ["S3Bucket", "S3Key", "S3ObjectVersion"])
+            {
+                set(members, name, value);
+            }
+        }
+    }
+}
+
+fn location<'a>(object: &ObjectRef, names: [&'a str; 3]) -> Vec<(&'a str, Node)> {
+    let values = [Some(&object.bucket), Some(&object.key), object.version.as_ref()];
+    names
+        .into_iter()
+        .zip(values)
+        .filter_map(|(name, value)| Some((name, Node::string(value?))))
+        .collect()
+}
+
+/// Keeps the entry's place, so that messages still point into the user's file.
+fn set(entries: &mut Map, key: &str, value: Node) {
+    let entry = entries.entry(key.to_owned()).or_default();
+    *entry = value.placed(entry.at);
+}
+
+fn edit_properties(declaration: &mut Node, edit: &mut impl FnMut(&mut Map)) {
+    if let Some(entries) = declaration.as_map_mut() {
+        edit_map(entries.entry("Properties".to_owned()).or_default(), edit);
+    }
+}
+
+/// Edits the map that `node` is, in both branches of an `Fn::If`. Anything else gives way to a map.
+fn edit_map(node: &mut Node, edit: &mut impl FnMut(&mut Map)) {
+    if let Some([_, branches @ ..]) =
+        node.get_mut("Fn::If").and_then(Node::as_list_mut).map(Vec::as_mut_slice)
+    {
+        branches.iter_mut().for_each(|branch| edit_map(branch, edit));
+        return;
+    }
+    let is_call = node.only_entry().is_some_and(|(key, _)| key == "Ref" || key.starts_with("Fn::"));
+    if is_call || node.as_map().is_none() {
+        node.kind = Kind::Map(Map::new());
+    }
+    if let Some(entries) = node.as_map_mut() {
+        edit(entries);
+    }
+}

@@ -1,0 +1,102 @@
+//! What the planner knows about each resource type. To add one, implement [`Kind`] and list it in
+//! [`kind_of`].
+
+pub mod alias;
+pub mod function;
+mod layer;
+mod nested_stack;
+mod other;
+pub mod shape;
+pub mod version;
+
+use hotdrop_evaluate::{Properties, Resource, Value};
+use hotdrop_protocol::release::ObjectRef;
+
+use crate::{
+    Input,
+    compare::{Draft, Modified, Sides},
+    digest,
+    model::property,
+    resolver::plain_text,
+};
+
+pub const FUNCTION: &str = "AWS::Lambda::Function";
+pub const VERSION: &str = "AWS::Lambda::Version";
+pub const ALIAS: &str = "AWS::Lambda::Alias";
+pub const LAYER: &str = "AWS::Lambda::LayerVersion";
+pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
+
+pub fn kind_of(resource: &Resource) -> &'static dyn Kind {
+    match resource.resource_type.as_str() {
+        FUNCTION => &function::Function,
+        VERSION => &version::Version,
+        ALIAS => &alias::Alias,
+        LAYER => &layer::Layer,
+        NESTED_STACK => &nested_stack::NestedStack,
+        _ => &other::Other,
+    }
+}
+
+pub trait Kind {
+    /// Rewrites properties so that those that mean the same are equal.
+    fn normalise(&self, _properties: &mut Properties) {}
+
+    /// Whether a change to this property is accounted for elsewhere.
+    fn is_inert(&self, _path: &str, _property: &str, _sides: Sides<'_>) -> bool {
+        false
+    }
+
+    /// Whether CloudFormation would create the resource anew, which reaches all that refers to it.
+    fn replaces(&self, change: &Modified<'_>) -> bool;
+
+    /// Whether an update in place may give this attribute another value.
+    fn alters(&self, _change: &Modified<'_>, _attribute: &str) -> bool {
+        false
+    }
+
+    /// Adds the change to the swap, or blocks. Every changed property must meet one of the two.
+    fn swap(&self, change: &Modified<'_>, draft: &mut Draft<'_>);
+}
+
+/// A resource's properties in the form in which they are compared.
+pub fn comparable(resource: &Resource) -> Properties {
+    let mut properties = resource.properties.clone();
+    // A custom resource's handler sees its properties in their order.
+    if !other::is_custom(resource)
+        && let Some(Value::List(tags)) = properties.get_mut("Tags")
+    {
+        tags.sort_by(|a, b| {
+            a.get("Key").and_then(Value::as_str).cmp(&b.get("Key").and_then(Value::as_str))
+        });
+    }
+    kind_of(resource).normalise(&mut properties);
+    properties
+}
+
+/// A function's `Code` or a layer's `Content`. `None` for other types.
+pub fn code_of(resource: &Resource) -> Option<&Value> {
+    match resource.resource_type.as_str() {
+        FUNCTION => Some(property(resource, "Code")),
+        LAYER => Some(property(resource, "Content")),
+        _ => None,
+    }
+}
+
+pub fn code_identity(code: &Value) -> String {
+    let mut code = code.clone();
+    function::code::normalise(&mut code);
+    digest::of_value(&code)
+}
+
+/// The object or image that `code` names, if that is known as it stands.
+pub fn named_code(code: &Value) -> Option<Input> {
+    let text = |key| plain_text(code.get(key)?).map(str::to_owned);
+    if code.get("ImageUri").is_some() {
+        return text("ImageUri").map(Input::Image);
+    }
+    let version = match code.get("S3ObjectVersion") {
+        Some(_) => Some(text("S3ObjectVersion")?),
+        None => None,
+    };
+    Some(Input::Object(ObjectRef { bucket: text("S3Bucket")?, key: text("S3Key")?, version }))
+}

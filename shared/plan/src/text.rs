@@ -1,0 +1,175 @@
+//! A plan for people.
+
+use hotdrop_protocol::plan::{Action, Change, Detail, PlanReport, Route, StackChange};
+
+#[derive(Clone, Copy)]
+enum Style {
+    Bold = 1,
+    Dim = 2,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+}
+
+struct Page {
+    text: String,
+    colour: bool,
+}
+
+/// Ends with a newline. Colour adds emphasis only, never meaning.
+pub fn render(report: &PlanReport, colour: bool) -> String {
+    let mut page = Page { text: String::new(), colour };
+    page.line(0, &[(Some(Style::Bold), &headline(report))]);
+    if !report.changes.is_empty() {
+        page.blank();
+    }
+    report.changes.iter().for_each(|change| page.change(change));
+
+    if let Some(changes) = &report.change_set {
+        page.heading(if changes.is_empty() {
+            "CloudFormation changes no resource."
+        } else {
+            "CloudFormation will:"
+        });
+        changes.iter().for_each(|change| page.stack_change(change));
+    }
+    if !report.left.is_empty() {
+        page.heading("Left as it is:");
+        report.left.iter().for_each(|entry| page.line(2, &[(None, entry)]));
+    }
+    if !report.warnings.is_empty() {
+        page.blank();
+    }
+    for warning in &report.warnings {
+        let code = format!("[{}]", warning.code);
+        page.line(
+            0,
+            &[
+                (Some(Style::Yellow), "warning:"),
+                (None, &warning.message),
+                (Some(Style::Dim), &code),
+            ],
+        );
+    }
+    page.text
+}
+
+/// Text that can neither steer a terminal nor pose as another line.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || reorders {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+fn headline(report: &PlanReport) -> String {
+    let count = report.changes.len();
+    let changes = format!("{count} change{}", if count == 1 { "" } else { "s" });
+    match (report.route, report.blockers().count()) {
+        (Route::Noop, _) => "Route: noop (nothing to deploy)".to_owned(),
+        (route, 0) => format!("Route: {route} ({changes})"),
+        (route, blockers) => {
+            format!("Route: {route} ({blockers} of {changes} cannot be hotswapped)")
+        }
+    }
+}
+
+fn mark(action: Action) -> (Option<Style>, &'static str) {
+    match action {
+        Action::Add => (Some(Style::Green), "add    "),
+        Action::Modify => (Some(Style::Yellow), "modify "),
+        Action::Replace => (Some(Style::Yellow), "replace"),
+        Action::Remove => (Some(Style::Red), "remove "),
+    }
+}
+
+/// Where the text under a resource starts: below its logical id.
+const BODY: usize = 10;
+
+impl Page {
+    fn change(&mut self, change: &Change) {
+        self.line(
+            2,
+            &[
+                mark(change.action),
+                (Some(Style::Bold), &change.logical_id),
+                (Some(Style::Dim), &change.resource_type),
+            ],
+        );
+        change.details.iter().for_each(|detail| self.detail(detail));
+        let has_detail = |name: &&String| {
+            change.details.iter().any(|detail| detail.path.split('.').next() == Some(name))
+        };
+        for name in change.properties.iter().filter(|name| !has_detail(name)) {
+            self.line(BODY, &[(None, name)]);
+        }
+        if let Some(reason) = &change.reason {
+            let place = change.location.as_ref().map(|at| format!("{}:{}:", at.file, at.line));
+            let code = change.reason_code.as_ref().map(|code| format!("[{code}]"));
+            let (place, code) = (place.unwrap_or_default(), code.unwrap_or_default());
+            self.line(
+                BODY,
+                &[
+                    (Some(Style::Red), "!"),
+                    (None, &place),
+                    (None, reason),
+                    (Some(Style::Dim), &code),
+                ],
+            );
+        }
+    }
+
+    fn detail(&mut self, detail: &Detail) {
+        let show = |value: &Option<String>| match value.as_deref() {
+            None => "(none)".to_owned(),
+            Some("") => "\"\"".to_owned(),
+            Some(text) => text.to_owned(),
+        };
+        let text = match (&detail.old, &detail.new) {
+            (None, None) => detail.path.clone(),
+            (old, new) => format!("{}: {} -> {}", detail.path, show(old), show(new)),
+        };
+        self.line(BODY, &[(None, &text)]);
+    }
+
+    fn stack_change(&mut self, change: &StackChange) {
+        let danger = if change.destructive { "(may lose data)" } else { "" };
+        self.line(
+            2,
+            &[
+                mark(change.action),
+                (None, &change.logical_id),
+                (Some(Style::Dim), &change.resource_type),
+                (Some(Style::Red), danger),
+            ],
+        );
+    }
+
+    fn heading(&mut self, text: &str) {
+        self.blank();
+        self.line(0, &[(Some(Style::Bold), text)]);
+    }
+
+    fn blank(&mut self) {
+        self.text.push('\n');
+    }
+
+    /// All text passes through here, so all of it is escaped.
+    fn line(&mut self, indent: usize, words: &[(Option<Style>, &str)]) {
+        let words =
+            words.iter().filter(|(_, word)| !word.is_empty()).map(|(style, word)| match style {
+                Some(style) if self.colour => {
+                    format!("\x1b[{}m{}\x1b[0m", *style as u8, printable(word))
+                }
+                _ => printable(word),
+            });
+        let line = words.collect::<Vec<_>>().join(" ");
+        self.text.extend([" ".repeat(indent), line, "\n".to_owned()]);
+    }
+}
