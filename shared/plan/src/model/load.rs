@@ -6,7 +6,8 @@ use std::{
 };
 
 use hotdrop_evaluate::{
-    Context, Enabled, Lookup, Reference, Resource, Stack, Value, Wanted, evaluate, resolve,
+    Context, Enabled, Function, Lookup, Reference, Resource, Stack, Symbol, Value, Wanted,
+    evaluate, resolve,
 };
 use hotdrop_protocol::{
     ResourcePath, Secret,
@@ -107,8 +108,8 @@ impl<'a> Loader<'a> {
         }));
 
         resources.retain(|_, resource| resource.enabled != Enabled::No);
-        for resource in resources.values_mut().filter(|r| r.enabled == Enabled::Yes) {
-            resource.enabled = enabled.clone();
+        for resource in resources.values_mut() {
+            resource.enabled = both(enabled, &resource.enabled);
         }
         for logical_id in nested_stacks_in_order(&resources, &context) {
             if let Some(nested) = resources.get_mut(&logical_id) {
@@ -189,6 +190,16 @@ impl<'a> Loader<'a> {
             }),
             None => Ok(()),
         }
+    }
+}
+
+fn both(stack: &Enabled, resource: &Enabled) -> Enabled {
+    match (stack, resource) {
+        (Enabled::Yes, other) | (other, Enabled::Yes) => other.clone(),
+        (Enabled::Unknown(first), Enabled::Unknown(second)) => Enabled::Unknown(
+            Symbol::Call(Function::And, vec![first.clone(), second.clone()]).into(),
+        ),
+        _ => Enabled::No,
     }
 }
 

@@ -27,10 +27,7 @@ pub fn optional_text(value: &Value) -> Result<Option<String>, Gap> {
 }
 
 pub fn text(value: &Value) -> Result<String, Gap> {
-    value
-        .as_str()
-        .map(str::to_owned)
-        .ok_or_else(|| Gap::invalid("set, and hold text where Lambda takes text"))
+    value.as_str().map(str::to_owned).ok_or_else(|| Gap::invalid("given, and be text"))
 }
 
 pub fn text_or(value: &Value, default: &str) -> Result<String, Gap> {

@@ -36,6 +36,10 @@ impl Kind for Function {
     }
 
     fn swap(&self, change: &Modified<'_>, draft: &mut Draft<'_>) {
+        // This comes first, since it explains the other changes that go with it.
+        if let Some(property) = CREATE_ONLY.into_iter().find(|name| change.has(name)) {
+            return draft.block_create_only(property);
+        }
         let name = swappable_name(change.path, change.new, draft);
         let mut update = FunctionChange::default();
         for property in &change.properties {
@@ -48,7 +52,6 @@ impl Kind for Function {
                 "Environment" => update.environment = environment::changed(change, draft),
                 "Layers" => update.layers = layers(value, draft),
                 "Tags" => tags::apply_change(change, draft, &mut update),
-                _ if CREATE_ONLY.contains(&property.as_str()) => draft.block_create_only(property),
                 _ => match settings::reader(property) {
                     Some(read) => {
                         let name = name.as_deref().unwrap_or_default();

@@ -1,0 +1,19 @@
+//! The planner, through its public interface.
+
+#![allow(clippy::unwrap_used)]
+
+mod append;
+mod apps;
+mod describe;
+mod evaluation;
+mod functions;
+mod inputs;
+mod manual;
+mod nested;
+mod pins;
+mod properties;
+mod sam;
+mod stacks;
+mod support;
+mod text;
+mod versions;
