@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use hotdrop_template::{Kind, Map, Node, Position};
+use hotdrop_template::{Map, Node, Position};
 
 use crate::{
     Context, Error, Function, Macro, Problem, Stack, Value, Wanted,
@@ -115,11 +115,12 @@ impl<'c> Evaluator<'c> {
     }
 
     fn value_unguarded(&mut self, node: &Node) -> Result<Value, Error> {
+        if node.as_map().is_none() && node.as_list().is_none() {
+            return self.literal(node);
+        }
         self.budget.spend(SCALAR_BYTES, node.at)?;
-        let entries = match &node.kind {
-            Kind::Map(entries) => entries,
-            Kind::List(members) => return self.values(members).map(Value::list),
-            _ => return self.literal(node),
+        let Some(entries) = node.as_map() else {
+            return self.values(node.as_list().unwrap_or_default()).map(Value::list);
         };
         if let Some((name, argument)) = intrinsic(node) {
             return self.intrinsic(name, argument);

@@ -9,7 +9,8 @@ pub(crate) const MAX_DEPTH: usize = 256;
 pub(crate) const MAX_TEXT_BYTES: usize = 2 << 20;
 /// Of a list that is split from text.
 pub(crate) const MAX_MEMBERS: usize = 100_000;
-const MAX_WORK_BYTES: usize = 128 << 20;
+pub(crate) const MAX_RESOURCES: usize = 5_000;
+const MAX_WORK_BYTES: usize = 64 << 20;
 
 /// Roughly what a scalar and a map take in memory, beside their contents.
 pub(crate) const SCALAR_BYTES: usize = 64;
@@ -18,7 +19,8 @@ pub(crate) const MAP_BYTES: usize = 512;
 pub(crate) const TOO_DEEP: Problem = Problem::TooLarge("nesting (256 levels)");
 pub(crate) const TOO_LONG: Problem = Problem::TooLarge("the length of a value (2 MiB)");
 pub(crate) const TOO_MANY: Problem = Problem::TooLarge("the members of a list (100,000)");
-const TOO_MUCH: Problem = Problem::TooLarge("what it expands to (128 MiB)");
+pub(crate) const TOO_MANY_RESOURCES: Problem = Problem::TooLarge("resources (5,000)");
+const TOO_MUCH: Problem = Problem::TooLarge("what it expands to (64 MiB)");
 
 /// Counts the bytes that evaluation makes or reads, which bounds both its time and its memory.
 #[derive(Default)]

@@ -9,6 +9,7 @@ use crate::{
     cycles::{self, Graph},
     error::malformed,
     evaluator::{Evaluator, Reach},
+    limits::{MAX_RESOURCES, TOO_MANY_RESOURCES},
     names::showable,
     sam::Serverless,
     syntax::{NO_ENTRIES, field, intrinsic, section},
@@ -16,9 +17,13 @@ use crate::{
 
 impl Evaluator<'_> {
     pub(crate) fn read_resources(&mut self, template: &Node) -> Result<(), Error> {
+        let definitions = section(template, "Resources")?;
+        if let Some((_, one_too_many)) = definitions.get_index(MAX_RESOURCES) {
+            return Err(TOO_MANY_RESOURCES.at(one_too_many.at));
+        }
         let serverless = Serverless::read(self, template)?;
         let mut graph = Graph::new();
-        for (id, definition) in section(template, "Resources")? {
+        for (id, definition) in definitions {
             if self.is_left_to_a_macro(id) {
                 continue;
             }
@@ -58,7 +63,6 @@ impl Evaluator<'_> {
         let resource_type = field(definition, "Type")
             .and_then(Node::as_str)
             .ok_or_else(|| malformed(format!("resource `{id}`"), "a map with a `Type`", at))?;
-        self.budget.spend(size_of::<Resource>(), at)?;
         Ok(Resource {
             resource_type: resource_type.to_owned(),
             enabled: self.enabled(definition)?,

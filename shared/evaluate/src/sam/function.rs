@@ -240,7 +240,7 @@ fn note_implicit_apis(
 ) -> Result<(), Error> {
     let events = function.get("Events").and_then(Node::as_map).unwrap_or(&NO_ENTRIES);
     for (kind, api_key) in [("Api", "RestApiId"), ("HttpApi", "ApiId")] {
-        let Some(globals) = serverless.globals.and_then(|globals| field(globals, kind)) else {
+        let Some(globals) = serverless.globals.get(kind) else {
             continue;
         };
         let may_cause_it = |event| match field(event, "Type").and_then(Node::as_str) {

@@ -25,11 +25,16 @@ const LOCAL_TO_A_FUNCTION: [&str; 8] = [
 
 pub(super) fn apply(
     evaluator: &mut Evaluator,
-    globals: Option<&Node>,
+    globals: &Map,
     kind: &str,
     definition: &Node,
 ) -> Result<Map, Error> {
-    let shared = globals.map_or(Ok(&*NO_ENTRIES), |globals| section(globals, kind))?;
+    let shared = match globals.get(kind).filter(|node| !node.is_null()) {
+        Some(node) => node
+            .as_map()
+            .ok_or_else(|| malformed(format!("`{kind}` in `Globals`"), "a map", node.at))?,
+        None => &NO_ENTRIES,
+    };
     let ignored = field(definition, "IgnoreGlobals");
     let ignored = match ignored.map(|node| (node, node.as_str(), node.as_list())) {
         Some((_, Some("*"), _)) => shared.keys().map(String::as_str).collect(),
@@ -39,7 +44,7 @@ pub(super) fn apply(
     };
     let mut merged = Map::new();
     for (name, node) in shared {
-        // Every resource gets a copy.
+        // Every resource gets a copy, which weighs about what its value does.
         evaluator.literal(node)?;
         evaluator.budget.spend(name.len(), node.at)?;
         if ignored.contains(name.as_str()) {

@@ -42,10 +42,9 @@ const API_PARTS: [&str; 7] =
 pub(crate) type Generated = Vec<(String, Resource)>;
 
 /// The template's SAM resources.
-#[derive(Default)]
 pub(crate) struct Serverless<'t> {
     declarations: HashMap<&'t str, Declaration<'t>>,
-    globals: Option<&'t Node>,
+    globals: &'t Map,
 }
 
 struct Declaration<'t> {
@@ -62,10 +61,9 @@ impl<'t> Serverless<'t> {
     /// Also makes known the names of what SAM generates, since any resource may refer to those.
     pub fn read(evaluator: &mut Evaluator, template: &'t Node) -> Result<Self, Error> {
         if !evaluator.transforms.serverless {
-            return Ok(Self::default());
+            return Ok(Self { declarations: HashMap::new(), globals: &NO_ENTRIES });
         }
-        let globals = field(template, "Globals");
-        section(template, "Globals")?;
+        let globals = section(template, "Globals")?;
         evaluator.names.generated_prefixes.extend(SHARED_RESOURCES.map(Into::into));
         declare_parts(evaluator, "ServerlessRestApi", &API_PARTS);
         declare_parts(evaluator, "ServerlessHttpApi", &API_PARTS);

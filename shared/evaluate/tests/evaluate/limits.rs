@@ -77,7 +77,11 @@ fn the_largest_template_that_cloudformation_takes_is_within_the_limits() {
 }
 
 #[test]
-fn a_long_chain_of_resources_is_no_deep_recursion() {
-    let chain = lines(20_000, |n| format!("  R{n}: {{ Type: T, DependsOn: R{} }}", n + 1));
-    stack(&format!("Resources:\n{chain}  R20000: {{ Type: T }}"));
+fn a_chain_of_resources_may_be_as_long_as_their_number_allows() {
+    let chain = |last| {
+        let links = lines(last, |n| format!("  R{n}: {{ Type: T, DependsOn: R{} }}", n + 1));
+        format!("Resources:\n{links}  R{last}: {{ Type: T }}")
+    };
+    assert_eq!(stack(&chain(4_999)).resources.len(), 5_000);
+    assert_too_large(&chain(5_000));
 }
