@@ -1,1 +1,81 @@
 //! The deployment state machine, settle and reconcile.
+//!
+//! Every trigger means the same: advance this target from what its journal and AWS say now.
+
+mod adopt;
+mod bypass;
+mod catch_up;
+mod cleanup;
+mod commands;
+mod context;
+mod deployment;
+mod drift;
+mod drops;
+mod error;
+mod facts;
+mod follow;
+mod operation;
+mod pass;
+mod planning;
+mod releases;
+mod repair;
+mod session;
+mod settle;
+mod status;
+mod swap;
+mod sweep;
+
+use hotdrop_cloud::Cloud;
+use hotdrop_protocol::command::Wake;
+use hotdrop_store::Store;
+
+pub use crate::{commands::diff, error::Error};
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// Where one deployer lives.
+#[derive(Clone, Debug)]
+pub struct Installation {
+    /// The name of its own stack.
+    pub name: String,
+    pub partition: String,
+    pub region: String,
+    pub account: String,
+    pub drop_bucket: String,
+    pub state_bucket: String,
+    /// For stacks that have no role of their own.
+    pub execution_role: String,
+}
+
+impl Installation {
+    /// The form in which CloudFormation takes a template's place.
+    fn url(&self, bucket: &str, key: &str) -> String {
+        let suffix = hotdrop_cloud::url_suffix(&self.partition);
+        format!("https://s3.{}.{suffix}/{bucket}/{key}", self.region)
+    }
+}
+
+/// Why a target is looked at. It is only a hint: what happens follows from the state.
+#[derive(Clone, Debug)]
+pub enum Trigger {
+    Upload,
+    StackEvent,
+    Wake(Wake),
+}
+
+pub struct Deployer {
+    cloud: Cloud,
+    installation: Installation,
+    store: Store,
+}
+
+impl Deployer {
+    pub fn new(cloud: Cloud, installation: Installation) -> Self {
+        let store = Store::new(cloud.clone(), installation.state_bucket.clone());
+        Self { cloud, installation, store }
+    }
+
+    pub fn installation(&self) -> &Installation {
+        &self.installation
+    }
+}

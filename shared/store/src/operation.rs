@@ -48,7 +48,8 @@ pub enum Purpose {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
-    /// Brings the stack to a status that takes a change set. `tried` holds its stamp before the one try.
+    /// Brings the stack to a status that takes a change set, or deletes it.
+    /// `tried` holds its stamp before the one try.
     Mend {
         tried: Option<String>,
     },
@@ -67,10 +68,6 @@ pub enum Stage {
     },
     /// Deletes a change set that will not be executed.
     Discard(Unexecuted),
-    /// `asked` holds the stack's stamp before the request.
-    Delete {
-        asked: Option<String>,
-    },
 }
 
 /// Why a change set is not executed.

@@ -24,6 +24,7 @@ pub struct TargetState {
     pub consumed: BTreeSet<String>,
     /// Drops that wait for the work in hand to end.
     pub queued: Vec<DropRef>,
+    pub queued_at: Option<Timestamp>,
     pub record: Record,
     pub deployment: Option<Deployment>,
     pub operation: Option<Operation>,

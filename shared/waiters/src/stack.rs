@@ -47,11 +47,9 @@ impl Condition {
 /// It ends where another operation starts. Rollback events need not carry the token, so only the
 /// start is matched by it.
 pub fn operation<'a>(events: &'a [StackEvent], token: &str) -> Option<&'a [StackEvent]> {
-    let start = events.iter().position(starts_operation)?;
-    let events = &events[start..];
-    if events[0].token.as_deref().is_some_and(|other| other != token) {
-        return None;
-    }
+    let is_ours =
+        |event: &StackEvent| starts_operation(event) && event.token.as_deref() == Some(token);
+    let events = &events[events.iter().position(is_ours)?..];
     let ended = |event: &StackEvent| event.is_stack && !event.status.ends_with("_IN_PROGRESS");
     let end = events.iter().position(ended).unwrap_or(events.len());
     let next = events[end..].iter().position(starts_operation);

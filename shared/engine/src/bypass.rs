@@ -1,0 +1,106 @@
+//! Keeps account of what direct calls have done behind CloudFormation's back.
+
+use hotdrop_plan::{FunctionChange, Swap};
+use hotdrop_protocol::function::Setting;
+use hotdrop_store::{
+    state::{OwnVersion, StandIn},
+    swap::SwapRun,
+};
+
+use crate::{
+    facts::PhysicalIds,
+    pass::Pass,
+    releases::Loaded,
+    swap::{
+        self,
+        update::{CODE, ENVIRONMENT, LAYERS, TAGS},
+    },
+};
+
+pub fn tag_property(key: &str) -> String {
+    format!("{TAGS}.{key}")
+}
+
+fn properties(change: &FunctionChange) -> impl Iterator<Item = String> {
+    let wholes = [
+        change.code.as_ref().map(|_| CODE),
+        change.environment.as_ref().map(|_| ENVIRONMENT),
+        change.layers.as_ref().map(|_| LAYERS),
+    ];
+    let named = wholes.into_iter().flatten().chain(change.settings.iter().map(Setting::property));
+    let tags = change.set_tags.keys().chain(&change.remove_tags);
+    named.map(str::to_owned).chain(tags.map(|key| tag_property(key)))
+}
+
+/// The versions that a run has added.
+fn own_versions(run: &SwapRun) -> impl Iterator<Item = OwnVersion> {
+    let functions = run.functions.iter().filter_map(|step| {
+        let version = step.version.as_ref().filter(|version| version.is_new)?.number.clone();
+        Some(OwnVersion::Function { name: step.name.clone(), version })
+    });
+    functions.chain(
+        run.layers.iter().filter_map(|step| Some(OwnVersion::Layer { arn: step.arn.clone()? })),
+    )
+}
+
+impl Pass<'_> {
+    /// Noted before the calls are made, since a stack update may cross even those that are undone.
+    pub fn note_touched(&mut self, swap: &Swap) {
+        let touched = &mut self.state.record.touched;
+        for change in &swap.functions {
+            touched.entry(change.path.clone()).or_default().extend(properties(change));
+        }
+        let layers = swap.layers.iter().map(|layer| &layer.path);
+        for path in layers.chain(swap.aliases.iter().map(|alias| &alias.path)) {
+            touched.entry(path.clone()).or_default();
+        }
+    }
+
+    pub fn record_swapped(&mut self, run: &SwapRun, release: &Loaded) {
+        let ids = PhysicalIds::new(&self.state.record, release);
+        let stand_in = |path: &String, function: Option<&String>, arn: &String| {
+            let identity = release.identity_of(path, function)?.clone();
+            let instead_of = ids.in_stack(path).map(str::to_owned);
+            Some((
+                path.clone(),
+                StandIn { arn: arn.clone(), function: function.cloned(), identity, instead_of },
+            ))
+        };
+        let versions = run.functions.iter().filter_map(|step| {
+            stand_in(&step.publish.as_ref()?.path, Some(&step.path), &step.version.as_ref()?.arn)
+        });
+        let layers = run
+            .layers
+            .iter()
+            .filter_map(|step| stand_in(&step.publish.path, None, step.arn.as_ref()?));
+        let stand_ins: Vec<_> = versions.chain(layers).collect();
+
+        let record = &mut self.state.record;
+        record.stand_ins.retain(|path, old| {
+            release.identity_of(path, old.function.as_ref()) == Some(&old.identity)
+        });
+        record.stand_ins.extend(stand_ins);
+        for version in own_versions(run) {
+            if !record.own_versions.contains(&version) {
+                record.own_versions.push(version);
+            }
+        }
+        self.record_code_hashes(run);
+    }
+
+    pub fn record_code_hashes(&mut self, run: &SwapRun) {
+        let updated = run.functions.iter().filter(|step| step.failure.is_none());
+        let hashes =
+            updated.filter_map(|step| Some((step.path.clone(), step.code_sha256.clone()?)));
+        self.state.record.code_hashes.extend(hashes);
+    }
+
+    pub fn record_undone(&mut self, run: &SwapRun) {
+        if swap::step_failures(run).next().is_none() {
+            self.state.garbage.extend(own_versions(run));
+        } else {
+            // Something may still point at them.
+            self.state.record.own_versions.extend(own_versions(run));
+        }
+    }
+}

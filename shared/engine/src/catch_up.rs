@@ -1,0 +1,240 @@
+//! What follows every stack operation, whoever made it and however it ended.
+//!
+//! CloudFormation compares templates, not what runs. So it may leave hotswapped code that its new
+//! template does not name, and its rollback may bring back code that has been replaced.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use hotdrop_cloud::{
+    functions::Function,
+    stacks::{STACK_TYPE, Stack},
+};
+use hotdrop_plan::{DesiredFunction, FunctionChange, Swap};
+use hotdrop_protocol::{ResourcePath, function::CodeSource, report::Resource};
+use hotdrop_store::state::{StackRecord, StandIn};
+
+use crate::{
+    Result,
+    bypass::tag_property,
+    context::{Context, PARALLEL},
+    facts::PhysicalIds,
+    pass::Pass,
+    releases::Loaded,
+    swap::update::{CODE, ENVIRONMENT, LAYERS, TAGS},
+};
+
+/// A stack's resources and those of its nested stacks, by path.
+pub async fn all_resources(cx: &Context<'_>, stack: &str) -> Result<Vec<Resource>> {
+    let mut all = Vec::new();
+    let mut stacks = vec![(String::new(), stack.to_owned())];
+    while let Some((prefix, stack)) = stacks.pop() {
+        for mut resource in cx.cloud.stacks.resources(&stack).await? {
+            if resource.status == "DELETE_COMPLETE" {
+                continue;
+            }
+            resource.logical_id.insert_str(0, &prefix);
+            if let Some(child) =
+                resource.physical_id.clone().filter(|_| resource.resource_type == STACK_TYPE)
+            {
+                stacks.push((format!("{}/", resource.logical_id), child));
+            }
+            all.push(resource);
+        }
+    }
+    Ok(all)
+}
+
+impl Pass<'_> {
+    /// Reads what the stack consists of now. Answers its template.
+    pub async fn survey(&mut self, stack: &Stack) -> Result<hotdrop_protocol::Secret> {
+        let template = async { Ok(self.cx.cloud.stacks.template(&stack.id).await?) };
+        let (resources, template) =
+            futures::try_join!(all_resources(self.cx, &stack.id), template)?;
+        let earlier = self.state.record.stack.take().unwrap_or_default();
+        self.state.record.stack = Some(StackRecord {
+            id: stack.id.clone(),
+            stamp: Some(stack.stamp.clone()),
+            template_hash: Some(hotdrop_archive::sha256(template.expose().as_bytes()).hex()),
+            notification_arns: stack.notification_arns.clone(),
+            physical_ids: resources
+                .into_iter()
+                .filter_map(|r| Some((r.logical_id, r.physical_id?)))
+                .collect(),
+            ..earlier
+        });
+        // They were evaluated with the old pseudo parameters.
+        self.releases.clear();
+        Ok(template)
+    }
+
+    /// Records that the stack describes this release, which is therefore live.
+    pub fn go_live_settled(&mut self, release: &Loaded) {
+        self.go_live(release);
+        let record = &mut self.state.record;
+        (record.unsettled, record.settle_error) = (None, None);
+        if let Some(stack) = &mut record.stack {
+            stack.release = Some(release.id.clone());
+        }
+        self.state.cleanup_due = true;
+    }
+
+    /// Puts back what the operation has taken from the live release. `deployed` is the release that
+    /// it has deployed, if it succeeded. The code and aliases of `spared` functions are left alone.
+    pub async fn catch_up(
+        &mut self,
+        deployed: Option<&Loaded>,
+        spared: &BTreeSet<ResourcePath>,
+    ) -> Result<()> {
+        let (was_recorded, was_live) = (self.recorded().await?, self.live().await?);
+        if let Some(release) = deployed {
+            self.go_live_settled(release);
+        }
+        let Some(live) = deployed.or(was_live.as_deref()) else { return Ok(()) };
+        let mut scope = self.state.record.touched.clone();
+        let with_stand_ins: BTreeSet<_> = self
+            .state
+            .record
+            .stand_ins
+            .values()
+            .filter_map(|stand_in| stand_in.function.clone())
+            .collect();
+        self.retire_stand_ins(live, deployed.is_some()).await?;
+
+        let mut unread = Vec::new();
+        let hashes = &mut self.state.record.code_hashes;
+        hashes.retain(|path, _| live.slots.contains_key(path));
+        for (path, slot) in live.slots.iter().filter(|(_, slot)| !slot.is_layer) {
+            let differs_from = |other: Option<&Loaded>| {
+                other.and_then(|o| o.identity_of(path, None)) != Some(&slot.identity)
+            };
+            let hotswapped = scope.get(path).is_some_and(|properties| properties.contains(CODE));
+            let written = deployed.is_some() && differs_from(was_recorded.as_deref());
+            // CloudFormation zips inline code anew for a rollback, and never to the same bytes.
+            let rezipped = deployed.is_none() && slot.named.is_none() && !hotswapped;
+            if written || rezipped || differs_from(was_live.as_deref()) {
+                hashes.remove(path);
+            }
+            let known = hashes.contains_key(path)
+                || slot.code.as_ref().is_some_and(|code| code.sha256.is_some());
+            if !known && (written || !hotswapped) {
+                unread.push(path.clone());
+            }
+        }
+        let running = self.read_functions(live, unread).await?;
+        self.state
+            .record
+            .code_hashes
+            .extend(running.into_iter().map(|(path, function)| (path, function.code_sha256)));
+
+        if deployed.is_some() {
+            self.state.record.touched.retain(|path, _| spared.contains(path));
+        }
+        if scope.is_empty() && with_stand_ins.is_empty() {
+            return Ok(());
+        }
+        let mut swap = Swap::default();
+        for DesiredFunction { change, aliases, .. } in self.describe(live).await? {
+            let mut properties = scope.remove(&change.path).unwrap_or_default();
+            if spared.contains(&change.path) {
+                properties.remove(CODE);
+            } else {
+                let moved = |path: &String| {
+                    with_stand_ins.contains(&change.path) || scope.contains_key(path)
+                };
+                swap.aliases.extend(aliases.into_iter().filter(|alias| moved(&alias.path)));
+            }
+            if !properties.is_empty() {
+                swap.functions.push(self.with_saved_code(restricted(change, &properties), live));
+            }
+        }
+        self.begin_repair(&swap).await
+    }
+
+    /// Drops each stand-in whose place the stack's own resource can take.
+    async fn retire_stand_ins(&mut self, live: &Loaded, succeeded: bool) -> Result<()> {
+        let ids = PhysicalIds::new(&self.state.record, live);
+        let mut kept = BTreeMap::new();
+        for (path, stand_in) in &self.state.record.stand_ins {
+            let current = live.identity_of(path, stand_in.function.as_ref())
+                == Some(&stand_in.identity)
+                && ids.in_stack(path) == stand_in.instead_of.as_deref();
+            // The template came back to what the stack had, so CloudFormation made nothing new.
+            if current && !(succeeded && self.equals_the_stacks_own(stand_in).await?) {
+                kept.insert(path.clone(), stand_in.clone());
+            }
+        }
+        self.state.record.stand_ins = kept;
+        Ok(())
+    }
+
+    async fn equals_the_stacks_own(&self, stand_in: &StandIn) -> Result<bool> {
+        let Some(theirs) = &stand_in.instead_of else { return Ok(false) };
+        if stand_in.function.is_none() {
+            return Ok(true);
+        }
+        let content = async |arn: &str| {
+            let (function, version) = arn.rsplit_once(':').unwrap_or_default();
+            let found = self.cx.cloud.functions.get(function, Some(version)).await?;
+            Ok::<_, crate::Error>(found.map(|version| (version.code_sha256, version.settings)))
+        };
+        let (ours, theirs) = futures::try_join!(content(&stand_in.arn), content(theirs))?;
+        Ok(theirs.is_some() && ours == theirs)
+    }
+
+    /// Those of these functions that exist.
+    pub async fn read_functions(
+        &self,
+        release: &Loaded,
+        paths: Vec<ResourcePath>,
+    ) -> Result<BTreeMap<ResourcePath, Function>> {
+        let ids = PhysicalIds::new(&self.state.record, release);
+        let functions = &self.cx.cloud.functions;
+        let reads: Vec<_> = paths
+            .into_iter()
+            .filter_map(|path| {
+                let name = ids.live(&path)?;
+                Some(async move {
+                    functions
+                        .get(name, None)
+                        .await
+                        .map(|found| found.map(|function| (path, function)))
+                })
+            })
+            .collect();
+        let found: Vec<_> = stream::iter(reads).buffered(PARALLEL).try_collect().await?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    /// Takes the code from our copy, where the artifact could not be vouched for.
+    pub fn with_saved_code(&self, mut change: FunctionChange, release: &Loaded) -> FunctionChange {
+        let identity = release.identity_of(&change.path, None);
+        let mut copies = self.state.record.saved_code.iter();
+        let saved =
+            copies.find(|saved| saved.path == change.path && Some(&saved.identity) == identity);
+        if let (Some(code), Some(saved)) = (&mut change.code, saved)
+            && matches!(code.source, CodeSource::Object(_))
+            && code.sha256.as_ref().is_none_or(|hash| *hash == saved.artifact.sha256)
+        {
+            code.source = CodeSource::Object(saved.artifact.object.clone());
+            code.sha256 = Some(saved.artifact.sha256.clone());
+        }
+        change
+    }
+}
+
+/// Only these properties of a function: what others have set stays theirs.
+pub fn restricted(mut change: FunctionChange, properties: &BTreeSet<String>) -> FunctionChange {
+    change.code = change.code.filter(|_| properties.contains(CODE));
+    change.environment = change.environment.filter(|_| properties.contains(ENVIRONMENT));
+    change.layers = change.layers.filter(|_| properties.contains(LAYERS));
+    change.settings.retain(|setting| properties.contains(setting.property()));
+    let tag_keys =
+        properties.iter().filter_map(|property| property.strip_prefix(&tag_property("")));
+    change.remove_tags =
+        tag_keys.filter(|key| !change.set_tags.contains_key(*key)).map(str::to_owned).collect();
+    change
+        .set_tags
+        .retain(|key, _| properties.contains(TAGS) || properties.contains(&tag_property(key)));
+    change
+}

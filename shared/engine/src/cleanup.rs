@@ -1,0 +1,231 @@
+//! Deletes what hotdrop made, or was given, once nothing that is kept needs it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use hotdrop_cloud::{ErrorKind, objects::ObjectVersion};
+use hotdrop_protocol::{
+    drop_key::{self, DropKind},
+    release::{ObjectRef, Release},
+};
+use hotdrop_store::{Store, state::OwnVersion};
+
+use crate::{
+    Result,
+    pass::{Next, Pass},
+    releases::{self, files},
+};
+
+/// Artifacts are uploaded ahead of the template that names them, and reused by name later.
+const ARTIFACT_GRACE: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// The objects in our two buckets that kept releases name.
+#[derive(Default)]
+struct Needed {
+    versions: BTreeSet<String>,
+    /// Named without a version, so their current version is needed, whichever it is.
+    keys: BTreeSet<String>,
+}
+
+impl Needed {
+    fn add(&mut self, object: &ObjectRef) {
+        match &object.version {
+            Some(version) => self.versions.insert(version.clone()),
+            None => self.keys.insert(object.key.clone()),
+        };
+    }
+
+    fn add_release(&mut self, release: &Release) {
+        releases::artifacts(release).for_each(|artifact| self.add(&artifact.object));
+        let named = release
+            .inputs
+            .objects
+            .keys()
+            .filter_map(|name| name.strip_prefix("s3://")?.split_once('/'));
+        for (_, key) in named {
+            match key.rsplit_once("?versionId=") {
+                Some((_, version)) => self.versions.insert(version.to_owned()),
+                None => self.keys.insert(key.to_owned()),
+            };
+        }
+        release
+            .inputs
+            .templates
+            .keys()
+            .filter_map(|url| files::parse_url(url))
+            .for_each(|object| self.add(&object));
+    }
+
+    fn includes(&self, entry: &ObjectVersion) -> bool {
+        self.versions.contains(&entry.version)
+            || (entry.is_current && self.keys.contains(&entry.key))
+    }
+}
+
+impl Pass<'_> {
+    pub async fn collect_garbage(&mut self) -> Result<()> {
+        if self.state.garbage.is_empty() {
+            return Ok(());
+        }
+        for version in std::mem::take(&mut self.state.garbage) {
+            if !self.delete_version(&version).await? {
+                self.state.record.own_versions.insert(0, version);
+            }
+        }
+        self.save().await
+    }
+
+    /// Whether it is gone. A refusal, as for a version replicated to the edge, stops nothing.
+    async fn delete_version(&self, version: &OwnVersion) -> Result<bool> {
+        self.cx.hold().await?;
+        let lambda = &self.cx.cloud.functions;
+        let deleted = match version {
+            OwnVersion::Function { name, version } => lambda.delete_version(name, version).await,
+            OwnVersion::Layer { arn } => lambda.delete_layer_version(arn).await,
+        };
+        let refusal = deleted.err().filter(|error| error.kind != ErrorKind::NotFound);
+        Ok(refusal
+            .inspect(|error| tracing::warn!(?version, %error, "a version was not deleted"))
+            .is_none())
+    }
+
+    pub async fn clean_up(&mut self) -> Result<Next> {
+        if !self.state.cleanup_due || self.state.deployment.is_some() {
+            return Ok(Next::Rest);
+        }
+        match self.prune().await {
+            Err(error) if error.may_pass() => return Err(error),
+            Err(error) => tracing::warn!(%error, "the clean-up was cut short"),
+            Ok(()) => {}
+        }
+        self.state.cleanup_due = false;
+        Ok(Next::Rest)
+    }
+
+    async fn prune(&mut self) -> Result<()> {
+        self.prune_versions().await?;
+        let limit = usize::from(self.cx.policy.keep_versions.get()).max(2);
+        let record = &mut self.state.record;
+        let expired = record.kept.drain(..record.kept.len().saturating_sub(limit)).count();
+        let recorded = record.stack.as_ref().and_then(|stack| stack.release.clone());
+        let kept: BTreeSet<_> = record.kept.iter().cloned().chain(recorded).collect();
+        record.saved_code.retain(|saved| kept.contains(&saved.release));
+        // Until the first release expires there is too little to be worth the calls.
+        if expired == 0 && !kept.is_empty() {
+            return Ok(());
+        }
+        // The journal stops naming them before they go.
+        self.save().await?;
+        self.prune_objects(&kept).await
+    }
+
+    async fn prune_versions(&mut self) -> Result<()> {
+        let record = &self.state.record;
+        let physical_ids = record.stack.iter().flat_map(|stack| stack.physical_ids.values());
+        let in_use: Vec<_> = physical_ids
+            .chain(record.stand_ins.values().map(|stand_in| &stand_in.arn))
+            .cloned()
+            .collect();
+        let mut newer = BTreeMap::<&str, u16>::new();
+        let mut surplus = Vec::new();
+        for version in record.own_versions.iter().rev() {
+            let (family, arn_ending) = match version {
+                OwnVersion::Function { name, version } => {
+                    (name.as_str(), format!(":{name}:{version}"))
+                }
+                OwnVersion::Layer { arn } => {
+                    (arn.rsplit_once(':').unwrap_or_default().0, arn.clone())
+                }
+            };
+            let count = newer.entry(family).or_default();
+            *count = count.saturating_add(1);
+            if *count > self.cx.policy.keep_versions.get()
+                && !in_use.iter().any(|arn| arn.ends_with(&arn_ending))
+            {
+                surplus.push(version.clone());
+            }
+        }
+        for version in surplus {
+            if !self.is_aliased(&version).await? && self.delete_version(&version).await? {
+                self.state.record.own_versions.retain(|own| *own != version);
+            }
+        }
+        Ok(())
+    }
+
+    async fn is_aliased(&self, version: &OwnVersion) -> Result<bool> {
+        let OwnVersion::Function { name, version } = version else { return Ok(false) };
+        let aliases = self.cx.cloud.functions.list_aliases(name).await?;
+        let mut routings = aliases.iter().map(|alias| &alias.routing);
+        Ok(routings.any(|to| {
+            to.version == *version || to.extra.as_ref().is_some_and(|(extra, _)| extra == version)
+        }))
+    }
+
+    async fn prune_objects(&mut self, kept: &BTreeSet<String>) -> Result<()> {
+        let cx = self.cx;
+        let (drop_bucket, state_bucket) =
+            (&cx.installation.drop_bucket, &cx.installation.state_bucket);
+        let (kept_prefix, state_prefix) = (cx.target.kept_prefix(), Store::prefix(cx.target));
+        let mut needed = Needed::default();
+        let mut served_from_bucket = false;
+        for id in kept {
+            needed.keys.insert(Store::release_key(cx.target, id));
+            needed.add_release(&cx.store.release(cx.target, id).await?);
+        }
+        if let Some(live) = self.live().await? {
+            let mut modes =
+                live.slots.values().filter_map(|slot| slot.code.as_ref()?.storage_mode.as_deref());
+            served_from_bucket = modes.any(|mode| mode == "REFERENCE");
+        }
+        let record = &self.state.record;
+        record.saved_code.iter().for_each(|saved| needed.add(&saved.artifact.object));
+        needed.keys.extend(
+            record
+                .stack
+                .iter()
+                .flat_map(|stack| &stack.files)
+                .map(|file| format!("{kept_prefix}{file}")),
+        );
+
+        let mut doomed = Vec::new();
+        for folder in ["releases", "code"] {
+            let stored = cx
+                .cloud
+                .objects
+                .list_versions(state_bucket, &format!("{state_prefix}{folder}/"))
+                .await?;
+            doomed.extend(stored.into_iter().map(|entry| (state_bucket, entry)));
+        }
+        // Lambda keeps no copy of such code, and any version that an alias serves may run from it.
+        if !served_from_bucket {
+            let is_old = |entry: &ObjectVersion| cx.since(entry.modified) > ARTIFACT_GRACE;
+            let copies = cx.cloud.objects.list_versions(drop_bucket, &kept_prefix).await?;
+            let dropped = self.listing().await?;
+            let spent = dropped.iter().filter(|entry| match drop_key::classify(&entry.key) {
+                _ if !self.state.consumed.contains(&entry.version) => false,
+                Some((_, DropKind::Artifact)) => is_old(entry),
+                Some(_) => !entry.is_current,
+                None => false,
+            });
+            doomed.extend(
+                spent
+                    .cloned()
+                    .chain(copies.into_iter().filter(is_old))
+                    .map(|entry| (drop_bucket, entry)),
+            );
+        }
+        for (bucket, entry) in doomed.into_iter().filter(|(_, entry)| !needed.includes(entry)) {
+            if cx.time_left().is_zero() {
+                break;
+            }
+            cx.hold().await?;
+            let object =
+                ObjectRef { bucket: bucket.clone(), key: entry.key, version: Some(entry.version) };
+            cx.cloud.objects.delete(&object).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,138 @@
+//! What the parallel parts of one pass share.
+
+use std::{collections::BTreeSet, sync::Mutex, time::Duration};
+
+use hotdrop_cloud::{Cloud, CloudError};
+use hotdrop_protocol::{Secret, Target, policy::Policy, report::Failure};
+use hotdrop_store::{Journal, Store};
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use crate::{Deployer, Error, Installation, Result};
+
+/// How long a handler polls for one thing before it hands the wait to a wake-up.
+const PATIENCE: Duration = Duration::from_secs(8);
+
+/// How many calls of one kind are in flight at once. Lambda's rate is paced by the adapter.
+pub const PARALLEL: usize = 32;
+
+/// Shorter values, such as `1` or `on`, would blank out unrelated words.
+const SHORTEST_SECRET: usize = 4;
+
+pub struct Context<'a> {
+    pub cloud: &'a Cloud,
+    pub installation: &'a Installation,
+    pub store: &'a Store,
+    pub target: &'a Target,
+    pub policy: Policy,
+    /// `None` for a command that only reads.
+    pub journal: Option<&'a Journal>,
+    deadline: Instant,
+    secrets: Mutex<BTreeSet<String>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        deployer: &'a Deployer,
+        target: &'a Target,
+        policy: Policy,
+        journal: Option<&'a Journal>,
+        deadline: Instant,
+    ) -> Self {
+        let Deployer { cloud, installation, store } = deployer;
+        let secrets = Mutex::default();
+        Self { cloud, installation, store, target, policy, journal, deadline, secrets }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.cloud.clock.now()
+    }
+
+    pub fn since(&self, then: Timestamp) -> Duration {
+        self.now().duration_since(then).try_into().unwrap_or_default()
+    }
+
+    pub fn until(&self, then: Timestamp) -> Duration {
+        then.duration_since(self.now()).try_into().unwrap_or_default()
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    pub fn patience(&self) -> Duration {
+        PATIENCE.min(self.time_left())
+    }
+
+    pub fn journal(&self) -> Result<&Journal> {
+        self.journal.ok_or(Error::Inconsistent("a read tried to write"))
+    }
+
+    /// Comes before each call that changes anything, and after the read of the revision that guards it.
+    pub async fn hold(&self) -> Result<()> {
+        Ok(self.journal()?.hold().await?)
+    }
+
+    pub fn learn_secrets<'s>(&self, secrets: impl IntoIterator<Item = &'s Secret>) {
+        let values = secrets.into_iter().map(Secret::expose);
+        let mut known = self.secrets.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        known.extend(values.filter(|value| value.len() >= SHORTEST_SECRET).map(str::to_owned));
+    }
+
+    /// Makes AWS's own words fit to show.
+    pub fn scrub(&self, text: &str) -> String {
+        let known = self.secrets.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        scrub(text, known.iter().map(String::as_str))
+    }
+
+    pub fn failure_of(&self, error: &CloudError) -> Failure {
+        Failure::new("aws_error", format!("{error}: {}", self.scrub(&error.message)))
+    }
+
+    /// The user's share of an error. One that may pass stays an error, and is tried again.
+    pub fn judge(&self, error: Error) -> Result<Failure> {
+        match error {
+            Error::Refused(failure) => Ok(failure),
+            Error::Cloud(error) if !error.may_pass() => Ok(self.failure_of(&error)),
+            other => Err(other),
+        }
+    }
+}
+
+pub fn scrub<'s>(text: &str, secrets: impl Iterator<Item = &'s str>) -> String {
+    // Lambda quotes the whole environment when it is too large, resolved secrets and all.
+    let text = text.split("String measured:").next().unwrap_or_default();
+    // Marking first keeps one secret from being revealed by the removal of another inside it.
+    let mut hidden = vec![false; text.len()];
+    for secret in secrets.filter(|secret| !secret.is_empty()) {
+        for (start, _) in text.match_indices(secret) {
+            hidden[start..start + secret.len()].fill(true);
+        }
+    }
+    let mut shown = String::with_capacity(text.len());
+    for (index, character) in text.char_indices() {
+        match (hidden[index], index > 0 && hidden[index - 1]) {
+            (false, _) => shown.push(character),
+            (true, false) => shown.push_str("****"),
+            (true, true) => {}
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::scrub;
+
+    #[test]
+    fn overlapping_secrets_are_hidden_whole() {
+        let secrets = ["pass", "my-password-é"].into_iter();
+        assert_eq!(scrub("bad value 'my-password-é'", secrets), "bad value '****'");
+    }
+
+    #[test]
+    fn a_quoted_environment_is_cut_off() {
+        let message = r#"exceeded the 4KB limit. String measured: {"KEY":"resolved"}"#;
+        assert_eq!(scrub(message, [].into_iter()), "exceeded the 4KB limit. ");
+    }
+}

@@ -1,0 +1,218 @@
+//! A deployment from its beginning to its line in the history.
+
+use hotdrop_protocol::{
+    plan::PlanReport,
+    report::{Cause, DeploymentReport, DropRef, Failure, State},
+};
+use hotdrop_store::{
+    deployment::{Deployment, Phase},
+    operation::{Stage as OperationStage, Unexecuted},
+    swap::{Stage, SwapRun},
+};
+
+use crate::{
+    Error, Result,
+    pass::{Next, Pass},
+    releases::Loaded,
+    status, swap,
+};
+
+/// How many finished deployments the state lists, and how many of those keep their plan.
+const HISTORY: usize = 50;
+const PLANS_KEPT: usize = 2;
+
+pub const SUPERSEDED: &str = "superseded";
+
+impl Pass<'_> {
+    pub fn deployment(&mut self) -> Result<&mut Deployment> {
+        self.state.deployment.as_mut().ok_or(Error::Inconsistent("there is no deployment"))
+    }
+
+    pub fn open_report(&mut self, cause: Cause, drops: Vec<DropRef>) -> DeploymentReport {
+        let report = status::new_report(self.state.next_deployment_id(), cause, self.cx.now());
+        self.state.deployments_begun += 1;
+        self.state.queued.retain(|queued| !drops.contains(queued));
+        DeploymentReport { drops, ..report }
+    }
+
+    /// Answers the deployment's id.
+    pub async fn begin_deployment(
+        &mut self,
+        cause: Cause,
+        drops: Vec<DropRef>,
+        release: Option<Loaded>,
+    ) -> Result<String> {
+        let release = match release {
+            Some(release) => Some(self.store_release(release).await?),
+            None => None,
+        };
+        let report = DeploymentReport { release, ..self.open_report(cause, drops) };
+        let id = report.deployment.clone();
+        tracing::info!(deployment = id, ?cause, "deployment begun");
+        self.state.deployment = Some(Deployment::new(report));
+        Ok(id)
+    }
+
+    pub fn enter(&mut self, state: State, phase: Phase) -> Result<()> {
+        let deployment = self.deployment()?;
+        deployment.enter(state)?;
+        deployment.phase = phase;
+        Ok(())
+    }
+
+    pub fn show_plan(&mut self, plan: PlanReport) -> Result<()> {
+        let deployment = self.deployment()?;
+        if deployment.reverting.is_none() {
+            deployment.report.route = Some(plan.route);
+            deployment.report.plan = Some(PlanReport { left: deployment.left.clone(), ..plan });
+        }
+        Ok(())
+    }
+
+    pub async fn finish(&mut self, state: State, failure: Option<Failure>) -> Result<Next> {
+        let mut deployment = self.deployment()?.clone();
+        let (state, failure) = match (deployment.reverting.take(), failure) {
+            (None, failure) => (state, failure),
+            (Some(cause), None) => (State::RolledBack, Some(cause)),
+            (Some(cause), Some(failure)) => {
+                let message = format!(
+                    "{cause}. Deploying the previous release again failed too, so the new one is \
+                     still live: {failure}. Drop a mended release, or run `hotdrop rollback`"
+                );
+                (State::NeedsAttention, Some(Failure { message, ..cause }))
+            }
+        };
+        deployment.enter(state)?;
+        self.state.deployment = None;
+        self.add_to_history(DeploymentReport { error: failure, ..deployment.report });
+        self.state.cleanup_due = true;
+        self.forget_what_was_seen();
+        self.save().await?;
+        Ok(Next::Again)
+    }
+
+    pub fn add_to_history(&mut self, report: DeploymentReport) {
+        let error = report.error.as_ref().map(|failure| failure.message.as_str());
+        tracing::info!(deployment = report.deployment, state = %report.state, error, "deployment ended");
+        let history = &mut self.state.history;
+        history.push(DeploymentReport { finished_at: Some(self.cx.now()), ..report });
+        history.drain(..history.len().saturating_sub(HISTORY));
+        history.iter_mut().rev().skip(PLANS_KEPT).for_each(|report| report.plan = None);
+    }
+
+    /// Ends the deployment as soon as that is safe, undoing what it has changed.
+    pub async fn stop_deployment(&mut self, state: State, failure: Failure) -> Result<()> {
+        let now = self.cx.now();
+        let paused =
+            self.state.operation.as_ref().is_some_and(|op| op.stage == OperationStage::Approval);
+        match &mut self.deployment()?.phase {
+            Phase::Planning | Phase::Approval => {
+                return self.finish(state, Some(failure)).await.map(drop);
+            }
+            Phase::Swapping(run) => {
+                swap::begin_undo(run, failure, now);
+                self.deployment()?.enter(State::RollingBack)?;
+            }
+            Phase::Operating if paused => {
+                self.enter_stage(OperationStage::Discard(Unexecuted::Stopped { state, failure }))?;
+            }
+            Phase::Operating => self.operation()?.cancelled = true,
+            Phase::Probing { .. } | Phase::Ending { .. } => {}
+        }
+        self.save().await
+    }
+
+    /// `None` if there is no deployment, or if it is at a point where a newer drop may supersede it.
+    pub async fn continue_uninterruptible(&mut self) -> Result<Option<Next>> {
+        let Some(deployment) = &self.state.deployment else { return Ok(None) };
+        Ok(Some(match deployment.phase.clone() {
+            Phase::Swapping(run) if !matches!(run.stage, Stage::Bake(_)) => {
+                self.continue_swap(run).await?
+            }
+            Phase::Probing { since } => self.probe_after_change_set(since).await?,
+            Phase::Ending { state, failure } => self.finish(state, failure).await?,
+            _ => return Ok(None),
+        }))
+    }
+
+    pub async fn continue_canary(&mut self) -> Result<Option<Next>> {
+        match self.state.deployment.as_ref().map(|deployment| deployment.phase.clone()) {
+            Some(Phase::Swapping(run)) => self.continue_swap(run).await.map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    async fn continue_swap(&mut self, mut run: Box<SwapRun>) -> Result<Next> {
+        let before = run.clone();
+        let next = swap::advance(self.cx, &mut run).await?;
+        self.forget_what_was_seen();
+        let state = match run.stage {
+            Stage::Done => return self.complete_swap(&run).await,
+            Stage::Undone => {
+                self.record_undone(&run);
+                let (state, failure) = swap::outcome_of_undo(&run);
+                self.deployment()?.enter(State::RollingBack)?;
+                return self.finish(state, Some(failure)).await;
+            }
+            Stage::UndoAliases | Stage::UndoFunctions => State::RollingBack,
+            Stage::Probes | Stage::Shift(_) | Stage::Bake(_) => State::Verifying,
+            Stage::Layers | Stage::Functions | Stage::Aliases | Stage::Provisioning => {
+                State::Applying
+            }
+        };
+        let changed = run != before;
+        self.enter(state, Phase::Swapping(run))?;
+        if changed {
+            self.save().await?;
+        }
+        Ok(next)
+    }
+
+    async fn complete_swap(&mut self, run: &SwapRun) -> Result<Next> {
+        let release = self.deployment_release().await?;
+        self.record_swapped(run, &release);
+        self.go_live_unsettled(&release)?;
+        self.finish(State::Succeeded, None).await
+    }
+
+    async fn probe_after_change_set(&mut self, since: jiff::Timestamp) -> Result<Next> {
+        if self.cx.policy.probes.is_empty() || self.deployment()?.reverting.is_some() {
+            return self.finish(State::Succeeded, None).await;
+        }
+        let release = self.deployment_release().await?;
+        let functions = self.describe(&release).await?;
+        let subjects = functions.iter().map(|function| swap::Subject {
+            path: &function.change.path,
+            name: &function.change.name,
+            qualifier: swap::newest_alias(&function.aliases),
+        });
+        match swap::probe_all(self.cx, subjects.collect(), since).await {
+            swap::Outcome::Done => self.finish(State::Succeeded, None).await,
+            swap::Outcome::Pending(delay) => Ok(Next::Wait(delay)),
+            swap::Outcome::Failed(failure) => self.revert(failure).await,
+        }
+    }
+
+    async fn revert(&mut self, failure: Failure) -> Result<Next> {
+        let Some(previous) = self.deployment()?.previous.clone() else {
+            let message = format!(
+                "{failure}. The stack is new, so there is no release to go back to: \
+                 drop a mended one, or run `hotdrop destroy`"
+            );
+            return self.finish(State::NeedsAttention, Some(Failure { message, ..failure })).await;
+        };
+        self.enter(State::RollingBack, Phase::Planning)?;
+        self.deployment()?.reverting = Some(failure);
+        let release = match self.release_to_return_to(&previous).await {
+            Ok(release) => self.store_release(release).await?,
+            Err(error) => return self.finish(State::Failed, Some(self.cx.judge(error)?)).await,
+        };
+        let deployment = self.deployment()?;
+        let broken = deployment.release.replace(release);
+        deployment.approved = true;
+        // `rollback` must not offer it.
+        self.state.record.kept.retain(|id| Some(id) != broken.as_ref() || *id == previous);
+        self.save().await?;
+        Ok(Next::Again)
+    }
+}

@@ -1,0 +1,92 @@
+//! CloudFormation's drift detection, for the resources that we do not compare ourselves.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use hotdrop_cloud::stacks::{Detection, ResourceDrift, STACK_TYPE};
+use hotdrop_protocol::report::Drifted;
+
+use super::DELETED;
+use crate::{
+    Result,
+    facts::if_allowed,
+    pass::{Next, Pass},
+};
+
+const LONGEST_DETECTION: Duration = Duration::from_secs(30 * 60);
+
+/// CloudFormation would take an unsettled hotswap of these for drift. Nested stacks are asked singly.
+const COMPARED_ELSEWHERE: [&str; 5] = [
+    "AWS::Lambda::Function",
+    "AWS::Lambda::Version",
+    "AWS::Lambda::Alias",
+    "AWS::Lambda::LayerVersion",
+    STACK_TYPE,
+];
+
+impl Pass<'_> {
+    /// The root stack and the nested ones, which a detection of the root skips.
+    fn stacks(&self) -> Vec<(String, String)> {
+        let Some(own) = &self.state.record.stack else { return Vec::new() };
+        let parents: BTreeSet<_> =
+            own.physical_ids.keys().filter_map(|path| Some(path.rsplit_once('/')?.0)).collect();
+        let nested = parents
+            .into_iter()
+            .filter_map(|path| Some((path.to_owned(), own.physical_ids.get(path)?.clone())));
+        nested.chain([(String::new(), own.id.clone())]).collect()
+    }
+
+    pub(super) async fn begin_detection(&mut self) -> Result<()> {
+        if !self.state.record.drift.detections.is_empty() {
+            return Ok(());
+        }
+        for (path, stack) in self.stacks() {
+            if let Some(id) = if_allowed(self.cx.cloud.stacks.detect_drift(&stack).await)? {
+                self.state.record.drift.detections.insert(path, id);
+            }
+        }
+        self.state.record.drift.detected_at = Some(self.cx.now());
+        Ok(())
+    }
+
+    pub(super) async fn continue_detection(&mut self) -> Result<Next> {
+        let drift = &self.state.record.drift;
+        let Some(began) = drift.detected_at.filter(|_| !drift.detections.is_empty()) else {
+            return Ok(Next::Rest);
+        };
+        let stacks = &self.cx.cloud.stacks;
+        for id in drift.detections.values() {
+            let running = if_allowed(stacks.detection(id).await)? == Some(Detection::InProgress);
+            if running && self.cx.since(began) < LONGEST_DETECTION {
+                return Ok(Next::look_later(self.cx, began));
+            }
+        }
+        let mut resources = Vec::new();
+        for (path, stack) in
+            self.stacks().into_iter().filter(|(path, _)| drift.detections.contains_key(path))
+        {
+            let found = if_allowed(stacks.drifts(&stack).await)?.unwrap_or_default().into_iter();
+            let others =
+                found.filter(|found| !COMPARED_ELSEWHERE.contains(&found.resource_type.as_str()));
+            resources.extend(others.filter_map(|found| as_drifted(&path, found)));
+        }
+        let drift = &mut self.state.record.drift;
+        (drift.resources, drift.detections) = (resources, Default::default());
+        Ok(Next::Rest)
+    }
+}
+
+fn as_drifted(stack_path: &str, found: ResourceDrift) -> Option<Drifted> {
+    let top_level = found
+        .property_paths
+        .iter()
+        .filter_map(|path| path.split('/').find(|part| !part.is_empty()));
+    let properties: BTreeSet<_> =
+        top_level.chain(found.deleted.then_some(DELETED)).map(str::to_owned).collect();
+    let separator = if stack_path.is_empty() { "" } else { "/" };
+    (!properties.is_empty()).then(|| Drifted {
+        logical_id: format!("{stack_path}{separator}{}", found.logical_id),
+        properties: properties.into_iter().collect(),
+        repaired: false,
+        note: Some("hotdrop repairs only functions and aliases".to_owned()),
+    })
+}

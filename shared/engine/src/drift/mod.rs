@@ -1,0 +1,91 @@
+//! Keeps what runs equal to the live release, or says where it is not.
+
+mod detection;
+mod functions;
+
+use std::time::Duration;
+
+use hotdrop_protocol::{policy::DriftPolicy, report::Drifted};
+use hotdrop_store::state::Record;
+use hotdrop_waiters::stack::Condition;
+
+use crate::{
+    Result,
+    pass::{Next, Pass},
+};
+
+/// CloudFormation's detection reads every resource, so the schedule asks for it no more often.
+const DETECT_EVERY: Duration = Duration::from_secs(3600);
+
+/// The property under which a resource that no longer exists is reported.
+const DELETED: &str = "Deleted";
+
+pub fn found(record: &Record) -> impl Iterator<Item = Drifted> {
+    record.drift.functions.iter().chain(&record.drift.resources).cloned()
+}
+
+impl Pass<'_> {
+    /// The schedule's share, and whatever is left of an earlier reconciliation.
+    pub async fn reconcile(&mut self) -> Result<Next> {
+        let policy = self.cx.policy.drift;
+        if std::mem::take(&mut self.reconcile_due)
+            && policy != DriftPolicy::Ignore
+            && self.is_comparable().await?
+        {
+            self.compare_functions(policy == DriftPolicy::Repair).await?;
+            if self
+                .state
+                .record
+                .drift
+                .detected_at
+                .is_none_or(|at| self.cx.since(at) >= DETECT_EVERY)
+            {
+                self.begin_detection().await?;
+            }
+            if self.state.repair.is_some() {
+                self.save().await?;
+                return Ok(Next::Again);
+            }
+        }
+        let next = self.continue_detection().await?;
+        self.announce_drift().await?;
+        Ok(next)
+    }
+
+    /// Reconciles at a person's request, whatever the policy and however often it was repaired.
+    pub async fn reconcile_now(&mut self, repair: bool) -> Result<()> {
+        if repair {
+            self.state.record.drift.repairs.clear();
+        }
+        self.compare_functions(repair).await?;
+        self.begin_detection().await?;
+        self.save().await
+    }
+
+    async fn is_comparable(&mut self) -> Result<bool> {
+        let usable =
+            self.stack().await?.is_some_and(|stack| Condition::of(&stack.status).is_usable());
+        Ok(usable && self.state.record.live.is_some())
+    }
+
+    /// One event for each new finding, not one for each pass.
+    async fn announce_drift(&mut self) -> Result<()> {
+        let drift = &self.state.record.drift;
+        let drifted: Vec<_> = found(&self.state.record).collect();
+        if drifted == drift.announced {
+            return Ok(());
+        }
+        if drifted.iter().any(|one| !drift.announced.contains(one)) {
+            tracing::warn!(resources = drifted.len(), "drift");
+            self.cx.hold().await?;
+            let detail = serde_json::json!({
+                "deployer": self.cx.installation.name,
+                "target": self.cx.target,
+                "drifted": drifted,
+            });
+            self.cx.cloud.signals.announce("Drift Detected", &detail).await?;
+        }
+        self.state.record.drift.announced = drifted;
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! What one drop makes of the release before it.
+
+use std::collections::BTreeMap;
+
+use hotdrop_protocol::{
+    Secret,
+    drop_key::DropKind,
+    policy::Strategy,
+    release::{Inputs, ObjectRef, PinOrigin, PinnedCode, Release, ReleaseFile, TemplateFile},
+};
+
+use super::{assets, pending::Drop};
+use crate::{
+    Error, Result,
+    pass::Pass,
+    releases::{Loaded, Sources, files},
+};
+
+/// A release in the making.
+pub struct Draft {
+    pub release: Loaded,
+    /// What `append-only` left out.
+    pub left: Vec<String>,
+}
+
+impl Pass<'_> {
+    pub(super) async fn apply_drop(&mut self, draft: Option<&Draft>, drop: &Drop) -> Result<Draft> {
+        let live = self.live().await?;
+        let base = draft.map(|draft| &draft.release).or(live.as_deref());
+        let object = drop.object(&self.cx.installation.drop_bucket);
+        let left = draft.map(|draft| draft.left.clone()).unwrap_or_default();
+        let release = match &drop.kind {
+            DropKind::Template => {
+                let template = files::read_text(self.cx, &object).await?;
+                return self
+                    .define(base, Some(template), &ReleaseFile::default(), Sources::default())
+                    .await;
+            }
+            DropKind::Release => return self.apply_release_file(base, &object).await,
+            DropKind::Code(path) => {
+                self.apply_code(self.require_base(base)?, path, &object).await?
+            }
+            DropKind::Artifact => self.apply_artifact(self.require_base(base)?, &object).await?,
+        };
+        Ok(Draft { release, left })
+    }
+
+    fn require_base<'l>(&self, base: Option<&'l Loaded>) -> Result<&'l Loaded> {
+        base.ok_or_else(|| {
+            let target = self.cx.target;
+            Error::refused(
+                "no_stack",
+                format!("{target} has no stack yet; drop {target}/template.yaml first"),
+            )
+        })
+    }
+
+    async fn apply_release_file(
+        &mut self,
+        base: Option<&Loaded>,
+        object: &ObjectRef,
+    ) -> Result<Draft> {
+        let TemplateFile { name, text } = files::read_text(self.cx, object).await?;
+        let file: ReleaseFile = hotdrop_template::from_bytes(text.expose().as_bytes())
+            .map_err(|error| Error::refused("invalid_release", format!("{name}: {error}")))?;
+        let template = match &file.template {
+            Some(key) => {
+                Some(files::read_text(self.cx, &files::within_target(self.cx, key)?).await?)
+            }
+            None => None,
+        };
+        assets::publish(self.cx, &file).await?;
+        self.define(base, template, &file, Sources::default()).await
+    }
+
+    /// A new template, parameters or tags over `base`.
+    pub async fn define(
+        &mut self,
+        base: Option<&Loaded>,
+        template: Option<TemplateFile>,
+        given: &ReleaseFile,
+        sources: Sources<'_>,
+    ) -> Result<Draft> {
+        let mut release = base.map(|base| base.release.clone()).unwrap_or_default();
+        let template = match template {
+            Some(template) => template,
+            None => self.require_base(base)?.release.template.clone(),
+        };
+        let mut parameters = given.parameters.clone();
+        let mut left = Vec::new();
+        if base.is_some() && self.cx.policy.strategy == Strategy::AppendOnly {
+            let appended = hotdrop_plan::append_only(&release.template, &template)?;
+            release.template = appended.template.unwrap_or(release.template);
+            left = appended.left;
+            let added = |name: &String| appended.added.contains(&format!("Parameters.{name}"));
+            parameters.retain(|name, _| added(name));
+        } else {
+            release.template = template;
+            release.tags = given.tags.clone().unwrap_or(release.tags);
+            release.inputs = Inputs::default();
+        }
+        set_parameters(&mut release, parameters)?;
+        let release = self.complete(release, Sources { base, ..sources }).await?;
+        Ok(Draft { release, left })
+    }
+
+    async fn apply_code(
+        &mut self,
+        base: &Loaded,
+        path: &str,
+        object: &ObjectRef,
+    ) -> Result<Loaded> {
+        let artifact = files::read_package(self.cx, object).await?;
+        let pinned = base.release.pins.get(path).filter(|pin| pin.origin == PinOrigin::Drop);
+        let same_bytes = pinned.is_some_and(
+            |pin| matches!(&pin.code, PinnedCode::Object(old) if old.sha256 == artifact.sha256),
+        );
+        let mut release = base.release.clone();
+        if !(same_bytes && self.runs(base, path, &artifact.sha256).await?) {
+            self.pin(&mut release, base, path, PinnedCode::Object(artifact), PinOrigin::Drop)?;
+        }
+        self.complete_with_fresh_values(release, base).await
+    }
+
+    async fn apply_artifact(&mut self, base: &Loaded, object: &ObjectRef) -> Result<Loaded> {
+        let named = ObjectRef { version: None, ..object.clone() };
+        let mut release = base.release.clone();
+        release.inputs.templates.retain(|url, _| files::parse_url(url).as_ref() != Some(&named));
+        if let Some(entry) = release.inputs.objects.get_mut(&named.to_string()) {
+            let artifact = files::read_package(self.cx, object).await?;
+            // With no earlier content to compare it with, it has to be taken for new.
+            if entry.replace(artifact).is_none() {
+                self.pin_users_of(&mut release, base, &named).await?;
+            }
+        }
+        self.complete_with_fresh_values(release, base).await
+    }
+}
+
+/// Gives each declared parameter its value: the given one, else the last one, else the default.
+fn set_parameters(release: &mut Release, mut given: BTreeMap<String, Secret>) -> Result<()> {
+    let mut earlier = std::mem::take(&mut release.parameters);
+    let earlier_hidden = std::mem::take(&mut release.hidden_parameters);
+    for declared in hotdrop_plan::declared_parameters(&release.template)? {
+        let name = declared.name;
+        let value = given.remove(&name).or_else(|| earlier.remove(&name));
+        if value.is_none() && earlier_hidden.contains(&name) {
+            release.hidden_parameters.insert(name);
+        } else if let Some(value) = value.or(declared.default.map(Secret::from)) {
+            release.parameters.insert(name, value);
+        }
+    }
+    match given.into_keys().next() {
+        None => Ok(()),
+        Some(name) => Err(Error::refused(
+            "invalid_parameter",
+            format!(
+                "{} declares no parameter {name:?}; declare it, or leave it out",
+                release.template.name
+            ),
+        )),
+    }
+}

@@ -1,0 +1,55 @@
+use hotdrop_cloud::CloudError;
+use hotdrop_plan::PlanError;
+use hotdrop_protocol::report::Failure;
+use hotdrop_store::{StoreError, deployment::IllegalTransition};
+
+/// No variant's text holds a secret, so any of them may be logged.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Cloud(#[from] CloudError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// What was asked for cannot be done, and the user is told why.
+    #[error(transparent)]
+    Refused(#[from] Failure),
+    #[error(transparent)]
+    Transition(#[from] IllegalTransition),
+    #[error("the target's journal is inconsistent: {0}")]
+    Inconsistent(&'static str),
+    #[error("cannot use the temporary folder: {0}")]
+    Scratch(#[from] std::io::Error),
+}
+
+impl Error {
+    pub(crate) fn refused(code: &str, message: impl Into<String>) -> Self {
+        Self::Refused(Failure::new(code, message))
+    }
+
+    /// Whether trying again later can help.
+    pub fn may_pass(&self) -> bool {
+        match self {
+            Self::Cloud(error) | Self::Store(StoreError::Cloud(error)) => error.may_pass(),
+            Self::Store(StoreError::LeaseLost) | Self::Scratch(_) => true,
+            _ => false,
+        }
+    }
+
+    /// A stable name.
+    pub fn code(&self) -> &str {
+        match self {
+            Self::Refused(failure) => &failure.code,
+            Self::Cloud(_) | Self::Store(StoreError::Cloud(_)) => "aws_error",
+            Self::Store(StoreError::LeaseLost) => "busy",
+            Self::Store(StoreError::NewerFormat { .. }) => "newer_format",
+            Self::Store(_) => "damaged_state",
+            Self::Transition(_) | Self::Inconsistent(_) | Self::Scratch(_) => "internal",
+        }
+    }
+}
+
+impl From<PlanError> for Error {
+    fn from(error: PlanError) -> Self {
+        Self::refused(error.code(), error.to_string())
+    }
+}

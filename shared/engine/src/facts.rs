@@ -1,0 +1,118 @@
+//! Answers the planner's questions about the deployed stack.
+
+use std::collections::BTreeMap;
+
+use hotdrop_plan::{DesiredFunction, Facts, Outcome, Question};
+use hotdrop_protocol::ResourcePath;
+use hotdrop_store::state::Record;
+
+use crate::{Result, pass::Pass, releases::Loaded};
+
+/// SAM ends the logical ids that it makes with this many hex digits.
+const SAM_HASH_LENGTH: usize = 10;
+
+/// Physical ids by the paths that a release uses.
+pub struct PhysicalIds<'a> {
+    record: &'a Record,
+    sam_prefixes: BTreeMap<ResourcePath, String>,
+}
+
+impl<'a> PhysicalIds<'a> {
+    pub fn new(record: &'a Record, release: &Loaded) -> Self {
+        Self { record, sam_prefixes: release.model.stack_id_prefixes() }
+    }
+
+    /// What serves now.
+    pub fn live(&self, path: &str) -> Option<&'a str> {
+        let stand_in = self.record.stand_ins.get(path);
+        stand_in.map(|stand_in| stand_in.arn.as_str()).or_else(|| self.in_stack(path))
+    }
+
+    /// What CloudFormation has on record.
+    pub fn in_stack(&self, path: &str) -> Option<&'a str> {
+        let ids = &self.record.stack.as_ref()?.physical_ids;
+        let Some(prefix) = self.sam_prefixes.get(path) else {
+            return ids.get(path).map(String::as_str);
+        };
+        let parent = path.rfind('/').map_or("", |end| &path[..=end]);
+        let prefix = format!("{parent}{}", prefix.strip_prefix(parent).unwrap_or(prefix));
+        let is_hash = |rest: &str| {
+            rest.len() == SAM_HASH_LENGTH && rest.bytes().all(|b| b.is_ascii_hexdigit())
+        };
+        let mut candidates =
+            ids.range(prefix.clone()..).take_while(|(id, _)| id.starts_with(&prefix));
+        candidates.find(|(id, _)| is_hash(&id[prefix.len()..])).map(|(_, id)| id.as_str())
+    }
+}
+
+/// The number at the end of a version's ARN.
+pub fn version_number(arn: &str) -> Option<u64> {
+    arn.rsplit(':').next()?.parse().ok()
+}
+
+impl Pass<'_> {
+    /// Asks until the planner has all that it needs.
+    pub async fn answering<T>(
+        &self,
+        release: &Loaded,
+        ask: impl Fn(&Facts) -> Outcome<T>,
+    ) -> Result<T> {
+        let ids = PhysicalIds::new(&self.state.record, release);
+        let stacks = &self.cx.cloud.stacks;
+        let mut facts = Facts::new();
+        let mut exports = None;
+        loop {
+            let questions = match ask(&facts) {
+                Outcome::Ready(answer) => return Ok(answer),
+                Outcome::Needs(questions) => questions,
+            };
+            for question in questions {
+                let answer = match &question {
+                    Question::PhysicalId(path) => ids.live(path).map(str::to_owned),
+                    Question::Export(name) => {
+                        if exports.is_none() {
+                            exports = Some(if_allowed(stacks.exports().await)?.unwrap_or_default());
+                        }
+                        exports.as_ref().and_then(|exports| exports.get(name).cloned())
+                    }
+                    Question::StackPolicy(path) => {
+                        let stack = if path.is_empty() {
+                            Some(self.cx.target.name())
+                        } else {
+                            ids.in_stack(path)
+                        };
+                        match stack {
+                            Some(stack) => if_allowed(stacks.policy(stack).await)?,
+                            None => None,
+                        }
+                    }
+                };
+                facts.insert(question, answer);
+            }
+        }
+    }
+
+    /// What each function of a release must be, with the hashes that only Lambda could tell.
+    pub async fn describe(&self, release: &Loaded) -> Result<Vec<DesiredFunction>> {
+        let mut functions =
+            self.answering(release, |facts| hotdrop_plan::describe(&release.model, facts)).await?;
+        for change in functions.iter_mut().map(|function| &mut function.change) {
+            if let Some(code) = change.code.as_mut().filter(|code| code.sha256.is_none()) {
+                code.sha256 = self.state.record.code_hashes.get(&change.path).cloned();
+            }
+        }
+        Ok(functions)
+    }
+}
+
+/// A fact that AWS will not give is unknown, which sends the release by change set.
+pub fn if_allowed<T>(answer: hotdrop_cloud::Result<T>) -> Result<Option<T>> {
+    match answer {
+        Ok(answer) => Ok(Some(answer)),
+        Err(error) if error.may_pass() => Err(error.into()),
+        Err(error) => {
+            tracing::warn!(%error, "a fact cannot be looked up");
+            Ok(None)
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Finds the resource that failed first, and why.
+
+use hotdrop_cloud::stacks::{STACK_TYPE, StackEvent};
+use hotdrop_waiters::stack::{first_failure, last_change};
+
+use crate::{Result, context::Context, facts::if_allowed};
+
+/// A nested stack says only that something in it failed, so its own events are read in turn.
+pub async fn root_cause(cx: &Context<'_>, events: &[StackEvent]) -> Result<Option<String>> {
+    let Some(mut failed) = first_failure(events).cloned() else { return Ok(None) };
+    let mut path = failed.logical_id.clone();
+    let mut child = nested_stack(events, &failed);
+    while let Some(stack) = child {
+        let events = if_allowed(cx.cloud.stacks.events(&stack, None).await)?.unwrap_or_default();
+        let events = last_change(&events);
+        let Some(inner) = first_failure(events) else { break };
+        path = format!("{path}/{}", inner.logical_id);
+        child = nested_stack(events, inner);
+        failed = inner.clone();
+    }
+    let reason = cx.scrub(failed.reason.as_deref().unwrap_or("CloudFormation gave no reason"));
+    Ok(Some(format!("{path} ({}) failed: {reason}", failed.resource_type)))
+}
+
+/// Not every event of a resource carries its physical id.
+fn nested_stack(events: &[StackEvent], failed: &StackEvent) -> Option<String> {
+    let same =
+        events.iter().filter(|event| event.logical_id == failed.logical_id && !event.is_stack);
+    let mut ids = same
+        .filter(|event| event.resource_type == STACK_TYPE)
+        .filter_map(|event| event.physical_id.clone());
+    ids.find(|id| id.starts_with("arn:"))
+}

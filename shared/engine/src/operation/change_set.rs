@@ -1,0 +1,299 @@
+//! Makes a change set, and reads what it would do.
+
+use std::time::Duration;
+
+use hotdrop_cloud::{
+    ErrorKind,
+    objects::Condition as Write,
+    stacks::{ChangeSet, ChangeSetRequest, INLINE_TEMPLATE_LIMIT, Stack, TemplateSource},
+};
+use hotdrop_plan::Rendered;
+use hotdrop_protocol::{
+    plan::{Action, PlanReport, StackChange},
+    policy::Approval,
+    report::{Cause, Failure, State},
+};
+use hotdrop_store::{
+    operation::{Operation, Purpose, Stage, Unexecuted},
+    state::StackRecord,
+};
+use hotdrop_waiters::{Verdict, change_set, poll, stack::Condition};
+
+use super::Ending;
+use crate::{
+    Error, Result,
+    facts::if_allowed,
+    pass::{Next, Pass},
+    releases::Loaded,
+};
+
+const LONGEST_CREATION: Duration = Duration::from_secs(30 * 60);
+
+fn is_destructive(resource_type: &str, action: Action) -> bool {
+    matches!(action, Action::Remove | Action::Replace) && hotdrop_plan::holds_data(resource_type)
+}
+
+impl Pass<'_> {
+    pub fn role_for(&self, stack: Option<&Stack>) -> String {
+        let by_policy = self.cx.policy.execution_role.as_ref().map(|role| &role.0);
+        let own = stack.and_then(|stack| stack.role.as_ref());
+        by_policy.or(own).unwrap_or(&self.cx.installation.execution_role).clone()
+    }
+
+    pub fn render(&self, release: &Loaded) -> Rendered {
+        let installation = self.cx.installation;
+        let prefix = self.cx.target.kept_prefix();
+        hotdrop_plan::render(&release.model, |file| {
+            installation.url(&installation.drop_bucket, &format!("{prefix}{file}"))
+        })
+    }
+
+    /// `stack` is `None` for one that the change set is to create.
+    pub async fn change_set_request(
+        &self,
+        name: String,
+        release: &Loaded,
+        template: String,
+        stack: Option<&Stack>,
+    ) -> Result<ChangeSetRequest> {
+        let template = if template.len() <= INLINE_TEMPLATE_LIMIT {
+            TemplateSource::Body(template.into())
+        } else {
+            // The change set keeps its own copy, and the bucket's lifecycle rule removes this one.
+            let key = format!(
+                "transient/{}.template",
+                hotdrop_archive::sha256(template.as_bytes()).hex()
+            );
+            self.cx.store.put(&key, template.into()).await?;
+            TemplateSource::Url(self.cx.installation.url(self.cx.store.bucket(), &key))
+        };
+        let release = &release.release;
+        let given =
+            release.parameters.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
+        Ok(ChangeSetRequest {
+            stack: stack.map_or(self.cx.target.name(), |stack| &stack.id).to_owned(),
+            name,
+            creates_stack: stack.is_none(),
+            template,
+            parameters: given
+                .chain(release.hidden_parameters.iter().map(|name| (name.clone(), None)))
+                .collect(),
+            tags: release.tags.clone(),
+            role: Some(self.role_for(stack)),
+        })
+    }
+
+    /// The stack's ARN where it has one, which no stack that is made later shares.
+    pub(super) fn stack_of(&self, operation: &Operation) -> String {
+        let own = self.state.record.stack.as_ref().filter(|_| !operation.creates_stack);
+        own.map_or(self.cx.target.name(), |stack| &stack.id).to_owned()
+    }
+
+    pub(super) async fn make_change_set(&mut self, operation: &Operation) -> Result<Next> {
+        let stacks = &self.cx.cloud.stacks;
+        let (stack, name) = (self.stack_of(operation), operation.name());
+        let release = self.load_if_any(operation.release.clone()).await?;
+        let release = release.ok_or(Error::Inconsistent("the operation has no release"))?;
+        let rendered = self.render(&release);
+        self.operation()?.files = rendered.children.iter().map(|(file, _)| file.clone()).collect();
+        if stacks.describe_change_set(&stack, &name).await?.is_none()
+            && !self.request(operation, &release, rendered).await?
+        {
+            return self.conclude(operation, Ending::Overtaken).await;
+        }
+
+        let mut stack_id = None;
+        let verdict = poll(self.cx.patience(), || async {
+            stacks.describe_change_set(&stack, &name).await.map(change_set::made)
+        });
+        let verdict = verdict.await?;
+        if operation.creates_stack {
+            stack_id = stacks.describe_change_set(&stack, &name).await?.map(|set| set.stack_id);
+        }
+        if let Some(id) = stack_id {
+            self.forget_stack();
+            self.state.record.stack = Some(StackRecord { id, ..StackRecord::default() });
+        }
+        let reason = match verdict {
+            Verdict::Done(Some(set)) => return self.review(operation, set).await,
+            Verdict::Done(None) => return self.go_to(Stage::Discard(Unexecuted::NoChanges)).await,
+            Verdict::Pending(_) if self.cx.since(operation.stage_since) < LONGEST_CREATION => {
+                return Ok(Next::look_later(self.cx, operation.stage_since));
+            }
+            Verdict::Pending(_) => "it was not ready in time".to_owned(),
+            Verdict::Failed(_) if self.was_overtaken(operation).await? => {
+                return self.go_to(Stage::Discard(Unexecuted::Overtaken)).await;
+            }
+            Verdict::Failed(reason) => self.explain(&stack, &name, &reason).await?,
+        };
+        Err(Error::refused(
+            "change_set_failed",
+            format!("CloudFormation could not make the change set: {reason}"),
+        ))
+    }
+
+    /// False if someone else has got to the stack first.
+    async fn request(
+        &mut self,
+        operation: &Operation,
+        release: &Loaded,
+        rendered: Rendered,
+    ) -> Result<bool> {
+        if self.was_overtaken(operation).await? {
+            return Ok(false);
+        }
+        let stack = self.stack().await?.filter(|_| !operation.creates_stack);
+        for (file, text) in rendered.children {
+            let key = format!("{}{file}", self.cx.target.kept_prefix());
+            self.cx
+                .cloud
+                .objects
+                .put(&self.cx.installation.drop_bucket, &key, text.into(), Write::Always)
+                .await?;
+        }
+        let request = self
+            .change_set_request(operation.name(), release, rendered.root, stack.as_ref())
+            .await?;
+        self.cx.hold().await?;
+        match self.cx.cloud.stacks.create_change_set(&request).await {
+            Err(error) if error.kind != ErrorKind::AlreadyExists => Err(error.into()),
+            _ => Ok(true),
+        }
+    }
+
+    pub(super) async fn was_overtaken(&mut self, operation: &Operation) -> Result<bool> {
+        self.forget_what_was_seen();
+        Ok(match self.stack().await? {
+            Some(stack) if operation.creates_stack => {
+                Condition::of(&stack.status) != Condition::Shell
+            }
+            Some(stack) => !self.is_as_recorded(&stack),
+            None => !operation.creates_stack,
+        })
+    }
+
+    /// A set that early validation has failed says only that it did.
+    pub async fn explain(&self, stack: &str, name: &str, reason: &str) -> Result<String> {
+        let mut details = Vec::new();
+        if reason.contains("AWS::EarlyValidation") {
+            details = if_allowed(self.cx.cloud.stacks.validation_failures(stack, name).await)?
+                .unwrap_or_default();
+        }
+        Ok(self.cx.scrub(&if details.is_empty() { reason.to_owned() } else { details.join("; ") }))
+    }
+
+    /// What a change set would do, inside its nested stacks too.
+    pub async fn stack_changes(
+        &self,
+        set: ChangeSet,
+        plan: Option<&PlanReport>,
+    ) -> Result<Vec<StackChange>> {
+        let mut changes = Vec::new();
+        let mut sets = vec![(String::new(), set)];
+        while let Some((prefix, set)) = sets.pop() {
+            for change in set.changes {
+                let path = format!("{prefix}{}", change.logical_id);
+                if let Some((child, stack)) = &change.nested {
+                    let child = self.cx.cloud.stacks.describe_change_set(stack, child).await?;
+                    sets.extend(child.map(|child| (format!("{path}/"), child)));
+                }
+                let destructive = is_destructive(&change.resource_type, change.action);
+                changes.push(StackChange {
+                    logical_id: path,
+                    resource_type: change.resource_type,
+                    action: change.action,
+                    destructive,
+                });
+            }
+        }
+        // CloudFormation does not always look inside a nested stack. The planner has.
+        for planned in plan.into_iter().flat_map(|plan| &plan.changes) {
+            let unlisted = planned.logical_id.contains('/')
+                && !changes.iter().any(|c| c.logical_id == planned.logical_id);
+            if unlisted
+                && planned.resource_type.contains("::")
+                && is_destructive(&planned.resource_type, planned.action)
+            {
+                let (logical_id, resource_type) =
+                    (planned.logical_id.clone(), planned.resource_type.clone());
+                changes.push(StackChange {
+                    logical_id,
+                    resource_type,
+                    action: planned.action,
+                    destructive: true,
+                });
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Decides whether the set may be executed unasked.
+    async fn review(&mut self, operation: &Operation, set: ChangeSet) -> Result<Next> {
+        let deployment =
+            self.state.deployment.as_ref().filter(|_| operation.purpose != Purpose::Settle);
+        let changes =
+            self.stack_changes(set, deployment.and_then(|d| d.report.plan.as_ref())).await?;
+        let destructive = changes
+            .iter()
+            .find(|change| change.destructive)
+            .map(|change| change.logical_id.clone());
+        if operation.purpose == Purpose::Settle {
+            // Nobody has asked for that: it comes from a value that changed outside the release.
+            if let Some(resource) =
+                destructive.filter(|_| self.cx.policy.approval != Approval::Never)
+            {
+                let message = format!(
+                    "the settle would remove or may replace {resource}; drop the template under \
+                     `strategy: change-set`, and approve it"
+                );
+                return Err(Failure::new("settle_destructive", message).into());
+            }
+            return self.go_to(Stage::Decoys(None)).await;
+        }
+        let approval = self.cx.policy.approval;
+        let deployment = self.deployment()?;
+        if let Some(plan) =
+            deployment.report.plan.as_mut().filter(|_| deployment.reverting.is_none())
+        {
+            plan.change_set = Some(changes);
+        }
+        let needs_approval = match approval {
+            _ if deployment.reverting.is_some() => false,
+            Approval::Never => false,
+            Approval::Always if deployment.report.cause != Cause::Repin => true,
+            _ => destructive.is_some(),
+        };
+        if needs_approval {
+            deployment.enter(State::AwaitingApproval)?;
+            return self.go_to(Stage::Approval).await;
+        }
+        deployment.enter(State::Applying)?;
+        self.go_to(Stage::Decoys(None)).await
+    }
+
+    pub(super) async fn discard(&mut self, operation: &Operation, why: Unexecuted) -> Result<Next> {
+        let stacks = &self.cx.cloud.stacks;
+        self.cx.hold().await?;
+        if operation.purpose != Purpose::Destroy {
+            if_allowed(
+                stacks.delete_change_set(&self.stack_of(operation), &operation.name()).await,
+            )?;
+        }
+        if operation.creates_stack
+            && let Some(shell) = self.stack().await?
+            && self.owns(&shell)
+            && Condition::of(&shell.status) == Condition::Shell
+        {
+            if_allowed(stacks.delete(&shell.id, None, &operation.token("discard")).await)?;
+        }
+        let ending = match why {
+            Unexecuted::NoChanges if !self.was_overtaken(operation).await? => {
+                self.record_success(operation, None).await?;
+                Ending::Succeeded
+            }
+            Unexecuted::NoChanges | Unexecuted::Overtaken => Ending::Overtaken,
+            Unexecuted::Stopped { state, failure } => Ending::Failed(state, failure),
+        };
+        self.conclude(operation, ending).await
+    }
+}

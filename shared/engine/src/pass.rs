@@ -1,0 +1,174 @@
+//! The loop that decides what a target does next.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use hotdrop_cloud::{objects::ObjectVersion, stacks::Stack};
+use hotdrop_protocol::report::Status;
+use hotdrop_store::{deployment::Phase, operation::Stage, state::TargetState};
+use jiff::Timestamp;
+use tokio::sync::watch;
+
+use crate::{Result, commands::Act, context::Context, follow::Sight, releases::Loaded, status};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    Again,
+    /// Nothing can be done for this long, unless an event comes.
+    Wait(Duration),
+    /// Nothing can be done until an event comes.
+    Rest,
+}
+
+impl Next {
+    /// Looks again the less often, the longer the wait has lasted. An event usually comes first.
+    pub fn look_later(cx: &Context, since: Timestamp) -> Self {
+        Self::Wait((cx.since(since) / 3).clamp(Duration::from_secs(1), Duration::from_secs(30)))
+    }
+
+    pub fn sooner(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Again, _) | (_, Self::Again) => Self::Again,
+            (Self::Wait(one), Self::Wait(other)) => Self::Wait(one.min(other)),
+            (Self::Rest, next) | (next, Self::Rest) => next,
+        }
+    }
+}
+
+pub struct Pass<'a> {
+    pub cx: &'a Context<'a>,
+    /// May be ahead of the journal: what is not saved is worked out again after a crash.
+    pub state: TargetState,
+    pub reconcile_due: bool,
+    pub releases: BTreeMap<String, Arc<Loaded>>,
+    stack: Option<Option<Stack>>,
+    listing: Option<Arc<Vec<ObjectVersion>>>,
+    saves: Option<watch::Sender<Option<Status>>>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        cx: &'a Context<'a>,
+        state: TargetState,
+        saves: Option<watch::Sender<Option<Status>>>,
+    ) -> Self {
+        let releases = BTreeMap::new();
+        Self { cx, state, reconcile_due: false, releases, stack: None, listing: None, saves }
+    }
+
+    pub fn into_state(self) -> TargetState {
+        self.state
+    }
+
+    /// Answers what comes next, and the deployment that `act` concerned.
+    pub async fn run(&mut self, act: Option<&Act>) -> Result<(Next, Option<String>)> {
+        let mut acted_on = None;
+        if let Some(act) = act {
+            if act.needs_current_state() {
+                self.run_to_rest().await?;
+            }
+            acted_on = self.act(act).await?;
+        }
+        let next = self.run_to_rest().await?;
+        self.note_queued_drops(next).await?;
+        Ok((next, acted_on))
+    }
+
+    async fn run_to_rest(&mut self) -> Result<Next> {
+        loop {
+            if self.cx.time_left().is_zero() {
+                return Ok(Next::Wait(Duration::ZERO));
+            }
+            match self.step().await? {
+                Next::Again => {}
+                next => return Ok(next),
+            }
+        }
+    }
+
+    async fn step(&mut self) -> Result<Next> {
+        // Work that changes AWS is carried to its end before anything else is looked at.
+        if self.state.repair.is_some() {
+            return self.continue_repair().await;
+        }
+        if self.state.operation.as_ref().is_some_and(|op| op.stage != Stage::Approval) {
+            return self.continue_operation().await;
+        }
+        if let Some(next) = self.continue_uninterruptible().await? {
+            return Ok(next);
+        }
+
+        self.collect_garbage().await?;
+        self.look().await?;
+        match self.follow_stack().await? {
+            Sight::Changed => return Ok(Next::Again),
+            Sight::Busy => return Ok(Next::Wait(Duration::from_secs(3))),
+            Sight::Quiet => {}
+        }
+        let phase = self.state.deployment.as_ref().map(|deployment| &deployment.phase);
+        if phase == Some(&Phase::Planning) {
+            return self.plan_deployment().await;
+        }
+        if self.begin_overdue_settle().await? || self.take_drops().await? {
+            return Ok(Next::Again);
+        }
+        if let Some(next) = self.continue_canary().await? {
+            return Ok(next);
+        }
+        let settle = self.settle_when_due().await?;
+        if settle == Next::Again {
+            return Ok(settle);
+        }
+        let reconcile = self.reconcile().await?;
+        Ok(settle.sooner(reconcile).sooner(self.clean_up().await?))
+    }
+
+    /// Writes the journal. What follows may act on it.
+    pub async fn save(&mut self) -> Result<()> {
+        self.state.status_stale = true;
+        self.cx.journal()?.save(&self.state).await?;
+        if let Some(saves) = &self.saves {
+            saves.send_replace(Some(status::of(self.cx.target, &self.state)));
+        }
+        Ok(())
+    }
+
+    /// Reads the stack and the drops side by side.
+    async fn look(&mut self) -> Result<()> {
+        if self.stack.is_none() && self.listing.is_none() {
+            let (stack, listing) = futures::try_join!(read_stack(self.cx), read_listing(self.cx))?;
+            (self.stack, self.listing) = (Some(stack), Some(listing));
+        }
+        Ok(())
+    }
+
+    /// After anything that takes time, what was read is read again.
+    pub fn forget_what_was_seen(&mut self) {
+        (self.stack, self.listing) = (None, None);
+    }
+
+    /// The stack that has the target's name now.
+    pub async fn stack(&mut self) -> Result<Option<Stack>> {
+        if self.stack.is_none() {
+            self.stack = Some(read_stack(self.cx).await?);
+        }
+        Ok(self.stack.clone().flatten())
+    }
+
+    /// Every version under the target's prefix in the drop bucket.
+    pub async fn listing(&mut self) -> Result<Arc<Vec<ObjectVersion>>> {
+        let listing = match self.listing.take() {
+            Some(listing) => listing,
+            None => read_listing(self.cx).await?,
+        };
+        Ok(Arc::clone(self.listing.insert(listing)))
+    }
+}
+
+async fn read_stack(cx: &Context<'_>) -> Result<Option<Stack>> {
+    Ok(cx.cloud.stacks.describe(cx.target.name()).await?)
+}
+
+async fn read_listing(cx: &Context<'_>) -> Result<Arc<Vec<ObjectVersion>>> {
+    let (bucket, prefix) = (&cx.installation.drop_bucket, cx.target.drop_prefix());
+    Ok(Arc::new(cx.cloud.objects.list_versions(bucket, &prefix).await?))
+}

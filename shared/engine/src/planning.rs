@@ -1,0 +1,192 @@
+//! Chooses a deployment's route, and sets it going.
+
+use hotdrop_plan::{Plan, Swap};
+use hotdrop_protocol::{
+    plan::{Action, Change, PlanReport, Route},
+    policy::{Approval, Strategy},
+    report::{Cause, Failure, State},
+};
+use hotdrop_store::{deployment::Phase, operation::Purpose, swap::Kind};
+use hotdrop_waiters::stack::Condition;
+
+use crate::{
+    Error, Result,
+    pass::{Next, Pass},
+    releases::Loaded,
+    swap,
+};
+
+/// A deployment that is overtaken by other people's updates this often gives up.
+const MOST_OPERATIONS: u32 = 5;
+
+impl Pass<'_> {
+    pub async fn plan_deployment(&mut self) -> Result<Next> {
+        match self.choose_route().await {
+            Ok(next) => Ok(next),
+            Err(error) => {
+                let state = if matches!(error, Error::Refused(_)) {
+                    State::Rejected
+                } else {
+                    State::Failed
+                };
+                let failure = self.cx.judge(error)?;
+                self.finish(state, Some(failure)).await
+            }
+        }
+    }
+
+    async fn choose_route(&mut self) -> Result<Next> {
+        if self.deployment()?.report.cause == Cause::Destroy {
+            return self.begin_operation(Purpose::Destroy).await;
+        }
+        self.require_own_stack().await?;
+        let new = self.deployment_release().await?;
+        let live = self.state.record.live.clone();
+        self.deployment()?.previous = live;
+        let Plan { mut report, swap } = self.plan(&new).await?;
+        self.show_plan(report.clone())?;
+
+        if report.route == Route::Noop {
+            self.go_live_unsettled(&new)?;
+            return self.finish(State::Succeeded, None).await;
+        }
+        if report.route == Route::Hotswap {
+            if self.would_mislead_the_settle(&swap) && self.settle_first().await? {
+                return Ok(Next::Again);
+            }
+            match self.begin_swap(&swap).await? {
+                Ok(next) => return Ok(next),
+                Err(blocker) => {
+                    report.changes.push(*blocker);
+                    report.route = Route::ChangeSet;
+                    self.show_plan(report.clone())?;
+                }
+            }
+        }
+        self.check_strategy_allows(&report)?;
+        if self.deployment()?.operations >= MOST_OPERATIONS {
+            let message =
+                "other updates of the stack kept coming first; drop it again once they have ended";
+            return self.finish(State::Failed, Some(Failure::new("stack_busy", message))).await;
+        }
+        if self.settle_first().await? {
+            return Ok(Next::Again);
+        }
+        self.begin_operation(Purpose::Deploy).await
+    }
+
+    /// The planner's verdict, with what policy and the stack's status add to it.
+    pub async fn plan(&mut self, new: &Loaded) -> Result<Plan> {
+        let old = self.live().await?;
+        let old_model = old.as_ref().map(|old| &old.model);
+        let mut plan =
+            self.answering(new, |facts| hotdrop_plan::plan(old_model, &new.model, facts)).await?;
+        let stack = self.stack().await?.filter(|stack| !Condition::of(&stack.status).is_usable());
+        let blocker = match stack {
+            _ if old.is_none() => None,
+            _ if self.cx.policy.strategy == Strategy::ChangeSet => {
+                Some(("strategy", "the policy's strategy is `change-set`".to_owned()))
+            }
+            Some(stack) => Some(("stack_status", format!("the stack is {}", stack.status))),
+            None => None,
+        };
+        if let Some((code, reason)) = blocker {
+            plan.report.route = Route::ChangeSet;
+            plan.report.changes.push(blocking(self.cx.target.name(), "Stack", code, reason));
+        }
+        Ok(plan)
+    }
+
+    pub fn check_strategy_allows(&self, report: &PlanReport) -> Result<()> {
+        if self.cx.policy.strategy != Strategy::HotswapOnly || report.route != Route::ChangeSet {
+            return Ok(());
+        }
+        let cause = report.blockers().next().map_or_else(String::new, |change| {
+            let place = change.location.as_ref().map(|at| format!(" ({}:{})", at.file, at.line));
+            let reason = change.reason.as_deref().unwrap_or_default();
+            format!(": {}{}: {reason}", change.logical_id, place.unwrap_or_default())
+        });
+        Err(Error::refused(
+            "not_hotswappable",
+            format!(
+                "the policy's strategy is `hotswap-only`, and this release needs a change set{cause}"
+            ),
+        ))
+    }
+
+    /// A settle makes each new Version from the function as it is then. So a function whose
+    /// Version is not settled yet must not move on without it, or its alias would be taken along.
+    fn would_mislead_the_settle(&self, swap: &Swap) -> bool {
+        swap.functions.iter().filter(|change| change.publish.is_none()).any(|change| {
+            let frozen_in_versions = change.code.is_some()
+                || change.environment.is_some()
+                || change.layers.is_some()
+                || !change.settings.is_empty();
+            let mut stand_ins = self.state.record.stand_ins.values();
+            frozen_in_versions
+                && stand_ins.any(|version| version.function.as_ref() == Some(&change.path))
+        })
+    }
+
+    /// Whether a settle was begun. It is tried once: the mend for a failing one may be in this drop.
+    async fn settle_first(&mut self) -> Result<bool> {
+        let usable =
+            self.stack().await?.is_some_and(|stack| Condition::of(&stack.status).is_usable());
+        let hotswapped =
+            self.state.record.unsettled.is_some() && !self.state.record.touched.is_empty();
+        if !usable || !hotswapped || self.deployment()?.tried_settle {
+            return Ok(false);
+        }
+        self.deployment()?.tried_settle = true;
+        self.begin_operation(Purpose::Settle).await?;
+        Ok(true)
+    }
+
+    /// The inner error is why the functions, as they run, cannot be hotswapped.
+    async fn begin_swap(&mut self, swap: &Swap) -> Result<std::result::Result<Next, Box<Change>>> {
+        let cause = self.deployment()?.report.cause;
+        let needs_approval = self.cx.policy.approval == Approval::Always && cause != Cause::Repin;
+        if needs_approval && !self.deployment()?.approved {
+            self.enter(State::AwaitingApproval, Phase::Approval)?;
+            self.save().await?;
+            return Ok(Ok(Next::Again));
+        }
+        let live =
+            self.live().await?.ok_or(Error::Inconsistent("a hotswap needs a live release"))?;
+        let mut prepared = match swap::prepare(self.cx, Kind::Deploy, swap, Some(&live)).await? {
+            Ok(prepared) => prepared,
+            Err(blocked) => {
+                let kind = "AWS::Lambda::Function";
+                return Ok(Err(Box::new(blocking(
+                    &blocked.path,
+                    kind,
+                    "live_state",
+                    blocked.reason,
+                ))));
+            }
+        };
+        // Going back must be quick, and pins were serving a moment ago.
+        if cause == Cause::Drop && self.deployment()?.reverting.is_none() {
+            prepared.run.canary.clone_from(&self.cx.policy.canary);
+        }
+        self.state.record.saved_code.extend(prepared.saved_code);
+        self.note_touched(swap);
+        self.enter(State::Applying, Phase::Swapping(Box::new(prepared.run)))?;
+        self.save().await?;
+        Ok(Ok(Next::Again))
+    }
+}
+
+fn blocking(logical_id: &str, resource_type: &str, code: &str, reason: String) -> Change {
+    Change {
+        logical_id: logical_id.to_owned(),
+        resource_type: resource_type.to_owned(),
+        action: Action::Modify,
+        properties: Vec::new(),
+        hotswappable: false,
+        reason: Some(reason),
+        reason_code: Some(code.to_owned()),
+        location: None,
+        details: Vec::new(),
+    }
+}

@@ -1,0 +1,177 @@
+//! Reads the objects that drops and templates name, and keeps them within the uploader's own reach.
+
+use std::io::Write;
+
+use hotdrop_archive::Sha256;
+use hotdrop_cloud::objects::ObjectInfo;
+use hotdrop_protocol::release::{Artifact, ObjectRef, TemplateFile};
+use hotdrop_template::limits::MAX_BYTES;
+use tempfile::SpooledTempFile;
+
+use crate::{Error, Result, context::Context};
+
+/// Lambda's limit on unzipped code. No zip that is larger can meet it.
+const LARGEST_PACKAGE: u64 = 262_144_000;
+
+/// A larger package is inspected on disk.
+const PACKAGE_IN_MEMORY: usize = 8 << 20;
+
+pub fn missing(object: &ObjectRef) -> Error {
+    Error::refused("missing_object", format!("{:?} does not exist; upload it first", object.key))
+}
+
+/// The object for a key that is given relative to the target.
+pub fn within_target(cx: &Context<'_>, relative: &str) -> Result<ObjectRef> {
+    if !is_plain(relative) || relative.contains("://") {
+        return Err(Error::refused(
+            "forbidden_reference",
+            format!(
+                "{relative:?} is not a key within {}; write it like `artifacts/template.yaml`",
+                cx.target
+            ),
+        ));
+    }
+    let key = format!("{}{relative}", cx.target.drop_prefix());
+    Ok(ObjectRef { bucket: cx.installation.drop_bucket.clone(), key, version: None })
+}
+
+/// S3 gives these no meaning, but an HTTP client on the way might.
+fn is_plain(key: &str) -> bool {
+    key.split('/').all(|segment| !matches!(segment, "" | "." | ".."))
+}
+
+/// The deployer can read its own buckets whole; an uploader must not do so through it.
+pub fn check_reach(cx: &Context<'_>, object: &ObjectRef) -> Result<()> {
+    let own = [cx.target.drop_prefix(), cx.target.kept_prefix()];
+    let within_own =
+        is_plain(&object.key) && own.iter().any(|prefix| object.key.starts_with(prefix));
+    // An ARN or a path could name the same bucket in other words.
+    let forbidden = object.bucket.contains([':', '/'])
+        || object.bucket == cx.installation.state_bucket
+        || (object.bucket == cx.installation.drop_bucket && !within_own);
+    if forbidden {
+        return Err(Error::refused(
+            "forbidden_reference",
+            format!(
+                "a drop for {target} cannot name {:?}; put the file under {target}/artifacts/",
+                object.to_string(),
+                target = cx.target
+            ),
+        ));
+    }
+    Ok(())
+}
+
+pub async fn read_text(cx: &Context<'_>, object: &ObjectRef) -> Result<TemplateFile> {
+    // UTF-16 takes two bytes where the limit counts one.
+    let largest = 2 * MAX_BYTES as u64;
+    let found = cx.cloud.objects.get(object, largest).await?.ok_or_else(|| missing(object))?;
+    let name = object.key.rsplit('/').next().unwrap_or_default().to_owned();
+    let refuse = |cause: String| Error::refused("invalid_template", format!("{name}: {cause}"));
+    if found.info.size > largest {
+        return Err(refuse(format!(
+            "it has {} bytes, and CloudFormation takes 1 MB",
+            found.info.size
+        )));
+    }
+    let text = hotdrop_template::decode(&found.body).map_err(|error| refuse(error.to_string()))?;
+    Ok(TemplateFile { name, text: text.into() })
+}
+
+/// A dropped zip, checked and hashed.
+pub async fn read_package(cx: &Context<'_>, object: &ObjectRef) -> Result<Artifact> {
+    let mut hash = Sha256::new();
+    let mut copy = SpooledTempFile::new(PACKAGE_IN_MEMORY);
+    let (mut size, mut written) = (0, Ok(()));
+    let mut sink = |piece: &[u8]| {
+        size += piece.len() as u64;
+        if size <= LARGEST_PACKAGE && written.is_ok() {
+            hash.update(piece);
+            written = copy.write_all(piece);
+        }
+    };
+    let info = cx.cloud.objects.stream(object, &mut sink).await?.ok_or_else(|| missing(object))?;
+    written?;
+    let refuse =
+        |cause: String| Error::refused("invalid_package", format!("{:?}: {cause}", object.key));
+    if size > LARGEST_PACKAGE {
+        return Err(refuse(format!(
+            "it has {size} bytes, and Lambda takes {LARGEST_PACKAGE} unzipped"
+        )));
+    }
+    hotdrop_archive::check_zip(&mut copy).map_err(|error| refuse(error.to_string()))?;
+    Ok(artifact(object, info, hash.finish().base64()))
+}
+
+/// The object as it is now. It is read only if neither S3 nor `earlier` knows its hash.
+pub async fn identify(
+    cx: &Context<'_>,
+    object: &ObjectRef,
+    earlier: Option<&Artifact>,
+) -> hotdrop_cloud::Result<Option<Artifact>> {
+    let objects = &cx.cloud.objects;
+    let Some(info) = objects.head(object).await?.filter(|info| info.size <= LARGEST_PACKAGE) else {
+        return Ok(None);
+    };
+    let unchanged = earlier.filter(|earlier| earlier.etag == info.etag);
+    if let Some(sha256) = info.sha256.clone().or(unchanged.map(|earlier| earlier.sha256.clone())) {
+        return Ok(Some(artifact(object, info, sha256)));
+    }
+    let mut hash = Sha256::new();
+    let streamed = objects.stream(object, &mut |piece| hash.update(piece)).await?;
+    Ok(streamed.map(|info| artifact(object, info, hash.finish().base64())))
+}
+
+fn artifact(object: &ObjectRef, info: ObjectInfo, sha256: String) -> Artifact {
+    let version = object.version.clone().or(info.version);
+    Artifact { object: ObjectRef { version, ..object.clone() }, etag: info.etag, sha256 }
+}
+
+/// Whether the object still holds what it held.
+pub async fn is_intact(cx: &Context<'_>, artifact: &Artifact) -> Result<bool> {
+    let found = crate::facts::if_allowed(cx.cloud.objects.head(&artifact.object).await)?;
+    Ok(found.flatten().is_some_and(|info| info.etag == artifact.etag))
+}
+
+/// A file name for content with this base64 hash.
+pub fn file_name(sha256: &str) -> String {
+    format!("{}.zip", sha256.trim_end_matches('=').replace('+', "-").replace('/', "_"))
+}
+
+/// The object behind an S3 URL, in path or host style.
+pub fn parse_url(url: &str) -> Option<ObjectRef> {
+    let (host, rest) = url.split_once("://")?.1.split_once('/')?;
+    let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let decode = |text: &str| {
+        Some(percent_encoding::percent_decode_str(text).decode_utf8().ok()?.into_owned())
+    };
+    let (bucket, key) = match host.rfind(".s3.").or_else(|| host.rfind(".s3-")) {
+        Some(end) => (&host[..end], path),
+        None => path.split_once('/')?,
+    };
+    let version =
+        query.split('&').find_map(|pair| pair.strip_prefix("versionId=")).and_then(decode);
+    Some(ObjectRef { bucket: decode(bucket)?, key: decode(key)?, version })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_url;
+
+    #[test]
+    fn every_style_of_url_names_the_same_object() {
+        for url in [
+            "https://s3.eu-west-1.amazonaws.com/my.bucket/a%20b/t.json",
+            "https://my.bucket.s3.amazonaws.com/a%20b/t.json",
+            "https://my.bucket.s3-eu-west-1.amazonaws.com/a%20b/t.json",
+            "https://my.bucket.s3.cn-north-1.amazonaws.com.cn/a%20b/t.json",
+        ] {
+            assert_eq!(parse_url(url).unwrap().to_string(), "s3://my.bucket/a b/t.json", "{url}");
+        }
+        assert_eq!(
+            parse_url("https://s3.amazonaws.com/b/k?versionId=7").unwrap().version.unwrap(),
+            "7"
+        );
+        assert_eq!(parse_url("child.yaml"), None);
+    }
+}

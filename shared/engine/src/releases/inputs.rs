@@ -1,0 +1,164 @@
+//! Records in a release what its templates read from outside.
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use hotdrop_plan::Input;
+use hotdrop_protocol::{
+    ResourcePath, Secret,
+    command::PlanRequest,
+    release::{Artifact, Inputs, ObjectRef, Release, TemplateFile},
+};
+
+use super::{Loaded, files};
+use crate::{
+    Error, Result,
+    context::{Context, PARALLEL},
+    facts::if_allowed,
+    pass::Pass,
+};
+
+#[derive(Clone, Copy, Default)]
+pub struct Sources<'a> {
+    /// The release that this one follows.
+    pub base: Option<&'a Loaded>,
+    /// Files that a `push` would have uploaded.
+    pub planned: Option<&'a PlanRequest>,
+    /// For a release that is read from a stack: where its nested stacks are.
+    pub deployed: Option<&'a BTreeMap<ResourcePath, String>>,
+}
+
+enum Found {
+    Ssm(String, Option<Secret>),
+    StackOutput(String, Option<Secret>),
+    Object(String, Option<Artifact>),
+    Image(String, Option<String>),
+    Template(String, Option<TemplateFile>),
+}
+
+impl Pass<'_> {
+    /// Fills in the inputs that a release lacks, and brings its pins into line with them.
+    pub async fn complete(&self, release: Release, sources: Sources<'_>) -> Result<Loaded> {
+        let loaded = self.with_inputs(release, sources).await?;
+        match sources.base {
+            Some(base) => self.with_pins_after(loaded, base, sources.planned.is_some()).await,
+            None => Ok(loaded),
+        }
+    }
+
+    /// CloudFormation reads SSM parameters and other stacks' outputs anew at each update.
+    pub async fn complete_with_fresh_values(
+        &self,
+        mut release: Release,
+        base: &Loaded,
+    ) -> Result<Loaded> {
+        release.inputs.ssm.clear();
+        release.inputs.stack_outputs.clear();
+        self.complete(release, Sources { base: Some(base), ..Sources::default() }).await
+    }
+
+    pub async fn with_inputs(&self, mut release: Release, sources: Sources<'_>) -> Result<Loaded> {
+        loop {
+            let loaded = self.evaluate(release)?;
+            let missing = loaded.model.missing_inputs();
+            if missing.is_empty() {
+                return Ok(loaded);
+            }
+            release = loaded.release;
+            let reads: Vec<_> =
+                missing.into_iter().map(|input| read(self.cx, input, sources)).collect();
+            let found: Vec<_> = stream::iter(reads).buffered(PARALLEL).try_collect().await?;
+            found.into_iter().for_each(|found| record(&mut release.inputs, found));
+        }
+    }
+}
+
+fn record(inputs: &mut Inputs, found: Found) {
+    match found {
+        Found::Ssm(name, value) => drop(inputs.ssm.insert(name, value)),
+        Found::StackOutput(name, value) => drop(inputs.stack_outputs.insert(name, value)),
+        Found::Object(name, artifact) => drop(inputs.objects.insert(name, artifact)),
+        Found::Image(uri, digest) => drop(inputs.images.insert(uri, digest)),
+        Found::Template(url, file) => drop(inputs.templates.insert(url, file)),
+    }
+}
+
+async fn read(cx: &Context<'_>, input: Input, sources: Sources<'_>) -> Result<Found> {
+    let cloud = cx.cloud;
+    Ok(match input {
+        Input::Ssm(name) => {
+            let value = if_allowed(cloud.lookups.ssm_parameter(&name).await)?;
+            Found::Ssm(name, value.flatten())
+        }
+        Input::StackOutput { stack, output } => {
+            let found = if_allowed(cloud.stacks.describe(&stack).await)?.flatten();
+            let value = found.and_then(|mut found| found.outputs.remove(&output));
+            Found::StackOutput(format!("{stack}/{output}"), value.map(Secret::from))
+        }
+        Input::Image(uri) => {
+            let digest = if_allowed(cloud.lookups.image_digest(&uri).await)?;
+            Found::Image(uri, digest.flatten())
+        }
+        Input::Object(object) => {
+            Found::Object(object.to_string(), read_object(cx, &object, sources).await?)
+        }
+        Input::Template { url, stack } => {
+            let file = read_template(cx, &url, &stack, sources).await?;
+            Found::Template(url, file)
+        }
+    })
+}
+
+async fn read_object(
+    cx: &Context<'_>,
+    object: &ObjectRef,
+    sources: Sources<'_>,
+) -> Result<Option<Artifact>> {
+    match files::check_reach(cx, object) {
+        // Someone with rights of their own deployed it. It is not refused, but not read either.
+        Err(_) if sources.deployed.is_some() => return Ok(None),
+        reach => reach?,
+    }
+    let earlier = sources
+        .base
+        .and_then(|base| base.release.inputs.objects.get(&object.to_string())?.as_ref());
+    let found = if_allowed(files::identify(cx, object, earlier).await)?.flatten();
+    let planned = sources.planned.and_then(|request| request.uploads.get(&place(object)));
+    Ok(found.or(planned.map(|sha256| Artifact {
+        object: object.clone(),
+        etag: String::new(),
+        sha256: sha256.clone(),
+    })))
+}
+
+async fn read_template(
+    cx: &Context<'_>,
+    url: &str,
+    path: &str,
+    sources: Sources<'_>,
+) -> Result<Option<TemplateFile>> {
+    let earlier = sources.base.and_then(|base| base.release.inputs.templates.get(url)?.clone());
+    if let Some(deployed) = sources.deployed {
+        // `GetTemplate` loses characters, so a copy of our own is the better source.
+        let Some(stack) = deployed.get(path).filter(|_| earlier.is_none()) else {
+            return Ok(earlier);
+        };
+        let text = if_allowed(cx.cloud.stacks.template(stack).await)?;
+        return Ok(text.map(|text| TemplateFile { name: format!("the template of {path}"), text }));
+    }
+    let Some(object) = files::parse_url(url) else { return Ok(None) };
+    files::check_reach(cx, &object)?;
+    if let Some(file) = sources.planned.and_then(|request| request.nested.get(&place(&object))) {
+        return Ok(Some(file.clone()));
+    }
+    match files::read_text(cx, &object).await {
+        Ok(file) => Ok(Some(file)),
+        Err(Error::Refused(failure)) if failure.code == "missing_object" => Ok(earlier),
+        Err(Error::Cloud(error)) if !error.may_pass() => Ok(earlier),
+        Err(error) => Err(error),
+    }
+}
+
+fn place(object: &ObjectRef) -> String {
+    format!("{}/{}", object.bucket, object.key)
+}

@@ -1,0 +1,90 @@
+//! Brings functions and aliases back to the live release, by the same journalled steps as a hotswap.
+
+use hotdrop_cloud::functions::Routing;
+use hotdrop_plan::{Swap, VersionRef};
+use hotdrop_protocol::report::{Drifted, Failure, State};
+use hotdrop_store::{
+    deployment::Phase,
+    swap::{Kind, Stage, SwapRun, Update},
+};
+
+use crate::{
+    Error, Result,
+    pass::{Next, Pass},
+    swap::{self, update},
+};
+
+pub const ALIAS_TARGET: &str = "FunctionVersion";
+
+impl Pass<'_> {
+    /// Begins nothing if nothing differs.
+    pub async fn begin_repair(&mut self, swap: &Swap) -> Result<()> {
+        let Ok(prepared) = swap::prepare(self.cx, Kind::Repair, swap, None).await? else {
+            return Ok(());
+        };
+        let mut run = prepared.run;
+        self.record_code_hashes(&run);
+        run.functions.retain(|step| step.forward != Update::default());
+        run.aliases.retain(|step| !matches!(&step.to.to, VersionRef::Existing(to) if step.at == Routing::all_to(to)));
+        if !(run.functions.is_empty() && run.aliases.is_empty()) {
+            self.state.repair = Some(run);
+        }
+        Ok(())
+    }
+
+    pub async fn continue_repair(&mut self) -> Result<Next> {
+        let mut run = self.state.repair.clone().ok_or(Error::Inconsistent("there is no repair"))?;
+        let next = swap::advance(self.cx, &mut run).await?;
+        self.forget_what_was_seen();
+        if run.stage == Stage::Done {
+            self.state.repair = None;
+            self.end_repair(&run);
+        } else if self.state.repair.replace(run.clone()) == Some(run) {
+            return Ok(next);
+        }
+        self.save().await?;
+        Ok(next)
+    }
+
+    fn end_repair(&mut self, run: &SwapRun) {
+        self.record_code_hashes(run);
+        let functions = run
+            .functions
+            .iter()
+            .map(|step| (&step.path, update::properties(&step.forward), &step.failure));
+        let aliases =
+            run.aliases.iter().map(|step| (&step.to.path, vec![ALIAS_TARGET], &step.failure));
+        let drifted = &mut self.state.record.drift.functions;
+        for (path, properties, failure) in functions.chain(aliases) {
+            let note = failure.as_ref().map(|failure| failure.message.clone());
+            match drifted.iter_mut().find(|known| known.logical_id == *path) {
+                Some(known) => {
+                    known.note = note.or(known.note.take());
+                    known.repaired = known.note.is_none();
+                }
+                None if note.is_some() => {
+                    let properties = properties.into_iter().map(str::to_owned).collect();
+                    drifted.push(Drifted {
+                        logical_id: path.clone(),
+                        properties,
+                        repaired: false,
+                        note,
+                    });
+                }
+                None => {}
+            }
+        }
+        let Some((_, failure)) = swap::step_failures(run).next() else { return };
+        tracing::warn!(error = failure.message, "a repair failed");
+        if let Some(deployment) = &mut self.state.deployment
+            && matches!(deployment.phase, Phase::Probing { .. } | Phase::Ending { .. })
+        {
+            let message = format!(
+                "the stack operation has ended, but a function could not be brought into line with \
+                 the live release: {failure}. Mend that, then run `hotdrop drift --repair`"
+            );
+            let failure = Some(Failure::new("restore_failed", message));
+            deployment.phase = Phase::Ending { state: State::NeedsAttention, failure };
+        }
+    }
+}

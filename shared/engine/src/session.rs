@@ -1,0 +1,251 @@
+//! One worker's turn at a target: the lease, its heartbeat, the published status and the next wake-up.
+
+use std::time::Duration;
+
+use hotdrop_cloud::services::LONGEST_DELAY;
+use hotdrop_protocol::{Target, command::Wake, report::Status};
+use hotdrop_store::{Journal, LEASE, Opened, StoreError, state::TargetState};
+use jiff::Timestamp;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
+use tracing::Instrument;
+
+use crate::{
+    Deployer, Error, Result, Trigger,
+    commands::Act,
+    context::Context,
+    pass::{Next, Pass},
+    status,
+};
+
+/// Wake-ups switch off Lambda's loop detection. Past this many in a row, the schedule takes over.
+const HOP_BUDGET: u32 = 500;
+
+const HEARTBEAT: Duration = Duration::from_secs(2);
+
+/// Left at the end of an invocation for writing the journal.
+const WIND_DOWN: Duration = Duration::from_secs(10);
+
+/// What a turn is for.
+#[derive(Clone, Copy, Default)]
+pub struct Errand<'a> {
+    pub wake: Option<&'a Wake>,
+    pub act: Option<&'a Act>,
+    /// How long to wait for another worker's lease.
+    pub wait_for_lease: Duration,
+}
+
+pub enum Turn {
+    Taken { state: Box<TargetState>, acted_on: Option<String> },
+    LeasedUntil(Timestamp),
+}
+
+pub fn deadline(time_limit: Duration) -> Instant {
+    Instant::now() + time_limit.saturating_sub(WIND_DOWN).max(time_limit / 2)
+}
+
+impl Deployer {
+    /// Does all that can be done for a target now, and sees to it that the rest is continued.
+    ///
+    /// An error means that nothing is certain to continue it.
+    pub async fn advance(
+        &self,
+        target: &Target,
+        trigger: Trigger,
+        time_limit: Duration,
+    ) -> Result<()> {
+        let errand = match &trigger {
+            Trigger::Wake(wake) => Errand { wake: Some(wake), ..Errand::default() },
+            // Every stack in the account sends events.
+            Trigger::StackEvent if self.store.state(target).await?.is_none() => return Ok(()),
+            _ => Errand { wait_for_lease: Duration::from_millis(1500), ..Errand::default() },
+        };
+        let backoff = Duration::from_secs(2 << errand.wake.map_or(0, |wake| wake.hops.min(4)));
+        let delay = match self.take_turn(target, errand, deadline(time_limit)).await {
+            Ok(Turn::Taken { .. }) => return Ok(()),
+            // The holder may be past the point where it would notice this event.
+            Ok(Turn::LeasedUntil(until)) => {
+                let left = until.duration_since(self.cloud.clock.now()).unsigned_abs();
+                left.min(backoff / 2)
+            }
+            Err(error) if error.may_pass() => {
+                tracing::warn!(%target, %error, "will try again");
+                backoff
+            }
+            Err(error) => return Err(error),
+        };
+        let wake = Wake {
+            reconcile: errand.wake.is_some_and(|w| w.reconcile),
+            ..errand.next_wake(target)
+        };
+        self.send_wake(wake, delay).await
+    }
+
+    pub(crate) async fn take_turn(
+        &self,
+        target: &Target,
+        errand: Errand<'_>,
+        deadline: Instant,
+    ) -> Result<Turn> {
+        let give_up = (Instant::now() + errand.wait_for_lease).min(deadline);
+        loop {
+            let (opened, policy) =
+                futures::try_join!(self.store.open(target), self.store.policy())?;
+            let until = match opened {
+                Opened::LeasedUntil(until) => until,
+                Opened::Free { journal, mut state, abandoned } => {
+                    if abandoned {
+                        crate::swap::mark_uncertain(&mut state);
+                    }
+                    let cx = Context::new(
+                        self,
+                        target,
+                        policy.resolve(target),
+                        Some(&journal),
+                        deadline,
+                    );
+                    let span = tracing::info_span!("pass", %target);
+                    match self.work(&cx, *state, abandoned, errand).instrument(span).await {
+                        // A rival wrote first, and this worker has changed nothing.
+                        Err(Error::Store(StoreError::LeaseLost)) if !journal.is_held().await => {
+                            cx.now()
+                        }
+                        Err(error) => return Err(self.give_up(&cx, &journal, error).await),
+                        turn => return turn,
+                    }
+                }
+            };
+            if Instant::now() >= give_up {
+                return Ok(Turn::LeasedUntil(until));
+            }
+            sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    async fn work(
+        &self,
+        cx: &Context<'_>,
+        state: TargetState,
+        abandoned: bool,
+        errand: Errand<'_>,
+    ) -> Result<Turn> {
+        let journal = cx.journal()?;
+        let (saves, saved) = watch::channel(None);
+        let steps = async {
+            let mut pass = Pass::new(cx, state, Some(saves));
+            pass.reconcile_due = errand.wake.is_some_and(|wake| wake.reconcile);
+            let outcome = pass.run(errand.act).await;
+            // Ends the escort, which is let finish the write that it may be making.
+            Ok((outcome, pass.into_state()))
+        };
+        let ((outcome, mut state), published) =
+            futures::try_join!(steps, self.escort(cx, errand, saved))?;
+        let (next, acted_on) = outcome?;
+
+        if let Next::Wait(delay) = next {
+            self.arrange_wake(cx, &mut state, errand, delay).await?;
+        }
+        let saved = journal.saved_state().await;
+        let status = status::of(cx.target, &state);
+        if saved.status_stale || status != status::of(cx.target, &saved) {
+            if state != saved {
+                state.status_stale = true;
+                journal.save(&state).await?;
+            }
+            if published.as_ref() != Some(&status) {
+                cx.hold().await?;
+                self.publish_status(&status).await?;
+            }
+            state.status_stale = false;
+        }
+        if abandoned || journal.is_held().await || state != saved {
+            journal.release(&state).await?;
+        }
+        Ok(Turn::Taken { state: Box::new(state), acted_on })
+    }
+
+    /// Runs beside the steps, so that neither the lease nor the status waits for them or slows them.
+    /// Answers the last status that it published.
+    async fn escort(
+        &self,
+        cx: &Context<'_>,
+        errand: Errand<'_>,
+        mut saved: watch::Receiver<Option<Status>>,
+    ) -> Result<Option<Status>> {
+        let mut published = None;
+        let mut watchdog_set = false;
+        loop {
+            let changed = tokio::time::timeout(HEARTBEAT, saved.changed()).await;
+            if matches!(changed, Ok(Err(_))) {
+                return Ok(published);
+            }
+            if !cx.journal()?.is_held().await {
+                continue;
+            }
+            if !watchdog_set {
+                // If this worker dies, that wake-up finds its lease run out.
+                let delay = LEASE + Duration::from_secs(1);
+                watchdog_set = self.send_wake(errand.next_wake(cx.target), delay).await.is_ok();
+            }
+            cx.hold().await?;
+            let status = saved.borrow_and_update().clone();
+            if let Some(status) = status.filter(|status| published.as_ref() != Some(status)) {
+                published = self.publish_status(&status).await.is_ok().then_some(status);
+            }
+        }
+    }
+
+    async fn arrange_wake(
+        &self,
+        cx: &Context<'_>,
+        state: &mut TargetState,
+        errand: Errand<'_>,
+        delay: Duration,
+    ) -> Result<()> {
+        let delay = delay.min(LONGEST_DELAY);
+        let due = cx.now() + delay;
+        let arrived = errand.wake.and_then(|wake| wake.due);
+        let on_its_way = state.wake_at.filter(|at| *at > cx.now() && Some(*at) != arrived);
+        if on_its_way.is_none_or(|at| at > due + Duration::from_millis(500)) {
+            self.send_wake(Wake { due: Some(due), ..errand.next_wake(cx.target) }, delay).await?;
+            state.wake_at = Some(due);
+        }
+        Ok(())
+    }
+
+    async fn send_wake(&self, wake: Wake, delay: Duration) -> Result<()> {
+        if wake.hops > HOP_BUDGET {
+            tracing::warn!(target = %wake.target, "out of wake-ups; the schedule will continue");
+            return Ok(());
+        }
+        Ok(self.cloud.signals.wake(&wake, delay).await?)
+    }
+
+    /// Leaves the target as a crash would, but without making the next worker wait for the lease.
+    async fn give_up(&self, cx: &Context<'_>, journal: &Journal, error: Error) -> Error {
+        if matches!(error, Error::Store(StoreError::LeaseLost)) {
+            // A status of ours may have landed over the successor's.
+            if let Ok(Some(state)) = self.store.state(cx.target).await {
+                let _ = self.publish_status(&status::of(cx.target, &state)).await;
+            }
+        } else if journal.is_held().await {
+            let mut state = journal.saved_state().await;
+            crate::swap::mark_uncertain(&mut state);
+            // If this fails too, the lease runs out by itself.
+            let _ = journal.release(&state).await;
+        }
+        match error {
+            Error::Cloud(error) if !error.may_pass() => cx.failure_of(&error).into(),
+            other => other,
+        }
+    }
+}
+
+impl Errand<'_> {
+    fn next_wake(&self, target: &Target) -> Wake {
+        let hops = self.wake.map_or(0, |wake| wake.hops + 1);
+        Wake { target: target.clone(), due: None, hops, reconcile: false }
+    }
+}

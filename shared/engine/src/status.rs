@@ -1,0 +1,85 @@
+//! A target's state as its users see it.
+
+use hotdrop_cloud::objects::Condition;
+use hotdrop_protocol::{
+    Target,
+    report::{Cause, DeploymentReport, State, Status},
+};
+use hotdrop_store::{operation::Purpose, state::TargetState};
+use jiff::Timestamp;
+
+use crate::{Deployer, Error, Result};
+
+/// How many deployments a status lists.
+const RECENT: usize = 10;
+
+/// Newest first.
+pub fn deployments(state: &TargetState) -> Vec<DeploymentReport> {
+    let queued = state.queued_at.filter(|_| !state.queued.is_empty()).map(|at| DeploymentReport {
+        drops: state.queued.clone(),
+        state: State::Queued,
+        ..new_report(state.next_deployment_id(), Cause::Drop, at)
+    });
+    let active = state.deployment.as_ref().map(|deployment| deployment.report.clone());
+    let mut reports: Vec<_> = state.history.iter().cloned().chain(active).chain(queued).collect();
+    // A drop can be refused while an earlier deployment is still under way.
+    reports.sort_by_key(|report| std::cmp::Reverse(number(&report.deployment)));
+    reports
+}
+
+fn number(deployment_id: &str) -> Option<u64> {
+    deployment_id.strip_prefix('d')?.split('-').next()?.parse().ok()
+}
+
+pub fn new_report(deployment: String, cause: Cause, started_at: Timestamp) -> DeploymentReport {
+    DeploymentReport {
+        deployment,
+        cause,
+        drops: Vec::new(),
+        state: State::Planning,
+        route: None,
+        error: None,
+        release: None,
+        started_at,
+        finished_at: None,
+        plan: None,
+    }
+}
+
+pub fn of(target: &Target, state: &TargetState) -> Status {
+    let record = &state.record;
+    let mut recent = deployments(state);
+    recent.truncate(RECENT);
+    let newest = recent.first();
+    let purpose = state.operation.as_ref().map(|operation| operation.purpose);
+    let restoring = state.repair.is_some();
+    Status {
+        target: target.clone(),
+        release: record.live.clone(),
+        settled: record.unsettled.is_none() && !restoring,
+        settle_error: record.settle_error.clone(),
+        pins: record.pins.clone(),
+        deployment: newest.map(|report| report.deployment.clone()),
+        drops: newest.map(|report| report.drops.clone()).unwrap_or_default(),
+        state: newest.map(|report| report.state),
+        route: newest.and_then(|report| report.route),
+        error: newest.and_then(|report| report.error.clone()),
+        settling: purpose == Some(Purpose::Settle)
+            || restoring
+            || record.unsettled.as_ref().is_some_and(|unsettled| unsettled.requested),
+        drifted: crate::drift::found(record).filter(|drifted| !drifted.repaired).collect(),
+        recent,
+        acted_on: None,
+        resources: None,
+    }
+}
+
+impl Deployer {
+    pub(crate) async fn publish_status(&self, status: &Status) -> Result<()> {
+        let body = serde_json::to_vec_pretty(status)
+            .map_err(|_| Error::Inconsistent("the status cannot be written as JSON"))?;
+        let (bucket, key) = (&self.installation.drop_bucket, status.target.status_key());
+        self.cloud.objects.put(bucket, &key, body.into(), Condition::Always).await?;
+        Ok(())
+    }
+}

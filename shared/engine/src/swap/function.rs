@@ -1,0 +1,239 @@
+//! Takes one function through its update, or back.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hotdrop_cloud::{
+    CloudError, ErrorKind,
+    functions::{Function, PublishRequest},
+};
+use hotdrop_protocol::{
+    function::{CodeSource, Setting},
+    report::Failure,
+};
+use hotdrop_store::swap::{FunctionStep, Kind, PublishedVersion, SwapRun, Update};
+use hotdrop_waiters::{Verdict, function as condition, poll};
+
+use super::{Attempt, Outcome, in_parallel, prepare::observe, update};
+use crate::Result;
+
+/// How often a call that met another change is made again at once, before a wake-up is waited for.
+const RACES: u32 = 3;
+
+/// One call. Lambda takes the next only once the last has ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Part {
+    Setting(Setting),
+    Settings(Vec<Setting>),
+    Code,
+    Untag,
+    Tag,
+    Publish,
+}
+
+/// Settings go before code, and both before the version that freezes them. An undo runs the other way.
+fn parts(update: &Update, undoing: bool, publish: bool) -> Vec<Part> {
+    let (own, shared): (Vec<_>, Vec<_>) =
+        update.settings.iter().cloned().partition(Setting::has_own_call);
+    let mut parts: Vec<_> = own.into_iter().map(Part::Setting).collect();
+    parts.extend((!shared.is_empty()).then_some(Part::Settings(shared)));
+    parts.extend(update.code.as_ref().map(|_| Part::Code));
+    if undoing {
+        parts.reverse();
+    }
+    parts.extend((!update.remove_tags.is_empty()).then_some(Part::Untag));
+    parts.extend((!update.set_tags.is_empty()).then_some(Part::Tag));
+    parts.extend((publish && !undoing).then_some(Part::Publish));
+    parts
+}
+
+pub(super) async fn update_all(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome> {
+    let all_or_nothing = run.kind == Kind::Deploy;
+    let doomed = &AtomicBool::new(false);
+    let waiting = run.functions.iter_mut().filter(|step| !step.progress.finished);
+    let updates = waiting.map(|step| async move {
+        let outcome = Walk { attempt, step: &mut *step, undoing: false }.run(doomed).await?;
+        Ok(match outcome {
+            Outcome::Failed(_) if all_or_nothing => {
+                doomed.store(true, Ordering::Relaxed);
+                outcome
+            }
+            outcome => keep_failure(step, outcome),
+        })
+    });
+    in_parallel(updates.collect()).await
+}
+
+pub(super) async fn undo_all(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome> {
+    let touched =
+        |step: &&mut FunctionStep| !step.progress.finished && (step.sent || attempt.uncertain);
+    in_parallel(run.functions.iter_mut().filter(touched).map(|step| undo(attempt, step)).collect())
+        .await
+}
+
+/// The undo is sent even where it looks needless: that changes the revision, which fences off
+/// any call of a lost worker that has yet to land.
+async fn undo(attempt: Attempt<'_>, step: &mut FunctionStep) -> Result<Outcome> {
+    let mut outcome =
+        Walk { attempt, step: &mut *step, undoing: true }.run(&AtomicBool::new(false)).await?;
+    if matches!(outcome, Outcome::Failed(_)) {
+        // What refused the change may refuse its undo too, and then nothing is amiss.
+        let live = observe(attempt.cx, &step.name, &step.undo.settings).await?;
+        if live.is_some_and(|live| update::lacking(step.undo.clone(), &live) == Update::default()) {
+            step.progress.finished = true;
+            outcome = Outcome::Done;
+        }
+    }
+    Ok(keep_failure(step, outcome))
+}
+
+/// Lets the other steps go on.
+fn keep_failure(step: &mut FunctionStep, outcome: Outcome) -> Outcome {
+    let Outcome::Failed(failure) = outcome else { return outcome };
+    (step.failure, step.progress.finished) = (Some(failure), true);
+    Outcome::Done
+}
+
+struct Walk<'a> {
+    attempt: Attempt<'a>,
+    step: &'a mut FunctionStep,
+    undoing: bool,
+}
+
+impl Walk<'_> {
+    fn update(&self) -> &Update {
+        if self.undoing { &self.step.undo } else { &self.step.forward }
+    }
+
+    fn failed(&self, code: &str, reason: &str) -> Outcome {
+        Outcome::Failed(Failure::new(code, format!("{}: {reason}", self.step.path)))
+    }
+
+    async fn run(mut self, doomed: &AtomicBool) -> Result<Outcome> {
+        let cx = self.attempt.cx;
+        let parts = parts(self.update(), self.undoing, self.step.publish.is_some());
+        let mut revision_before = String::new();
+        let mut races = 0;
+        while self.step.progress.awaiting || self.step.progress.parts_sent < parts.len() {
+            if doomed.load(Ordering::Relaxed) || cx.time_left().is_zero() {
+                return Ok(Outcome::Pending(std::time::Duration::ZERO));
+            }
+            let last =
+                self.step.progress.parts_sent.checked_sub(1).and_then(|last| parts.get(last));
+            let function = match self.wait(last, &revision_before).await {
+                Ok(function) => function,
+                Err(outcome) => return Ok(outcome),
+            };
+            let Some(part) = parts.get(self.step.progress.parts_sent) else { break };
+            cx.hold().await?;
+            self.step.sent = true;
+            match self.send(part, &function).await {
+                Ok(awaiting) => {
+                    self.step.progress.parts_sent += 1;
+                    self.step.progress.awaiting = awaiting;
+                    revision_before = function.revision;
+                }
+                Err(error)
+                    if matches!(error.kind, ErrorKind::Conflict | ErrorKind::Stale)
+                        && races < RACES =>
+                {
+                    races += 1;
+                }
+                Err(error) => return Ok(self.attempt.after_error(&self.step.path, &error)),
+            }
+        }
+        self.step.progress.finished = true;
+        Ok(Outcome::Done)
+    }
+
+    /// Waits until the last part has taken, or else until Lambda would accept the next.
+    async fn wait(
+        &mut self,
+        last: Option<&Part>,
+        revision_before: &str,
+    ) -> std::result::Result<Function, Outcome> {
+        let Attempt { cx, .. } = self.attempt;
+        let awaited = last.filter(|_| self.step.progress.awaiting);
+        let version = self.step.version.as_ref().filter(|_| awaited == Some(&Part::Publish));
+        let look = || async {
+            let found =
+                cx.cloud.functions.get(&self.step.name, version.map(|v| v.number.as_str())).await?;
+            Ok::<_, CloudError>(match (found, awaited) {
+                (None, _) => Verdict::Failed("the function has been deleted".to_owned()),
+                (Some(function), None) => condition::idle(function),
+                (Some(function), Some(Part::Publish)) => condition::active(function),
+                (Some(function), Some(_)) => condition::updated(function, revision_before),
+            })
+        };
+        let function = match poll(cx.patience(), look).await {
+            Ok(Verdict::Done(function)) => function,
+            Ok(Verdict::Failed(reason)) => {
+                return Err(self.failed("update_failed", &cx.scrub(&reason)));
+            }
+            Ok(Verdict::Pending(_)) => {
+                return Err(self.attempt.still_waiting(&self.step.path, "still updating"));
+            }
+            Err(error) => return Err(self.attempt.after_error(&self.step.path, &error)),
+        };
+        if awaited == Some(&Part::Code) && !self.runs_what_was_sent(&function) {
+            let reason = "it runs other code than was planned, so its artifact or its code was changed meanwhile";
+            return Err(self.failed("concurrent_change", reason));
+        }
+        self.step.progress.awaiting = false;
+        Ok(function)
+    }
+
+    fn runs_what_was_sent(&self, function: &Function) -> bool {
+        let zip =
+            self.update().code.as_ref().filter(|code| matches!(code.source, CodeSource::Object(_)));
+        let planned = zip.and_then(|code| code.sha256.as_ref());
+        [planned, self.step.code_sha256.as_ref()]
+            .into_iter()
+            .flatten()
+            .all(|hash| *hash == function.code_sha256)
+    }
+
+    /// Answers whether the call only started something.
+    async fn send(&mut self, part: &Part, function: &Function) -> hotdrop_cloud::Result<bool> {
+        let lambda = &self.attempt.cx.cloud.functions;
+        let (name, update) = (&self.step.name, self.update());
+        match (part, &update.code) {
+            (Part::Setting(setting), _) => lambda.put_setting(name, setting).await?,
+            (Part::Settings(settings), _) => {
+                lambda.update_settings(name, settings, &function.revision).await?
+            }
+            (Part::Code, Some(code)) => {
+                self.step.code_sha256 =
+                    Some(lambda.update_code(name, code, &function.revision).await?);
+            }
+            (Part::Code, None) => {}
+            (Part::Untag, _) => {
+                lambda.untag(&function.arn, &Vec::from_iter(update.remove_tags.clone())).await?
+            }
+            (Part::Tag, _) => lambda.tag(&function.arn, &update.set_tags).await?,
+            (Part::Publish, _) => return self.publish(function).await,
+        }
+        Ok(matches!(part, Part::Settings(_) | Part::Code))
+    }
+
+    async fn publish(&mut self, function: &Function) -> hotdrop_cloud::Result<bool> {
+        let step = &mut *self.step;
+        let declared = step.publish.as_ref();
+        let guard =
+            declared.and_then(|publish| publish.code_sha256.as_ref()).or(step.code_sha256.as_ref());
+        let request = PublishRequest {
+            description: declared.and_then(|publish| publish.description.as_deref()),
+            code_sha256: guard.unwrap_or(&function.code_sha256),
+            revision: &function.revision,
+        };
+        let version = self.attempt.cx.cloud.functions.publish_version(&step.name, request).await?;
+        // A version carries the time of the last update before it, or a later one.
+        let updated = step.forward.code.is_some() || !step.forward.settings.is_empty();
+        let is_new = updated && version.modified >= function.modified;
+        step.version = Some(PublishedVersion {
+            number: version.version.clone(),
+            arn: version.arn.clone(),
+            is_new,
+        });
+        Ok(!matches!(condition::active(version), Verdict::Done(_)))
+    }
+}

@@ -1,0 +1,144 @@
+//! Invokes new code before anyone else does.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use hotdrop_cloud::functions::Reply;
+use hotdrop_plan::{AliasMove, VersionRef};
+use hotdrop_protocol::{policy::Probe, report::Failure};
+use hotdrop_store::swap::SwapRun;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Outcome, RETRY, alias};
+use crate::context::{Context, PARALLEL};
+
+const LONGEST_PROBE: Duration = Duration::from_secs(60);
+
+/// How long a function that Lambda will not invoke yet is tried.
+const RETRY_LIMIT: Duration = Duration::from_secs(120);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Subject<'a> {
+    pub path: &'a str,
+    pub name: &'a str,
+    pub qualifier: Option<&'a str>,
+}
+
+/// Each updated function by its new version, and each older version that an alias is moved to.
+pub(super) fn subjects(run: &SwapRun) -> Vec<Subject<'_>> {
+    let updated = run.functions.iter().map(|step| Subject {
+        path: &step.path,
+        name: &step.name,
+        qualifier: step.version.as_ref().map(|version| version.number.as_str()),
+    });
+    let promoted = run.aliases.iter().map(|step| Subject {
+        path: &step.to.function,
+        name: &step.to.function_name,
+        qualifier: alias::destination(step, &run.functions),
+    });
+    let subjects: std::collections::BTreeSet<_> = updated.chain(promoted).collect();
+    subjects.into_iter().collect()
+}
+
+/// The alias that serves the newest code.
+pub fn newest_alias(aliases: &[AliasMove]) -> Option<&str> {
+    let number = |alias: &&AliasMove| match &alias.to {
+        VersionRef::Existing(version) => version.parse().unwrap_or(u64::MAX),
+        VersionRef::Published => u64::MAX,
+    };
+    aliases.iter().max_by_key(number).map(|alias| alias.name.as_str())
+}
+
+pub async fn probe_all(cx: &Context<'_>, subjects: Vec<Subject<'_>>, since: Timestamp) -> Outcome {
+    let probes: Vec<_> = subjects
+        .iter()
+        .filter_map(|subject| Some(probe(cx, subject, cx.policy.probes.get(subject.path)?, since)))
+        .collect();
+    Outcome::of_all(stream::iter(probes).buffered(PARALLEL).collect::<Vec<_>>().await)
+}
+
+/// A reply can hold anything that the function knows, so a failure never quotes a value from it.
+async fn probe(
+    cx: &Context<'_>,
+    subject: &Subject<'_>,
+    probe: &Probe,
+    since: Timestamp,
+) -> Outcome {
+    let failed = |what: String| {
+        Outcome::Failed(Failure::new(
+            "probe_failed",
+            format!("the probe of {} {what}", subject.path),
+        ))
+    };
+    let may_retry = cx.since(since) < RETRY_LIMIT;
+    let timeout = probe.timeout.0.min(LONGEST_PROBE);
+    if cx.time_left() < timeout && may_retry {
+        return Outcome::Pending(Duration::ZERO);
+    }
+    let payload = probe.payload.to_string().into();
+    match cx.cloud.functions.invoke(subject.name, subject.qualifier, payload, timeout).await {
+        Ok(Reply::Payload(reply)) => {
+            let reply = serde_json::from_slice(&reply).unwrap_or(Value::Null);
+            match probe.expect.as_ref().and_then(|expect| mismatch(expect, &reply)) {
+                Some(path) => {
+                    failed(format!("got a reply that differs from `expect` at reply{path}"))
+                }
+                None => Outcome::Done,
+            }
+        }
+        Ok(Reply::Error(reply)) => {
+            let reply = serde_json::from_slice(&reply).unwrap_or(Value::Null);
+            let kind: String =
+                reply["errorType"].as_str().unwrap_or("an error").chars().take(80).collect();
+            failed(format!("failed with {}; the function's log has the cause", cx.scrub(&kind)))
+        }
+        Ok(Reply::TimedOut) => failed(format!("timed out after {} s", timeout.as_secs_f64())),
+        Err(error) if error.may_pass() && may_retry => Outcome::Pending(RETRY),
+        Err(error) => failed(format!("could not be made: {}", cx.failure_of(&error))),
+    }
+}
+
+/// Where `expected` is not a subset of `actual`.
+fn mismatch(expected: &Value, actual: &Value) -> Option<String> {
+    match (expected, actual) {
+        (Value::Object(expected), Value::Object(actual)) => {
+            expected.iter().find_map(|(key, expected)| {
+                let rest = actual
+                    .get(key)
+                    .map_or(Some(String::new()), |actual| mismatch(expected, actual))?;
+                Some(format!(".{key}{rest}"))
+            })
+        }
+        (Value::Array(expected), Value::Array(actual)) if expected.len() == actual.len() => {
+            let mut pairs = expected.iter().zip(actual).enumerate();
+            pairs.find_map(|(index, (expected, actual))| {
+                Some(format!("[{index}]{}", mismatch(expected, actual)?))
+            })
+        }
+        (Value::Number(expected), Value::Number(actual))
+            if expected.as_f64() == actual.as_f64() =>
+        {
+            None
+        }
+        _ => (expected != actual).then(String::new),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::mismatch;
+
+    #[test]
+    fn expect_is_a_subset_at_every_depth() {
+        let reply =
+            json!({"ok": true, "db": {"up": true, "ms": 3.0}, "items": [{"id": 1, "name": "a"}]});
+        assert_eq!(mismatch(&json!({"db": {"ms": 3}, "items": [{"id": 1}]}), &reply), None);
+        assert_eq!(mismatch(&json!({"db": {"up": false}}), &reply).unwrap(), ".db.up");
+        assert_eq!(mismatch(&json!({"absent": null}), &reply).unwrap(), ".absent");
+        assert_eq!(mismatch(&json!({"ok": "true"}), &reply).unwrap(), ".ok");
+        assert_eq!(mismatch(&json!({"items": []}), &reply).unwrap(), ".items");
+    }
+}
