@@ -1,1 +1,24 @@
-//! The real engine against an in-memory model of AWS.
+//! The real engine against an in-memory model of AWS, on tokio's paused clock.
+//!
+//! [`model`] is the account, and [`calls`] the one way into it, where faults are injected.
+//! [`driver`] starts a worker for each event, [`script`] plays the users, and [`checks`] holds the
+//! outcome against hotdrop's promises. The tests are in [`scenarios`], [`seeds`] and [`defects`].
+//!
+//! | variable | effect |
+//! |---|---|
+//! | `SEEDS=100000`, `SEEDS=5000..6000` | Runs those seeds in place of the first 1,000 |
+//! | `SEED=17` | Runs one seed, and prints its trace |
+//! | `STOP=none`, `STOP=before-12`, `STOP=after-12` | Runs the chosen scenarios once, and prints their traces |
+#![cfg(test)]
+
+mod app;
+mod calls;
+mod checks;
+mod defects;
+mod driver;
+mod model;
+mod output;
+mod run;
+mod scenarios;
+mod script;
+mod seeds;

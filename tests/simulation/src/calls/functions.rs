@@ -1,0 +1,182 @@
+use std::{collections::BTreeMap, time::Duration};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hotdrop_cloud::{
+    Result,
+    functions::{Alias, Function, Functions, Provisioning, PublishRequest, Reply, Routing},
+};
+use hotdrop_protocol::function::{Code, CodeSource, Layer, Setting};
+
+use super::{
+    Guard::{Fence, Read, Unguarded},
+    Link,
+};
+
+#[async_trait]
+impl Functions for Link {
+    async fn get(&self, name: &str, qualifier: Option<&str>) -> Result<Option<Function>> {
+        let (name, qualifier) = (name.to_owned(), qualifier.map(str::to_owned));
+        self.call("GetFunction", Read, format!("{name} {qualifier:?}"), move |world| {
+            Ok(world.lambda.get(&name, qualifier.as_deref()))
+        })
+        .await
+    }
+
+    async fn get_setting(&self, name: &str, like: &Setting) -> Result<Setting> {
+        let (name, like) = (name.to_owned(), like.clone());
+        self.call("GetSetting", Read, name.clone(), move |world| {
+            let settings = &world.lambda.function(&name)?.latest.settings;
+            Ok(settings[like.property()].clone())
+        })
+        .await
+    }
+
+    async fn put_setting(&self, name: &str, setting: &Setting) -> Result<()> {
+        let (name, setting) = (name.to_owned(), setting.clone());
+        self.call("PutSetting", Unguarded, format!("{name} {setting:?}"), move |world| {
+            world.put_setting(&name, &setting)
+        })
+        .await
+    }
+
+    async fn update_settings(
+        &self,
+        name: &str,
+        settings: &[Setting],
+        revision: &str,
+    ) -> Result<()> {
+        let (name, settings, revision) = (name.to_owned(), settings.to_vec(), revision.to_owned());
+        self.call(
+            "UpdateFunctionConfiguration",
+            Fence,
+            format!("{name} {settings:?}"),
+            move |world| world.update_settings(&name, &settings, Some(&revision)),
+        )
+        .await
+    }
+
+    async fn update_code(&self, name: &str, code: &Code, revision: &str) -> Result<String> {
+        let CodeSource::Object(object) = code.source.clone() else {
+            panic!("the model takes code from S3 only");
+        };
+        let (name, revision) = (name.to_owned(), revision.to_owned());
+        self.call("UpdateFunctionCode", Fence, format!("{name} {object}"), move |world| {
+            world.update_code(&name, &object, Some(&revision))
+        })
+        .await
+    }
+
+    async fn tag(&self, arn: &str, tags: &BTreeMap<String, String>) -> Result<()> {
+        let (arn, tags) = (arn.to_owned(), tags.clone());
+        self.call("TagResource", Unguarded, format!("{arn} {tags:?}"), move |world| {
+            world.change_tags(&arn, &tags, &[])
+        })
+        .await
+    }
+
+    async fn untag(&self, arn: &str, keys: &[String]) -> Result<()> {
+        let (arn, keys) = (arn.to_owned(), keys.to_vec());
+        self.call("UntagResource", Unguarded, format!("{arn} {keys:?}"), move |world| {
+            world.change_tags(&arn, &BTreeMap::new(), &keys)
+        })
+        .await
+    }
+
+    async fn publish_version(&self, name: &str, request: PublishRequest<'_>) -> Result<Function> {
+        let name = name.to_owned();
+        let (sha256, revision) = (request.code_sha256.to_owned(), request.revision.to_owned());
+        self.call("PublishVersion", Fence, name.clone(), move |world| {
+            let number = world.publish_version(&name, Some((&sha256, &revision)))?;
+            Ok(world.lambda.get(&name, Some(&number.to_string())).unwrap())
+        })
+        .await
+    }
+
+    async fn newest_version(&self, name: &str) -> Result<Option<Function>> {
+        let name = name.to_owned();
+        self.call("ListVersionsByFunction", Read, name.clone(), move |world| {
+            let newest = world.lambda.function(&name)?.versions.keys().next_back();
+            Ok(newest.and_then(|number| world.lambda.get(&name, Some(&number.to_string()))))
+        })
+        .await
+    }
+
+    async fn delete_version(&self, name: &str, version: &str) -> Result<()> {
+        let (name, version) = (name.to_owned(), version.to_owned());
+        self.call("DeleteFunction", Unguarded, format!("{name}:{version}"), move |world| {
+            world.lambda.delete_version(&name, &version)
+        })
+        .await
+    }
+
+    async fn get_alias(&self, name: &str, alias: &str) -> Result<Option<Alias>> {
+        let (name, alias) = (name.to_owned(), alias.to_owned());
+        self.call("GetAlias", Read, name.clone(), move |world| {
+            Ok(world.lambda.alias(&name, &alias).ok().map(|alias| alias.shown()))
+        })
+        .await
+    }
+
+    async fn list_aliases(&self, name: &str) -> Result<Vec<Alias>> {
+        let name = name.to_owned();
+        self.call("ListAliases", Read, name.clone(), move |world| {
+            Ok(world.lambda.function(&name)?.aliases.values().map(|alias| alias.shown()).collect())
+        })
+        .await
+    }
+
+    async fn update_alias(
+        &self,
+        name: &str,
+        alias: &str,
+        routing: &Routing,
+        revision: &str,
+    ) -> Result<Alias> {
+        let (name, alias) = (name.to_owned(), alias.to_owned());
+        let (routing, revision) = (routing.clone(), revision.to_owned());
+        self.call("UpdateAlias", Fence, format!("{name} {routing:?}"), move |world| {
+            world.update_alias(&name, &alias, &routing, &revision)
+        })
+        .await
+    }
+
+    async fn provisioning(&self, name: &str, alias: &str) -> Result<Provisioning> {
+        let (name, alias) = (name.to_owned(), alias.to_owned());
+        self.call("GetProvisionedConcurrencyConfig", Read, name.clone(), move |world| {
+            Ok(world.lambda.alias(&name, &alias)?.provisioning.clone())
+        })
+        .await
+    }
+
+    async fn publish_layer(&self, layer: &Layer) -> Result<String> {
+        let layer = layer.clone();
+        self.call("PublishLayerVersion", Unguarded, layer.content.to_string(), move |world| {
+            world.publish_layer(&layer.name, &layer.content)
+        })
+        .await
+    }
+
+    async fn delete_layer_version(&self, arn: &str) -> Result<()> {
+        let arn = arn.to_owned();
+        self.call("DeleteLayerVersion", Unguarded, arn.clone(), move |world| {
+            world.lambda.delete_layer_version(&arn);
+            Ok(())
+        })
+        .await
+    }
+
+    async fn invoke(
+        &self,
+        name: &str,
+        qualifier: Option<&str>,
+        _payload: Bytes,
+        _timeout: Duration,
+    ) -> Result<Reply> {
+        let (name, qualifier) = (name.to_owned(), qualifier.map(str::to_owned));
+        self.call("Invoke", Read, format!("{name} {qualifier:?}"), move |world| {
+            world.lambda.invoke(&name, qualifier.as_deref())
+        })
+        .await
+    }
+}

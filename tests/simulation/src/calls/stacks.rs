@@ -1,0 +1,166 @@
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use hotdrop_cloud::{
+    ErrorKind, Result,
+    stacks::{ChangeSet, ChangeSetRequest, Detection, ResourceDrift, Stack, StackEvent, Stacks},
+};
+use hotdrop_protocol::{Secret, report::Resource};
+
+use super::{
+    Guard::{Read, Unguarded},
+    Link,
+};
+use crate::model::{cloudformation, error};
+
+impl Link {
+    async fn read_stack<T: Send + 'static>(
+        &self,
+        operation: &'static str,
+        stack: &str,
+        read: impl Fn(&cloudformation::Stack) -> T + Send + Sync + 'static,
+    ) -> Result<T> {
+        let stack = stack.to_owned();
+        self.call(operation, Read, String::new(), move |world| {
+            world.cloudformation.read(&stack).map(&read)
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl Stacks for Link {
+    async fn describe(&self, stack: &str) -> Result<Option<Stack>> {
+        let stack = stack.to_owned();
+        self.call("DescribeStacks", Read, String::new(), move |world| {
+            Ok(world.cloudformation.find(&stack).map(|stack| stack.shown()))
+        })
+        .await
+    }
+
+    async fn describe_all(&self) -> Result<Vec<Stack>> {
+        self.call("DescribeStacks", Read, "all".into(), |world| {
+            let stacks = world.cloudformation.stacks.keys();
+            Ok(stacks.filter_map(|id| Some(world.cloudformation.find(id)?.shown())).collect())
+        })
+        .await
+    }
+
+    async fn template(&self, stack: &str) -> Result<Secret> {
+        self.read_stack("GetTemplate", stack, |stack| stack.definition.text.as_str().into()).await
+    }
+
+    async fn resources(&self, stack: &str) -> Result<Vec<Resource>> {
+        self.read_stack("ListStackResources", stack, |stack| stack.shown_resources()).await
+    }
+
+    async fn newest_event_id(&self, stack: &str) -> Result<Option<String>> {
+        self.read_stack("DescribeStackEvents", stack, |stack| Some(stack.events.last()?.id.clone()))
+            .await
+    }
+
+    async fn events(&self, stack: &str, after: Option<&str>) -> Result<Vec<StackEvent>> {
+        let after = after.map(str::to_owned);
+        self.read_stack("DescribeStackEvents", stack, move |stack| {
+            stack.events_after(after.as_deref())
+        })
+        .await
+    }
+
+    async fn policy(&self, stack: &str) -> Result<String> {
+        self.read_stack("GetStackPolicy", stack, |_| String::new()).await
+    }
+
+    async fn exports(&self) -> Result<BTreeMap<String, String>> {
+        self.call("ListExports", Read, String::new(), |_| Ok(BTreeMap::new())).await
+    }
+
+    async fn create_change_set(&self, request: &ChangeSetRequest) -> Result<()> {
+        let request = request.clone();
+        self.call("CreateChangeSet", Unguarded, request.name.clone(), move |world| {
+            world.create_change_set(&request)
+        })
+        .await
+    }
+
+    async fn describe_change_set(&self, stack: &str, name: &str) -> Result<Option<ChangeSet>> {
+        let (stack, name) = (stack.to_owned(), name.to_owned());
+        self.call("DescribeChangeSet", Read, name.clone(), move |world| {
+            let set = world.cloudformation.find(&stack).and_then(|stack| stack.change_set(&name));
+            Ok(set.map(|set| set.shown.clone()))
+        })
+        .await
+    }
+
+    async fn validation_failures(&self, stack: &str, _name: &str) -> Result<Vec<String>> {
+        self.read_stack("DescribeEvents", stack, |_| Vec::new()).await
+    }
+
+    async fn execute_change_set(&self, stack: &str, name: &str) -> Result<()> {
+        let (stack, name) = (stack.to_owned(), name.to_owned());
+        self.call("ExecuteChangeSet", Unguarded, name.clone(), move |world| {
+            world.execute_change_set(&stack, &name)
+        })
+        .await
+    }
+
+    async fn delete_change_set(&self, stack: &str, name: &str) -> Result<()> {
+        let (stack, name) = (stack.to_owned(), name.to_owned());
+        self.call("DeleteChangeSet", Unguarded, name.clone(), move |world| {
+            world.delete_change_set(&stack, &name)
+        })
+        .await
+    }
+
+    async fn cancel_update(&self, stack: &str) -> Result<()> {
+        let stack = stack.to_owned();
+        self.call("CancelUpdateStack", Unguarded, String::new(), move |world| {
+            world.cancel_update(&stack)
+        })
+        .await
+    }
+
+    async fn continue_rollback(&self, stack: &str, token: &str) -> Result<()> {
+        let (stack, token) = (stack.to_owned(), token.to_owned());
+        self.call("ContinueUpdateRollback", Unguarded, token.clone(), move |world| {
+            world.continue_rollback(&stack, &token)
+        })
+        .await
+    }
+
+    /// No operation of the model has rollback switched off.
+    async fn roll_back(&self, _stack: &str, token: &str) -> Result<()> {
+        self.call("RollbackStack", Unguarded, token.to_owned(), |_| {
+            Err(error(ErrorKind::Refused, "ValidationError", "The stack is not in UPDATE_FAILED"))
+        })
+        .await
+    }
+
+    async fn delete(&self, stack: &str, _role: Option<&str>, token: &str) -> Result<()> {
+        let (stack, token) = (stack.to_owned(), token.to_owned());
+        self.call("DeleteStack", Unguarded, token.clone(), move |world| {
+            world.delete_stack(&stack, &token)
+        })
+        .await
+    }
+
+    async fn detect_drift(&self, stack: &str) -> Result<String> {
+        let stack = stack.to_owned();
+        self.call("DetectStackDrift", Unguarded, String::new(), move |world| {
+            world.detect_drift(&stack)
+        })
+        .await
+    }
+
+    async fn detection(&self, id: &str) -> Result<Detection> {
+        let id = id.to_owned();
+        self.call("DescribeStackDriftDetectionStatus", Read, id.clone(), move |world| {
+            Ok(world.cloudformation.detection(&id))
+        })
+        .await
+    }
+
+    async fn drifts(&self, stack: &str) -> Result<Vec<ResourceDrift>> {
+        self.read_stack("DescribeStackResourceDrifts", stack, |stack| stack.drifts.clone()).await
+    }
+}

@@ -1,0 +1,177 @@
+//! What CloudFormation does to each type of resource. Types outside Lambda only have a name.
+
+use std::collections::BTreeMap;
+
+use hotdrop_cloud::{
+    Result,
+    functions::{Provisioning, Routing},
+};
+use serde_json::Value;
+
+use super::{
+    invalid,
+    template::{self, ALIAS, FUNCTION, LAYER, VERSION, text},
+};
+use crate::model::{
+    World, arn,
+    lambda::{Content, Lambda, Mover, VersionState, function_arn, function_name},
+};
+
+/// A queue of this name exists outside the stack, so another cannot be created.
+pub const TAKEN_NAME: &str = "taken";
+
+/// CloudFormation's record of a resource, which knows nothing of direct calls.
+#[derive(Clone)]
+pub struct Resource {
+    pub kind: String,
+    pub physical_id: String,
+    pub properties: Value,
+    pub stack_tags: BTreeMap<String, String>,
+    pub retained: bool,
+}
+
+impl Resource {
+    pub fn attribute(&self, attribute: Option<&str>) -> String {
+        match (self.kind.as_str(), attribute) {
+            (FUNCTION, Some("Arn")) => function_arn(&self.physical_id),
+            (VERSION, Some("Version")) => self.qualifier().to_owned(),
+            (VERSION | ALIAS | LAYER, _) | (_, None) => self.physical_id.clone(),
+            (_, Some(_)) => arn("other", &self.physical_id),
+        }
+    }
+
+    pub fn qualifier(&self) -> &str {
+        self.physical_id.rsplit(':').next().unwrap()
+    }
+
+    pub(super) fn matches(&self, properties: &Value, tags: &BTreeMap<String, String>) -> bool {
+        let takes_tags = ![VERSION, ALIAS, LAYER].contains(&self.kind.as_str());
+        self.properties == *properties && (!takes_tags || self.stack_tags == *tags)
+    }
+
+    pub(super) fn is_replaced_by(&self, properties: &Value) -> bool {
+        let create_only = ["FunctionName", "Name", "QueueName", "TableName"];
+        match self.kind.as_str() {
+            VERSION | LAYER => self.properties != *properties,
+            _ => create_only.iter().any(|name| self.properties[name] != properties[name]),
+        }
+    }
+
+    /// CloudFormation waits for a resource to become stable.
+    pub(super) fn is_busy(&self, lambda: &Lambda) -> bool {
+        let Ok(function) = lambda.function(&self.physical_id) else { return false };
+        let qualifier = self.qualifier();
+        function.updating.is_some()
+            || function.version(qualifier).is_some_and(|v| v.state == VersionState::Pending)
+            || function.aliases.get(qualifier).map(|alias| &alias.provisioning)
+                == Some(&Provisioning::InProgress)
+    }
+}
+
+impl World {
+    /// Answers the physical id.
+    pub(super) fn create_resource(
+        &mut self,
+        stack_id: &str,
+        logical_id: &str,
+        resource: &Resource,
+        mover: Mover,
+    ) -> Result<String> {
+        let properties = &resource.properties;
+        let stack_name = self.cloudformation.stacks[stack_id].name.clone();
+        let name = self.fresh_id(&format!("{stack_name}-{logical_id}-"));
+        let function = function_name(text(&properties["FunctionName"]));
+        match resource.kind.as_str() {
+            FUNCTION => {
+                let package = self.fetch_package(&template::object(&properties["Code"]))?;
+                let content = Content { package, settings: template::settings(&name, properties) };
+                self.create_function(&name, text(&properties["Role"]), content)?;
+                let tags = &mut self.lambda.function_mut(&name)?.tags;
+                *tags = template::tags(properties, &resource.stack_tags);
+                tags.insert("aws:cloudformation:stack-name".into(), stack_name);
+                tags.insert("aws:cloudformation:stack-id".into(), stack_id.into());
+                tags.insert("aws:cloudformation:logical-id".into(), logical_id.into());
+                Ok(name)
+            }
+            VERSION => {
+                if let Some(number) = self.lambda.function(function)?.unchanged_since() {
+                    return Err(invalid(&format!(
+                        "A version for this Lambda function exists ( {number} ). \
+                         Modify the function to create a new version."
+                    )));
+                }
+                let number = self.publish_version(function, None)?;
+                Ok(format!("{}:{number}", function_arn(function)))
+            }
+            ALIAS => {
+                let alias = text(&properties["Name"]);
+                self.move_alias(properties, mover)?;
+                if !properties["ProvisionedConcurrencyConfig"].is_null() {
+                    let aliases = &mut self.lambda.function_mut(function)?.aliases;
+                    aliases.get_mut(alias).unwrap().provisioning = Provisioning::Ready;
+                }
+                Ok(format!("{}:{alias}", function_arn(function)))
+            }
+            LAYER => {
+                let name = properties["LayerName"].as_str().unwrap_or(logical_id);
+                self.publish_layer(name, &template::object(&properties["Content"]))
+            }
+            _ if properties["QueueName"] == TAKEN_NAME => Err(invalid("The queue already exists")),
+            _ => Ok(name),
+        }
+    }
+
+    pub(super) fn update_resource(
+        &mut self,
+        old: &Resource,
+        new: &Resource,
+        mover: Mover,
+    ) -> Result<()> {
+        match new.kind.as_str() {
+            FUNCTION => self.update_function(old, new),
+            ALIAS => self.move_alias(&new.properties, mover),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn delete_resource(&mut self, resource: &Resource) -> Result<()> {
+        let id = &resource.physical_id;
+        match resource.kind.as_str() {
+            _ if resource.retained => {}
+            FUNCTION => drop(self.lambda.functions.remove(id)),
+            VERSION => self.lambda.delete_version(id, resource.qualifier())?,
+            ALIAS => drop(self.lambda.function_mut(id)?.aliases.remove(resource.qualifier())),
+            LAYER => self.lambda.delete_layer_version(id),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn move_alias(&mut self, properties: &Value, mover: Mover) -> Result<()> {
+        let (function, alias) = (text(&properties["FunctionName"]), text(&properties["Name"]));
+        let routing = Routing::all_to(text(&properties["FunctionVersion"]));
+        self.point_alias(function, alias, &routing, mover)
+    }
+
+    fn update_function(&mut self, old: &Resource, new: &Resource) -> Result<()> {
+        let name = &new.physical_id;
+        let before = template::settings(name, &old.properties);
+        let mut settings = template::settings(name, &new.properties);
+        if settings != before {
+            let writes_all = self.quirks.stacks_write_every_setting;
+            settings.retain(|property, setting| writes_all || before[property] != *setting);
+            self.update_settings(name, &settings.into_values().collect::<Vec<_>>(), None)?;
+            self.await_update(name)?;
+        }
+        if old.properties["Code"] != new.properties["Code"] {
+            self.update_code(name, &template::object(&new.properties["Code"]), None)?;
+            self.await_update(name)?;
+        }
+        let before = template::tags(&old.properties, &old.stack_tags);
+        let mut tags = template::tags(&new.properties, &new.stack_tags);
+        let removed: Vec<_> =
+            before.keys().filter(|key| !tags.contains_key(*key)).cloned().collect();
+        tags.retain(|key, value| before.get(key) != Some(value));
+        self.change_tags(name, &tags, &removed)
+    }
+}

@@ -1,0 +1,151 @@
+//! Aliases, their weights and provisioned concurrency, and the alarm that watches their traffic.
+
+use std::time::Duration;
+
+use hotdrop_cloud::{
+    Result,
+    functions::{self, Provisioning, Routing},
+};
+
+use super::{Behaviour, Lambda, VersionState, conflict, function_name, invalid, not_found};
+use crate::model::{Timer, World, build::Health};
+
+/// The one alarm that exists.
+pub const ALARM: &str = "errors";
+
+#[derive(Clone)]
+pub struct Alias {
+    pub routing: Routing,
+    pub provisioning: Provisioning,
+    pub revision: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mover {
+    Deployer,
+    /// The stack operation with this token.
+    Stack(String),
+    StackRollback,
+    Person,
+}
+
+/// An alias began to send traffic to a version.
+#[derive(Clone)]
+pub struct Served {
+    pub at: Duration,
+    pub function: String,
+    pub mover: Mover,
+    pub before: Option<Behaviour>,
+    pub behaviour: Behaviour,
+}
+
+impl Alias {
+    pub fn versions(&self) -> impl Iterator<Item = &str> {
+        versions(&self.routing)
+    }
+
+    pub fn shown(&self) -> functions::Alias {
+        functions::Alias { routing: self.routing.clone(), revision: self.revision.clone() }
+    }
+}
+
+fn versions(routing: &Routing) -> impl Iterator<Item = &str> {
+    let extra = routing.extra.iter().map(|(version, _)| version.as_str());
+    extra.chain([routing.version.as_str()])
+}
+
+impl Lambda {
+    pub fn alias(&self, name: &str, alias: &str) -> Result<&Alias> {
+        self.function(name)?.aliases.get(alias).ok_or_else(|| not_found(alias))
+    }
+
+    pub fn alarm_fires(&self) -> bool {
+        self.functions.values().any(|function| {
+            let numbers = function.aliases.values().flat_map(Alias::versions);
+            numbers
+                .filter_map(|number| function.version(number))
+                .any(|version| version.content.package.build.health == Health::Alarming)
+        })
+    }
+}
+
+impl World {
+    pub fn update_alias(
+        &mut self,
+        name: &str,
+        alias: &str,
+        routing: &Routing,
+        revision: &str,
+    ) -> Result<functions::Alias> {
+        self.fence(self.lambda.alias(name, alias)?.revision == revision)?;
+        self.point_alias(name, alias, routing, Mover::Deployer)?;
+        Ok(self.lambda.alias(name, alias)?.shown())
+    }
+
+    /// Creates the alias if there is none.
+    pub fn point_alias(
+        &mut self,
+        name: &str,
+        alias: &str,
+        routing: &Routing,
+        mover: Mover,
+    ) -> Result<()> {
+        let (name, revision) = (function_name(name), self.fresh_id("revision-"));
+        let function = self.lambda.function(name)?;
+        if let Some((extra, weight)) = &routing.extra
+            && (*extra == routing.version || !(0.0..=1.0).contains(weight))
+        {
+            return Err(invalid("Invalid routing configuration"));
+        }
+        let old = function.aliases.get(alias).cloned();
+        let before = old.as_ref().and_then(|old| function.version(&old.routing.version));
+        let mut served = Vec::new();
+        for number in versions(routing) {
+            let version = function.version(number).ok_or_else(|| not_found(number))?;
+            if version.state != VersionState::Active {
+                return Err(conflict("The version is not in the Active state"));
+            }
+            if old.as_ref().is_none_or(|old| old.versions().all(|used| used != number)) {
+                served.push(Served {
+                    at: self.now,
+                    function: name.to_owned(),
+                    mover: mover.clone(),
+                    before: before.map(|version| self.lambda.behaviour(&version.content)),
+                    behaviour: self.lambda.behaviour(&version.content),
+                });
+            }
+        }
+        self.lambda.served.extend(served);
+
+        let mut new =
+            Alias { routing: routing.clone(), provisioning: Provisioning::None, revision };
+        if let Some(old) = old.filter(|old| old.provisioning != Provisioning::None) {
+            new.provisioning = Provisioning::Ready;
+            // Lambda holds the traffic on the old version until the new one is warm.
+            if old.versions().all(|warm| warm != routing.version) && routing.extra.is_none() {
+                new.routing.extra = Some((old.routing.version, 1.0));
+                new.provisioning = Provisioning::InProgress;
+                let (function, alias) = (name.to_owned(), alias.to_owned());
+                let timer = Timer::Provisioned { function, alias, revision: new.revision.clone() };
+                self.after(30_000..80_000, timer);
+            }
+        }
+        self.lambda.function_mut(name)?.aliases.insert(alias.to_owned(), new);
+        Ok(())
+    }
+
+    pub(in crate::model) fn finish_provisioning(&mut self, name: &str, alias: &str, begun: &str) {
+        let revision = self.fresh_id("revision-");
+        let Ok(function) = self.lambda.function_mut(name) else { return };
+        let Some(alias) = function.aliases.get_mut(alias).filter(|a| a.revision == begun) else {
+            return;
+        };
+        let version = &function.versions[&alias.routing.version.parse().unwrap()];
+        if version.content.package.build.health == Health::FailsInit {
+            alias.provisioning = Provisioning::Failed("FUNCTION_ERROR_INIT_FAILURE".into());
+        } else {
+            (alias.provisioning, alias.routing.extra) = (Provisioning::Ready, None);
+            alias.revision = revision;
+        }
+    }
+}

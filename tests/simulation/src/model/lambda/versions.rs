@@ -1,0 +1,148 @@
+//! Published versions of functions and layers, and what they answer.
+
+use bytes::Bytes;
+use hotdrop_cloud::{
+    Result,
+    functions::{LATEST, Reply},
+};
+use hotdrop_protocol::{function::Setting, release::ObjectRef};
+use jiff::Timestamp;
+
+use super::{Content, Function, Lambda, conflict, function_name, invalid, not_found};
+use crate::model::{
+    Timer, World, arn,
+    build::{Build, Health},
+};
+
+#[derive(Clone)]
+pub struct Version {
+    pub content: Content,
+    pub state: VersionState,
+    pub revision: String,
+    pub modified: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VersionState {
+    Pending,
+    Active,
+    Failed,
+}
+
+#[derive(Clone)]
+pub struct LayerVersion {
+    pub build: Build,
+    pub deleted: bool,
+}
+
+impl Function {
+    pub fn version(&self, number: &str) -> Option<&Version> {
+        self.versions.get(&number.parse().ok()?)
+    }
+
+    /// The newest version, if `$LATEST` has the same content.
+    pub fn unchanged_since(&self) -> Option<u32> {
+        let (number, newest) = self.versions.last_key_value()?;
+        let frozen = |content: &Content| {
+            content.settings.values().filter(|s| !s.has_own_call()).cloned().collect::<Vec<_>>()
+        };
+        let same = newest.content.package == self.latest.package
+            && frozen(&newest.content) == frozen(&self.latest);
+        same.then_some(*number)
+    }
+}
+
+impl Lambda {
+    pub fn delete_version(&mut self, name: &str, number: &str) -> Result<()> {
+        let function = self.function_mut(name)?;
+        if function.aliases.values().any(|alias| alias.versions().any(|used| used == number)) {
+            return Err(conflict("Unable to delete version because aliases reference it"));
+        }
+        function.versions.remove(&number.parse().map_err(|_| invalid("Not a version number"))?);
+        Ok(())
+    }
+
+    pub fn delete_layer_version(&mut self, arn: &str) {
+        if let Some(layer) = self.layers.get_mut(arn) {
+            layer.deleted = true;
+        }
+    }
+
+    pub fn invoke(&self, name: &str, qualifier: Option<&str>) -> Result<Reply> {
+        let function = self.function(name)?;
+        let qualifier = qualifier.unwrap_or(LATEST);
+        let number = function.aliases.get(qualifier).map_or(qualifier, |a| &a.routing.version);
+        let content = match function.version(number) {
+            Some(Version { state: VersionState::Active, content, .. }) => content,
+            Some(_) => return Err(conflict("The function is not in the Active state")),
+            None if number == LATEST => &function.latest,
+            None => return Err(not_found(qualifier)),
+        };
+        let behaviour = self.behaviour(content);
+        let mut builds = behaviour.layers.iter().chain([&behaviour.build]);
+        // Careless code shows its environment when it fails.
+        let environment = serde_json::to_string(&content.settings["Environment"]).unwrap();
+        Ok(match builds.find(|build| !build.passes_probes()).map(|build| build.health) {
+            None => Reply::Payload(Bytes::from_static(br#"{"ok": true, "more": 1}"#)),
+            Some(Health::WrongReply) => {
+                Reply::Payload(format!(r#"{{"ok": false, "seen": {environment}}}"#).into())
+            }
+            Some(_) => {
+                let error = serde_json::json!({"errorType": "Error", "errorMessage": environment});
+                Reply::Error(error.to_string().into())
+            }
+        })
+    }
+}
+
+impl World {
+    /// Answers the version's number. `guards` are the code's hash and the revision.
+    pub fn publish_version(&mut self, name: &str, guards: Option<(&str, &str)>) -> Result<u32> {
+        let function = self.ready(name, guards.map(|(_, revision)| revision))?;
+        if guards.is_some_and(|(sha256, _)| sha256 != function.latest.package.sha256) {
+            return Err(invalid("CodeSHA256 is different from current CodeSHA256 in $LATEST"));
+        }
+        let counts_as_changed =
+            self.quirks.any_update_is_a_change && function.updated_since_publish;
+        if let Some(number) = function.unchanged_since().filter(|_| !counts_as_changed) {
+            return Ok(number);
+        }
+        let snapshots = function.latest.settings["SnapStart"] != Setting::SnapStart("None".into());
+        let version = Version {
+            content: function.latest.clone(),
+            state: if snapshots { VersionState::Pending } else { VersionState::Active },
+            modified: function.modified,
+            revision: self.fresh_id("revision-"),
+        };
+        let revision = self.fresh_id("revision-");
+        let function = self.lambda.function_mut(name)?;
+        function.revision = revision;
+        function.updated_since_publish = false;
+        function.versions_published += 1;
+        let number = function.versions_published;
+        function.versions.insert(number, version);
+        if snapshots {
+            let function = function_name(name).to_owned();
+            self.after(40_000..90_000, Timer::SnapshotTaken { function, version: number });
+        }
+        Ok(number)
+    }
+
+    pub(in crate::model) fn finish_snapshot(&mut self, name: &str, number: u32) {
+        let function = self.lambda.functions.get_mut(name);
+        if let Some(version) = function.and_then(|function| function.versions.get_mut(&number)) {
+            let fails = version.content.package.build.health == Health::FailsInit;
+            version.state = if fails { VersionState::Failed } else { VersionState::Active };
+        }
+    }
+
+    /// Answers the new version's ARN.
+    pub fn publish_layer(&mut self, name: &str, content: &ObjectRef) -> Result<String> {
+        let build = self.fetch_package(content)?.build;
+        let prefix = arn("lambda", &format!("layer:{name}:"));
+        let earlier = self.lambda.layers.keys().filter(|arn| arn.starts_with(&prefix)).count();
+        let arn = format!("{prefix}{}", earlier + 1);
+        self.lambda.layers.insert(arn.clone(), LayerVersion { build, deleted: false });
+        Ok(arn)
+    }
+}

@@ -1,0 +1,156 @@
+//! An AWS account in memory. It is plain data, so a copy of it is a snapshot.
+
+pub mod build;
+pub mod cloudformation;
+pub mod lambda;
+pub mod s3;
+
+use std::{collections::BTreeMap, ops::Range, time::Duration};
+
+use hotdrop_cloud::{CloudError, ErrorKind, Result};
+use hotdrop_protocol::command::Wake;
+use jiff::Timestamp;
+
+pub const REGION: &str = "eu-west-1";
+pub const ACCOUNT: &str = "123456789012";
+pub const DROP_BUCKET: &str = "drops";
+pub const STATE_BUCKET: &str = "state";
+
+const EPOCH: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+#[derive(Clone)]
+pub struct World {
+    pub now: Duration,
+    pub random: fastrand::Rng,
+    pub quirks: Quirks,
+    pub defect: Option<Defect>,
+    pub s3: s3::Buckets,
+    pub lambda: lambda::Lambda,
+    pub cloudformation: cloudformation::CloudFormation,
+    /// Events that have happened, with the delay that their sender asked for.
+    pub outbox: Vec<(Event, Duration)>,
+    timers: BTreeMap<(Duration, u64), Timer>,
+    serial: u64,
+}
+
+/// Behaviour that AWS does not document. The engine must be right under either answer.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Quirks {
+    /// An update that changes nothing still makes `PublishVersion` publish anew.
+    pub any_update_is_a_change: bool,
+    pub tags_change_the_revision: bool,
+    pub rollback_events_keep_the_token: bool,
+    /// When one of a function's settings changes, CloudFormation writes all of them.
+    pub stacks_write_every_setting: bool,
+}
+
+/// A way in which this world is worse than AWS, to show that the checks can fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Defect {
+    IgnoresFences,
+    /// An update back to the settings of the newest version is answered, but has no effect.
+    SwallowsUndo,
+}
+
+/// What makes Lambda start a handler.
+#[derive(Clone, Debug)]
+pub enum Event {
+    Upload,
+    Stack,
+    Wake(Wake),
+    Schedule,
+}
+
+/// Work that a service finishes by itself.
+#[derive(Clone, Debug)]
+enum Timer {
+    FunctionUpdated(String),
+    SnapshotTaken { function: String, version: u32 },
+    Provisioned { function: String, alias: String, revision: String },
+    ChangeSetMade(String),
+    StackStep(String),
+    DriftDetected(String),
+}
+
+impl World {
+    pub fn new(seed: u64, quirks: Quirks) -> Self {
+        Self {
+            now: Duration::ZERO,
+            random: fastrand::Rng::with_seed(seed),
+            quirks,
+            defect: None,
+            s3: s3::Buckets::default(),
+            lambda: lambda::Lambda::default(),
+            cloudformation: cloudformation::CloudFormation::default(),
+            outbox: Vec::new(),
+            timers: BTreeMap::new(),
+            serial: 0,
+        }
+    }
+
+    pub fn timestamp(&self) -> Timestamp {
+        EPOCH + self.now
+    }
+
+    pub fn next_timer(&self) -> Option<Duration> {
+        self.timers.keys().next().map(|(due, _)| *due)
+    }
+
+    pub fn advance_to(&mut self, time: Duration) {
+        while let Some(entry) = self.timers.first_entry().filter(|entry| entry.key().0 <= time) {
+            let ((due, _), timer) = entry.remove_entry();
+            self.now = due;
+            match timer {
+                Timer::FunctionUpdated(name) => self.finish_update(&name),
+                Timer::SnapshotTaken { function, version } => {
+                    self.finish_snapshot(&function, version);
+                }
+                Timer::Provisioned { function, alias, revision } => {
+                    self.finish_provisioning(&function, &alias, &revision);
+                }
+                Timer::ChangeSetMade(id) => self.finish_change_set(&id),
+                Timer::StackStep(id) => self.step_stack(&id),
+                Timer::DriftDetected(id) => self.finish_detection(&id),
+            }
+        }
+        self.now = time;
+    }
+
+    /// Lets the services finish what they have begun, with no handler running.
+    pub fn run_out(&mut self) {
+        while let Some(due) = self.next_timer() {
+            self.advance_to(due);
+        }
+    }
+
+    pub fn fresh_id(&mut self, prefix: &str) -> String {
+        self.serial += 1;
+        format!("{prefix}{}", self.serial)
+    }
+
+    fn after(&mut self, milliseconds: Range<u64>, timer: Timer) {
+        self.serial += 1;
+        let due = self.now + Duration::from_millis(self.random.u64(milliseconds));
+        self.timers.insert((due, self.serial), timer);
+    }
+
+    fn emit(&mut self, event: Event) {
+        self.outbox.push((event, Duration::ZERO));
+    }
+
+    fn fence(&self, holds: bool) -> Result<()> {
+        if holds || self.defect == Some(Defect::IgnoresFences) {
+            return Ok(());
+        }
+        Err(error(ErrorKind::Stale, "PreconditionFailed", "A precondition does not hold"))
+    }
+}
+
+pub fn arn(service: &str, resource: &str) -> String {
+    format!("arn:aws:{service}:{REGION}:{ACCOUNT}:{resource}")
+}
+
+/// The interception point fills in the operation.
+pub fn error(kind: ErrorKind, code: &str, message: &str) -> CloudError {
+    CloudError::new(kind, "", code, message)
+}

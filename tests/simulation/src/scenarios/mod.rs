@@ -1,0 +1,127 @@
+//! Scripts with one right outcome. Each is run once whole, and then with a worker killed before
+//! and after each of its calls in turn.
+
+mod change_sets;
+mod hotswaps;
+mod upkeep;
+
+use hotdrop_protocol::report::State;
+use serde_json::{Value, json};
+
+use crate::{
+    app::App,
+    calls::{Side, Stop},
+    checks::{Intent, Verdict, ensure},
+    model::{
+        Quirks, World,
+        build::{Build, Health},
+    },
+    output,
+    run::Snapshot,
+    script::Step,
+};
+
+pub use self::hotswaps::failing_probe;
+
+pub struct Scenario {
+    /// Played once, with no worker killed.
+    pub given: Vec<Step>,
+    pub when: Vec<Step>,
+    pub then: Outcome,
+}
+
+/// Expected on top of the promises.
+pub struct Outcome {
+    /// With any pinned builds in place of the template's.
+    runs: Option<App>,
+    /// Of the newest deployment.
+    state: Option<State>,
+    pins: &'static [&'static str],
+    also: fn(&Snapshot) -> Verdict,
+}
+
+fn ends(state: State, runs: App) -> Outcome {
+    Outcome { runs: Some(runs), state: Some(state), pins: &[], also: |_| Ok(()) }
+}
+
+/// The first app, deployed under these defaults.
+fn deployed(app: App, policy: Value) -> Vec<Step> {
+    vec![Step::Policy(policy), Step::Release(app)]
+}
+
+fn command(name: &str) -> Step {
+    Step::Command(json!({"command": name}))
+}
+
+fn broken(health: Health) -> Build {
+    Build { number: 66, health }
+}
+
+/// New code, settings and tags for both functions.
+fn second() -> App {
+    App::first().with(|app| {
+        (app.api.build, app.worker.build) = (Build::healthy(3), Build::healthy(4));
+        (app.api.memory, app.worker.padding) = (256, 8);
+        (app.api.tag, app.worker.reserved) = (Some(2), Some(5));
+    })
+}
+
+impl Scenario {
+    pub fn start(&self) -> Verdict<Snapshot> {
+        let empty = Snapshot::new(World::new(0, Quirks::default()));
+        match self.given[..] {
+            [] => Ok(empty),
+            _ => Ok(empty.play(&self.given, None)?.0),
+        }
+    }
+
+    /// Answers the number of calls.
+    pub fn play(&self, start: &Snapshot, stop: Option<Stop>) -> Verdict<usize> {
+        let (end, calls) = start.play(&self.when, stop)?;
+        let (status, then) = (end.ledger.status.as_ref().unwrap(), &self.then);
+        ensure!(status.state == then.state, "it ended {:?}: {:?}", status.state, status.error);
+        ensure!(status.pins == then.pins, "the pins are {:?}", status.pins);
+        let functions = |intent: &Intent| intent.functions(&end.world);
+        let expected = then.runs.map(|app| {
+            let pins = [(crate::app::API, app.api.build), (crate::app::WORKER, app.worker.build)];
+            let pins = pins.map(|(id, build)| (id.to_owned(), build)).into();
+            Intent { definition: app.definition(), pins }
+        });
+        let as_expected =
+            end.ledger.live.as_ref().map(functions) == expected.as_ref().map(functions);
+        ensure!(as_expected, "something other than {:?} runs", then.runs);
+        (then.also)(&end)?;
+        Ok(calls)
+    }
+
+    fn survives_every_stop(&self) {
+        if let Ok(stop) = std::env::var("STOP") {
+            let (verdict, trace) = output::traced(|| self.play(&self.start()?, parse_stop(&stop)));
+            println!("{trace}");
+            verdict.unwrap();
+            return;
+        }
+        let start = self.start().expect("before the scenario; STOP=none shows the trace");
+        let calls = self.play(&start, None).expect("with no stop; STOP=none shows the trace");
+        let stops = (1..=calls)
+            .flat_map(|call| [Side::Before, Side::After].map(|side| Stop { call, side }));
+        let failures: Vec<_> = stops
+            .filter_map(|stop| {
+                let broken = self.play(&start, Some(stop)).err()?;
+                Some(format!(
+                    "STOP={}-{}: {broken}",
+                    format!("{:?}", stop.side).to_lowercase(),
+                    stop.call
+                ))
+            })
+            .collect();
+        println!("{} stops", 2 * calls);
+        assert!(failures.is_empty(), "{}", failures.join("\n"));
+    }
+}
+
+fn parse_stop(text: &str) -> Option<Stop> {
+    let (side, call) = text.split_once('-')?;
+    let side = if side == "before" { Side::Before } else { Side::After };
+    Some(Stop { call: call.parse().expect("STOP is `none`, `before-12` or `after-12`"), side })
+}
