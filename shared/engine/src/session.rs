@@ -149,7 +149,11 @@ impl Deployer {
         }
         let saved = journal.saved_state().await;
         let status = status::of(cx.target, &state);
-        if saved.status_stale || status != status::of(cx.target, &saved) {
+        let is_behind = saved.status_stale || status != status::of(cx.target, &saved);
+        // No fence guards the status, so the schedule looks for one that a lost worker overwrote.
+        let is_checked =
+            errand.wake.is_some_and(|wake| wake.reconcile) && state.deployments_begun > 0;
+        if is_behind || (is_checked && !self.is_published(&status).await?) {
             if state != saved {
                 state.status_stale = true;
                 journal.save(&state).await?;
@@ -227,9 +231,7 @@ impl Deployer {
     async fn give_up(&self, cx: &Context<'_>, journal: &Journal, error: Error) -> Error {
         if matches!(error, Error::Store(StoreError::LeaseLost)) {
             // A status of ours may have landed over the successor's.
-            if let Ok(Some(state)) = self.store.state(cx.target).await {
-                let _ = self.publish_status(&status::of(cx.target, &state)).await;
-            }
+            let _ = self.mend_published_status(cx.target).await;
         } else if journal.is_held().await {
             let mut state = journal.saved_state().await;
             crate::swap::mark_uncertain(&mut state);
