@@ -158,6 +158,7 @@ impl Pass<'_> {
             if let Some(code) = self.stand_in_for(&kept, path, slot, wanted).await? {
                 let origin = release.pins.get(path).map_or(PinOrigin::Content, |pin| pin.origin);
                 self.pin(&mut release, &kept, path, self.durable(code).await?, origin)?;
+                keep_version_ids(&mut release, &kept, live.as_deref(), path);
             }
         }
         release.inputs.ssm.clear();
@@ -187,6 +188,7 @@ impl Pass<'_> {
         };
         let mut release = loaded.release.clone();
         self.pin(&mut release, &loaded, path, self.durable(saved).await?, PinOrigin::Content)?;
+        keep_version_ids(&mut release, &loaded, Some(live), path);
         self.evaluate(release)
     }
 
@@ -239,6 +241,21 @@ impl Pass<'_> {
                 ),
             )),
         }
+    }
+}
+
+/// A copy of the release's own bytes needs no Version of its own. With one, a plain deploy of the
+/// template would create an equal Version, which CloudFormation refuses.
+fn keep_version_ids(release: &mut Release, before: &Loaded, live: Option<&Loaded>, path: &str) {
+    let versions = |of: &Loaded| of.slots.get(path).map(|slot| slot.versions.clone());
+    let Some(pin) = release.pins.get_mut(path) else { return };
+    let running = live.and_then(|live| live.code_in(path, live.slots.get(path)?));
+    // Where the same Versions hold other bytes now, only a new one moves the aliases.
+    if live.and_then(versions) != versions(before)
+        || running.is_some_and(|running| same_bytes(&running, &pin.code))
+    {
+        let earlier = before.release.pins.get(path);
+        pin.versions = earlier.map(|pin| pin.versions.clone()).unwrap_or_default();
     }
 }
 
