@@ -11,7 +11,11 @@ use hotdrop_cloud::{
     stacks::{STACK_TYPE, Stack},
 };
 use hotdrop_plan::{DesiredFunction, FunctionChange, Swap};
-use hotdrop_protocol::{ResourcePath, function::CodeSource, report::Resource};
+use hotdrop_protocol::{
+    ResourcePath,
+    function::{CodeSource, Setting},
+    report::Resource,
+};
 use hotdrop_store::state::{StackRecord, StandIn};
 
 use crate::{
@@ -176,10 +180,27 @@ impl Pass<'_> {
         let content = async |arn: &str| {
             let (function, version) = arn.rsplit_once(':').unwrap_or_default();
             let found = self.cx.cloud.functions.get(function, Some(version)).await?;
-            Ok::<_, crate::Error>(found.map(|version| (version.code_sha256, version.settings)))
+            Ok::<_, crate::Error>(found.map(|mut version| {
+                version
+                    .settings
+                    .iter_mut()
+                    .for_each(|setting| self.name_the_stacks_layers(setting));
+                (version.code_sha256, version.settings)
+            }))
         };
         let (ours, theirs) = futures::try_join!(content(&stand_in.arn), content(theirs))?;
         Ok(theirs.is_some() && ours == theirs)
+    }
+
+    /// A layer that stands in for one of the stack's holds the same, under another ARN.
+    fn name_the_stacks_layers(&self, setting: &mut Setting) {
+        let Setting::Layers(arns) = setting else { return };
+        for arn in arns {
+            let stand_in = self.state.record.stand_ins.values().find(|layer| layer.arn == *arn);
+            if let Some(own) = stand_in.and_then(|layer| layer.instead_of.as_ref()) {
+                arn.clone_from(own);
+            }
+        }
     }
 
     /// Those of these functions that exist.
