@@ -108,12 +108,12 @@ impl Pass<'_> {
         self.prune_versions().await?;
         let limit = usize::from(self.cx.policy.keep_versions.get()).max(2);
         let record = &mut self.state.record;
-        let expired = record.kept.drain(..record.kept.len().saturating_sub(limit)).count();
+        record.kept.drain(..record.kept.len().saturating_sub(limit));
         let recorded = record.stack.as_ref().and_then(|stack| stack.release.clone());
         let kept: BTreeSet<_> = record.kept.iter().cloned().chain(recorded).collect();
         record.saved_code.retain(|saved| kept.contains(&saved.release));
-        // Until the first release expires there is too little to be worth the calls.
-        if expired == 0 && !kept.is_empty() {
+        // Until the limit is reached there is too little to be worth the calls.
+        if record.kept.len() < limit && !kept.is_empty() {
             return Ok(());
         }
         // The journal stops naming them before they go.
