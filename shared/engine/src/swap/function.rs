@@ -228,7 +228,10 @@ impl Walk<'_> {
         let version = self.attempt.cx.cloud.functions.publish_version(&step.name, request).await?;
         // A version carries the time of the last update before it, or a later one.
         let updated = step.forward.code.is_some() || !step.forward.settings.is_empty();
-        let is_new = updated && version.modified >= function.modified;
+        // A lost worker may have published it, before this one sent the updates again.
+        let earliest =
+            if self.attempt.uncertain { Some(self.attempt.since) } else { function.modified };
+        let is_new = updated && version.modified >= earliest;
         step.version = Some(PublishedVersion {
             number: version.version.clone(),
             arn: version.arn.clone(),
