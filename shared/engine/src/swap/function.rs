@@ -164,7 +164,10 @@ impl Walk<'_> {
                 (Some(function), Some(_)) => condition::updated(function, revision_before),
             })
         };
-        let function = match poll(cx.patience(), look).await {
+        // What an earlier pass has waited for in vain is slow, and gets one look for each wake-up.
+        let is_resumed = awaited.is_some() && revision_before.is_empty();
+        let patience = if is_resumed { std::time::Duration::ZERO } else { cx.patience() };
+        let function = match poll(patience, look).await {
             Ok(Verdict::Done(function)) => function,
             Ok(Verdict::Failed(reason)) => {
                 return Err(self.failed("update_failed", &cx.scrub(&reason)));
