@@ -129,7 +129,10 @@ impl Driver {
             let pause = {
                 let shared = self.hub.lock();
                 let (world, now) = (&shared.world, shared.world.now);
-                ensure!(shared.calls < MOST_CALLS && now < LONGEST_RUN, "it never came to rest");
+                ensure!(
+                    shared.calls.len() < MOST_CALLS && now < LONGEST_RUN,
+                    "it never came to rest"
+                );
                 let next = [next_job, world.next_timer(), end].into_iter().flatten().min();
                 let at_rest = next.is_none() && shared.under_way == 0;
                 if at_rest || end.is_some_and(|end| now >= end) || reached(world) {

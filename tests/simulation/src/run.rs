@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::{
-    calls::Stop,
+    calls::{Guard, Stop},
     checks::{Ledger, Verdict},
     driver::Driver,
     model::World,
@@ -21,8 +21,8 @@ pub struct Snapshot {
 pub struct Run {
     pub driver: Driver,
     pub ledger: Ledger,
-    /// How many calls were made before the last check began.
-    pub calls: usize,
+    /// The calls that were made before the last check began.
+    pub calls: Vec<Guard>,
 }
 
 impl Snapshot {
@@ -30,15 +30,15 @@ impl Snapshot {
         Self { world, ledger: Ledger::default() }
     }
 
-    /// Plays the steps, and then checks the promises. Answers the number of calls too.
-    pub fn play(&self, steps: &[Step], stop: Option<Stop>) -> Verdict<(Self, usize)> {
+    /// Plays the steps, and then checks the promises. Answers the calls too.
+    pub fn play(&self, steps: &[Step], stop: Option<Stop>) -> Verdict<(Self, Vec<Guard>)> {
         output::begin();
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_time().start_paused(true).build().unwrap();
         let play = async {
             let driver = Driver::new(self.world.clone());
             driver.hub.lock().stop = stop;
-            let mut run = Run { driver, ledger: self.ledger.clone(), calls: 0 };
+            let mut run = Run { driver, ledger: self.ledger.clone(), calls: Vec::new() };
             for step in steps.iter().chain([&Step::Check]) {
                 run.take(step).await?;
             }

@@ -25,6 +25,8 @@ use crate::{
     run::Run,
 };
 
+const SCHEDULE_PERIOD: Duration = Duration::from_secs(5 * 60);
+
 #[derive(Clone, Debug)]
 pub enum Step {
     /// These defaults, over probes for both functions.
@@ -154,8 +156,9 @@ impl Run {
         self.driver.run_to_rest().await?;
         {
             let mut shared = self.driver.hub.lock();
-            (self.calls, shared.faults, shared.stop) = (shared.calls, Faults::NONE, None);
+            (self.calls, shared.faults, shared.stop) = (shared.calls.clone(), Faults::NONE, None);
         }
+        self.driver.run_for(SCHEDULE_PERIOD).await?;
         self.driver.start(Job::Event(Event::Schedule), 1);
         self.driver.run_to_rest().await?;
         // Only the sweep finds a drop whose events were all lost.

@@ -36,7 +36,7 @@ pub fn play(seed: u64, defect: Option<Defect>) -> Verdict<usize> {
     world.defect = defect;
     output::trace(Duration::ZERO, || format!("{quirks:?}"));
     let script = Author { random, apps: Vec::new(), builds: 10 }.script();
-    Ok(Snapshot::new(world).play(&script, None)?.1)
+    Ok(Snapshot::new(world).play(&script, None)?.1.len())
 }
 
 struct Author {

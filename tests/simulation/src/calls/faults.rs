@@ -8,7 +8,7 @@ use super::Shared;
 pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What keeps a call that comes late from doing harm.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Guard {
     Read,
     /// `If-Match`, `If-None-Match` or a `RevisionId`.
@@ -66,12 +66,13 @@ pub struct Fate {
 impl Shared {
     /// Answers the call's number too.
     pub(super) fn next_fate(&mut self, guard: Guard) -> (Fate, usize) {
-        self.calls += 1;
+        self.calls.push(guard);
+        let number = self.calls.len();
         let (random, faults) = (&mut self.world.random, self.faults);
         let mut fate = Fate {
-            there: Duration::from_millis(random.u64(5..40)),
-            back: Duration::from_millis(random.u64(5..40)),
-            mishap: self.stop.filter(|s| s.call == self.calls).map(|s| Mishap::Killed(s.side)),
+            there: Duration::from_millis(random.u64(10..80)),
+            back: Duration::ZERO,
+            mishap: self.stop.filter(|s| s.call == number).map(|s| Mishap::Killed(s.side)),
         };
         // Reads are most of the calls, and the least of the trouble.
         let roll = random.u32(..if guard == Guard::Read { 3000 } else { 1000 });
@@ -90,7 +91,7 @@ impl Shared {
                 _ => fate.there = stall,
             }
         }
-        (fate, self.calls)
+        (fate, number)
     }
 
     /// After how long each copy of an event arrives.

@@ -14,12 +14,12 @@ use std::{
 
 use hotdrop_cloud::{Cloud, CloudError, ErrorKind, Result};
 use tokio::{
-    sync::Notify,
+    sync::{Notify, oneshot},
     time::{Instant, sleep},
 };
 
-use self::faults::{ATTEMPT_TIMEOUT, Fate, Guard, Mishap};
-pub use self::faults::{Faults, Side, Stop};
+use self::faults::{ATTEMPT_TIMEOUT, Fate, Mishap};
+pub use self::faults::{Faults, Guard, Side, Stop};
 use crate::{
     app::SECRET,
     model::{World, error},
@@ -39,7 +39,8 @@ pub struct Shared {
     pub world: World,
     pub faults: Faults,
     pub stop: Option<Stop>,
-    pub calls: usize,
+    /// The guard of each call so far.
+    pub calls: Vec<Guard>,
     /// Workers that run, and requests that are still on their way.
     pub under_way: usize,
 }
@@ -47,7 +48,8 @@ pub struct Shared {
 impl Hub {
     pub fn new(world: World) -> Arc<Self> {
         let origin = (Instant::now(), world.now);
-        let shared = Shared { world, faults: Faults::NONE, stop: None, calls: 0, under_way: 0 };
+        let shared =
+            Shared { world, faults: Faults::NONE, stop: None, calls: Vec::new(), under_way: 0 };
         Arc::new(Self { shared: Mutex::new(shared), origin, changed: Notify::new() })
     }
 
@@ -158,15 +160,15 @@ impl Link {
         let _open = OpenCall::new(&self.worker);
         let (Fate { there, back, mishap }, number) = self.hub.lock().next_fate(guard);
         let link = self.clone();
-        let note = move |now, outcome: &str| {
-            let mishap = mishap.map(|mishap| format!(" [{mishap:?}]")).unwrap_or_default();
-            let worker = &link.worker.name;
+        let note = move |now, refusal: Option<&CloudError>| {
             output::trace(now, || {
-                format!("{worker} #{number} {operation} {subject}{outcome}{mishap}")
+                let refusal = refusal.map(|e| format!(": {}", e.message)).unwrap_or_default();
+                let mishap = mishap.map(|mishap| format!(" [{mishap:?}]")).unwrap_or_default();
+                format!("{} #{number} {operation} {subject}{refusal}{mishap}", link.worker.name)
             });
         };
         if let Some(Mishap::Killed(Side::Before) | Mishap::Throttled) = mishap {
-            note(self.hub.lock().world.now, "");
+            note(self.hub.lock().world.now, None);
             if mishap == Some(Mishap::Throttled) {
                 sleep(there).await;
                 return Err(transient(operation));
@@ -174,31 +176,38 @@ impl Link {
             return self.die().await;
         }
 
-        // A request that has been sent lands, whatever becomes of its sender.
-        let (reply, replied) = tokio::sync::oneshot::channel();
         let hub = self.hub.clone();
-        self.hub.spawn(async move {
+        let land = async move {
             sleep(there).await;
             if mishap == Some(Mishap::Repeated) {
                 effect(&mut hub.lock().world).ok();
-                sleep(back).await;
+                sleep(there).await;
             }
             let world = &mut hub.lock().world;
             let result = effect(world).map_err(|error| CloudError { operation, ..error });
-            let refusal = result.as_ref().err().map(|error| format!(": {}", error.message));
-            note(world.now, &refusal.unwrap_or_default());
-            reply.send(result).ok();
-        });
-        if mishap == Some(Mishap::LandsLate) {
-            sleep(ATTEMPT_TIMEOUT).await;
-            return Err(transient(operation));
+            note(world.now, result.as_ref().err());
+            result
+        };
+        let result = if guard == Guard::Read {
+            land.await
+        } else {
+            // A request that has been sent lands, whatever becomes of its sender.
+            let (reply, replied) = oneshot::channel();
+            self.hub.spawn(async move { drop(reply.send(land.await)) });
+            if mishap == Some(Mishap::LandsLate) {
+                sleep(ATTEMPT_TIMEOUT).await;
+                return Err(transient(operation));
+            }
+            replied.await.unwrap()
+        };
+        if !back.is_zero() {
+            sleep(back).await;
         }
-        let result = replied.await.unwrap();
-        if mishap == Some(Mishap::Killed(Side::After)) {
-            return self.die().await;
+        match mishap {
+            Some(Mishap::Killed(_)) => self.die().await,
+            Some(Mishap::ReplyLost) => Err(transient(operation)),
+            _ => result,
         }
-        sleep(back).await;
-        if mishap == Some(Mishap::ReplyLost) { Err(transient(operation)) } else { result }
     }
 
     async fn die<T>(&self) -> T {

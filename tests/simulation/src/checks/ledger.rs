@@ -101,6 +101,8 @@ impl Ledger {
     ) {
         let text = live.as_ref().map(|live| &live.definition.text);
         let app = self.apps.iter().find(|app| Some(&app.template()) == text);
+        // A pin may have hidden a broken build that the template names.
+        let app = app.filter(|app| app.builds().all(Build::passes_probes));
         self.earlier_apps.extend(app.filter(|app| !self.earlier_apps.contains(app)));
         self.checked_releases.extend(status.release.clone());
         self.checked_deployments.extend(history.deployments.iter().map(|r| r.deployment.clone()));

@@ -1,5 +1,5 @@
 //! Scripts with one right outcome. Each is run once whole, and then with a worker killed before
-//! and after each of its calls in turn.
+//! and after each of its writes in turn; under `STOP=every`, its reads too.
 
 mod change_sets;
 mod hotswaps;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     app::App,
-    calls::{Side, Stop},
+    calls::{Guard, Side, Stop},
     checks::{Intent, Verdict, ensure},
     model::{
         Quirks, World,
@@ -22,6 +22,9 @@ use crate::{
 };
 
 pub use self::hotswaps::failing_probe;
+
+/// More than this in an undisturbed run means that wake-ups multiply.
+const MOST_CALLS: usize = 1000;
 
 pub struct Scenario {
     /// Played once, with no worker killed.
@@ -75,8 +78,8 @@ impl Scenario {
         }
     }
 
-    /// Answers the number of calls.
-    pub fn play(&self, start: &Snapshot, stop: Option<Stop>) -> Verdict<usize> {
+    /// Answers the calls.
+    pub fn play(&self, start: &Snapshot, stop: Option<Stop>) -> Verdict<Vec<Guard>> {
         let (end, calls) = start.play(&self.when, stop)?;
         let (status, then) = (end.ledger.status.as_ref().unwrap(), &self.then);
         ensure!(status.state == then.state, "it ended {:?}: {:?}", status.state, status.error);
@@ -95,27 +98,26 @@ impl Scenario {
     }
 
     fn survives_every_stop(&self) {
-        if let Ok(stop) = std::env::var("STOP") {
-            let (verdict, trace) = output::traced(|| self.play(&self.start()?, parse_stop(&stop)));
+        let chosen = std::env::var("STOP").ok();
+        if let Some(stop) = chosen.as_deref().filter(|stop| *stop != "every") {
+            let (verdict, trace) = output::traced(|| self.play(&self.start()?, parse_stop(stop)));
             println!("{trace}");
             verdict.unwrap();
             return;
         }
         let start = self.start().expect("before the scenario; STOP=none shows the trace");
         let calls = self.play(&start, None).expect("with no stop; STOP=none shows the trace");
-        let stops = (1..=calls)
-            .flat_map(|call| [Side::Before, Side::After].map(|side| Stop { call, side }));
-        let failures: Vec<_> = stops
-            .filter_map(|stop| {
-                let broken = self.play(&start, Some(stop)).err()?;
-                Some(format!(
-                    "STOP={}-{}: {broken}",
-                    format!("{:?}", stop.side).to_lowercase(),
-                    stop.call
-                ))
-            })
+        assert!(calls.len() < MOST_CALLS, "{} calls were made", calls.len());
+        // Killed at a read, a worker leaves what its last write left, so reads are tried on request.
+        let tried = (1..).zip(calls).filter(|(_, guard)| chosen.is_some() || *guard != Guard::Read);
+        let stops: Vec<_> = tried
+            .flat_map(|(call, _)| [format!("before-{call}"), format!("after-{call}")])
             .collect();
-        println!("{} stops", 2 * calls);
+        let failure = |stop: &String| {
+            Some(format!("STOP={stop}: {}", self.play(&start, parse_stop(stop)).err()?))
+        };
+        let failures: Vec<_> = stops.iter().filter_map(failure).collect();
+        println!("{} stops", stops.len());
         assert!(failures.is_empty(), "{}", failures.join("\n"));
     }
 }
