@@ -4,12 +4,14 @@
 //! zip tells whether code has changed.
 
 mod check;
+mod elf;
 mod error;
 mod hash;
 mod read;
 mod write;
 
 pub use check::{NotAZip, ZIP_TAIL, check_zip, check_zip_tail};
+pub use elf::architecture;
 pub use error::Error;
 pub use hash::{Digest, Sha256, sha256};
 pub use read::read_entry;

@@ -55,7 +55,7 @@ pub fn render(report: &PlanReport, colour: bool) -> String {
 }
 
 /// Text that can neither steer a terminal nor pose as another line.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         let reorders = matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

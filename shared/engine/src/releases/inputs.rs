@@ -60,7 +60,11 @@ impl Pass<'_> {
     pub async fn with_inputs(&self, mut release: Release, sources: Sources<'_>) -> Result<Loaded> {
         loop {
             let loaded = self.evaluate(release)?;
-            let missing = loaded.model.missing_inputs();
+            let mut missing = loaded.model.missing_inputs();
+            if missing.is_empty() {
+                missing = self.answering(&loaded, |facts| loaded.model.indirect_inputs(facts)).await?;
+                missing.retain(|input| !loaded.model.has_entry(input));
+            }
             if missing.is_empty() {
                 return Ok(loaded);
             }

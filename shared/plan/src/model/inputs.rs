@@ -35,7 +35,8 @@ impl Model {
         resolver.outcome(inputs.into_iter().collect())
     }
 
-    fn has_entry(&self, input: &Input) -> bool {
+    /// Whether the release has recorded this input, be it as unavailable.
+    pub fn has_entry(&self, input: &Input) -> bool {
         match input {
             Input::Ssm(name) => self.recorded.ssm.contains_key(name),
             Input::StackOutput { stack, output } => {

@@ -1,0 +1,64 @@
+//! The deployer's one Lambda binary. The function's `Handler` chooses the trigger that it serves.
+
+mod error;
+mod invoke;
+mod schedule;
+mod settings;
+mod stack_event;
+mod upload;
+mod wake;
+
+use std::time::{Duration, SystemTime};
+
+use hotdrop_aws::Aws;
+use hotdrop_engine::Deployer;
+use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
+use serde_json::Value;
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use crate::{
+    error::HandlerError,
+    settings::{Handler, Settings},
+};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), lambda_runtime::Error> {
+    // The SDK's own detail would quote requests, and with them secrets.
+    let levels =
+        Targets::new().with_target("hotdrop", Level::INFO).with_target("bootstrap", Level::INFO);
+    let lines = tracing_subscriber::fmt::layer()
+        .json()
+        .flatten_event(true)
+        .with_span_list(false)
+        .with_target(false);
+    tracing_subscriber::registry().with(lines).with(levels.with_default(Level::ERROR)).init();
+
+    let Settings { handler, installation, wake_queue } = Settings::from_environment()?;
+    let aws = Aws::new(hotdrop_aws::load_config(None, None).await, Some(wake_queue));
+    let deployer = &Deployer::new(aws.into_cloud(), installation);
+    lambda_runtime::run(service_fn(|event: LambdaEvent<Value>| async move {
+        let time_limit =
+            event.context.deadline().duration_since(SystemTime::now()).unwrap_or_default();
+        let handler = handler.unwrap_or_else(|| Handler::for_event(&event.payload));
+        handle(deployer, handler, event.payload, time_limit).await.map_err(Diagnostic::from)
+    }))
+    .await
+}
+
+async fn handle(
+    deployer: &Deployer,
+    handler: Handler,
+    event: Value,
+    time_limit: Duration,
+) -> Result<Value, HandlerError> {
+    match handler {
+        Handler::Upload => upload::handle(deployer, event, time_limit).await.map(|()| Value::Null),
+        Handler::StackEvent => {
+            stack_event::handle(deployer, event, time_limit).await.map(|()| Value::Null)
+        }
+        Handler::Schedule => schedule::handle(deployer, event).await.map(|()| Value::Null),
+        Handler::Wake => wake::handle(deployer, event, time_limit).await,
+        Handler::Invoke => Ok(invoke::handle(deployer, event, time_limit).await),
+    }
+}

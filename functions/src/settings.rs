@@ -1,0 +1,72 @@
+//! What the function's environment says about the installation.
+
+use hotdrop_cloud::Arn;
+use hotdrop_engine::Installation;
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handler {
+    Upload,
+    StackEvent,
+    Schedule,
+    Wake,
+    Invoke,
+}
+
+impl Handler {
+    /// For `Handler: any`, with which one process serves every trigger while it is being worked on.
+    pub fn for_event(event: &Value) -> Self {
+        let source = event["source"].as_str().or(event["Records"][0]["eventSource"].as_str());
+        match source {
+            Some("aws:s3" | "aws.s3") => Self::Upload,
+            Some("aws.cloudformation") => Self::StackEvent,
+            Some("aws.events") => Self::Schedule,
+            Some("aws:sqs") => Self::Wake,
+            _ => Self::Invoke,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SettingsError {
+    #[error(
+        "the variable {0} is missing or malformed; run `hotdrop install` to repair the deployer"
+    )]
+    Variable(&'static str),
+    #[error("there is no handler named {0:?}; run `hotdrop install` to repair the deployer")]
+    UnknownHandler(String),
+}
+
+pub struct Settings {
+    pub handler: Option<Handler>,
+    pub installation: Installation,
+    pub wake_queue: String,
+}
+
+impl Settings {
+    pub fn from_environment() -> Result<Self, SettingsError> {
+        let variable = |name| std::env::var(name).map_err(|_| SettingsError::Variable(name));
+        let handler = match variable("_HANDLER")?.as_str() {
+            "upload" => Some(Handler::Upload),
+            "stack_event" => Some(Handler::StackEvent),
+            "schedule" => Some(Handler::Schedule),
+            "wake" => Some(Handler::Wake),
+            "invoke" => Some(Handler::Invoke),
+            "any" => None,
+            other => return Err(SettingsError::UnknownHandler(other.to_owned())),
+        };
+        let execution_role = variable("HOTDROP_EXECUTION_ROLE")?;
+        let role =
+            Arn::parse(&execution_role).ok_or(SettingsError::Variable("HOTDROP_EXECUTION_ROLE"))?;
+        let installation = Installation {
+            name: variable("HOTDROP_NAME")?,
+            partition: role.partition.to_owned(),
+            region: variable("AWS_REGION")?,
+            account: role.account.to_owned(),
+            drop_bucket: variable("HOTDROP_DROP_BUCKET")?,
+            state_bucket: variable("HOTDROP_STATE_BUCKET")?,
+            execution_role,
+        };
+        Ok(Self { handler, installation, wake_queue: variable("HOTDROP_WAKE_QUEUE")? })
+    }
+}

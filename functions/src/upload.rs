@@ -1,0 +1,107 @@
+//! An object has been dropped. The event only says which target to look at.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use aws_lambda_events::{
+    eventbridge::EventBridgeEvent,
+    s3::{S3Bucket, S3Entity, S3Object},
+};
+use hotdrop_engine::{Deployer, Trigger};
+use hotdrop_protocol::{Target, drop_key};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::{HandlerError, parse};
+
+const EXPECTED: &str = "an S3 event";
+
+#[derive(Deserialize)]
+struct Notification {
+    #[serde(rename = "Records")]
+    records: Vec<Record>,
+}
+
+#[derive(Deserialize)]
+struct Record {
+    s3: S3Entity,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ObjectCreated {
+    bucket: S3Bucket,
+    object: S3Object,
+}
+
+pub async fn handle(
+    deployer: &Deployer,
+    event: Value,
+    time_limit: Duration,
+) -> Result<(), HandlerError> {
+    let targets = targets(event, &deployer.installation().drop_bucket)?;
+    let passes = targets.iter().map(|target| deployer.advance(target, Trigger::Upload, time_limit));
+    Ok(futures::future::join_all(passes).await.into_iter().collect::<Result<(), _>>()?)
+}
+
+fn targets(event: Value, drop_bucket: &str) -> Result<BTreeSet<Target>, HandlerError> {
+    let objects = if event["Event"] == "s3:TestEvent" {
+        Vec::new()
+    } else if event.get("detail").is_some() {
+        let ObjectCreated { bucket, object } =
+            parse::<EventBridgeEvent<_>>(EXPECTED, event)?.detail;
+        vec![(bucket, object)]
+    } else {
+        let records = parse::<Notification>(EXPECTED, event)?.records;
+        records.into_iter().map(|record| (record.s3.bucket, record.s3.object)).collect()
+    };
+    let target = |(bucket, object): (S3Bucket, S3Object)| {
+        // EventBridge may not encode its keys, but no key means something else for being decoded.
+        let key = decode(&object.key.unwrap_or_default());
+        let dropped =
+            drop_key::classify(&key).filter(|_| bucket.name.as_deref() == Some(drop_bucket));
+        if dropped.is_none() {
+            tracing::warn!(key, bucket = bucket.name, "ignored a stray key");
+        }
+        dropped.map(|(target, _)| target)
+    };
+    Ok(objects.into_iter().filter_map(target).collect())
+}
+
+fn decode(form_encoded: &str) -> String {
+    percent_encoding::percent_decode_str(&form_encoded.replace('+', " "))
+        .decode_utf8_lossy()
+        .into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn names(event: &str) -> Vec<String> {
+        let targets =
+            targets(serde_json::from_str(event).unwrap(), "hotdrop-drop-000000000000-us-east-1");
+        targets.unwrap().iter().map(Target::to_string).collect()
+    }
+
+    #[test]
+    fn both_shapes_name_their_target_and_a_test_event_names_none() {
+        assert_eq!(names(include_str!("../events/upload.json")), ["stacks/hello"]);
+        assert_eq!(names(include_str!("../events/upload-eventbridge.json")), ["stacks/hello"]);
+        assert!(names(r#"{"Service": "Amazon S3", "Event": "s3:TestEvent"}"#).is_empty());
+    }
+
+    #[test]
+    fn another_bucket_is_ignored_and_nonsense_is_an_error() {
+        let event = serde_json::from_str(include_str!("../events/upload.json")).unwrap();
+        assert!(targets(event, "other").unwrap().is_empty());
+        for event in [json!(null), json!({}), json!({"Records": [1]}), json!({"detail": {}})] {
+            assert!(matches!(targets(event, "b"), Err(HandlerError::MalformedEvent { .. })));
+        }
+    }
+
+    #[test]
+    fn a_key_is_decoded_exactly_once() {
+        assert_eq!(decode("a+b%2Bc%2520%C3%A9"), "a b+c%20é");
+    }
+}

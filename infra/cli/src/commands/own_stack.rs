@@ -1,0 +1,116 @@
+//! Changes the deployer's own stack with the caller's rights, and waits for the end.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use hotdrop_aws::Aws;
+use hotdrop_cloud::{
+    services::Clock,
+    stacks::{ChangeSetRequest, Stack, Stacks, TemplateSource},
+};
+use hotdrop_protocol::Secret;
+use hotdrop_waiters::{
+    Pace, Verdict, change_set, poll,
+    stack::{self, Condition},
+};
+
+use crate::error::{Error, Result};
+
+const PATIENCE: Duration = Duration::from_secs(30 * 60);
+
+pub struct OwnStack<'a> {
+    pub aws: &'a Aws,
+    pub name: &'a str,
+}
+
+fn failed(cause: &str) -> Error {
+    Error::new("install_failed", format!("the deployer's stack could not be changed: {cause}"))
+        .with_hint("mend that, then run the command again; it is safe to repeat")
+}
+
+fn verdict<T>(verdict: Verdict<T>) -> Result<T> {
+    match verdict {
+        Verdict::Done(done) => Ok(done),
+        Verdict::Failed(reason) => Err(failed(&reason)),
+        Verdict::Pending(_) => Err(failed("CloudFormation is still at work after 30 minutes")),
+    }
+}
+
+impl OwnStack<'_> {
+    /// The stack, once no operation is under way and it is no longer as it was at `before`.
+    pub async fn at_rest(&self, before: Option<&Stack>) -> Result<Option<Stack>> {
+        let look = || async {
+            Ok::<_, Error>(match self.aws.describe(self.name).await? {
+                Some(stack) if Condition::of(&stack.status) == Condition::Busy => {
+                    Verdict::Pending(Pace::Steady)
+                }
+                Some(stack) if before.is_some_and(|before| before.stamp == stack.stamp) => {
+                    Verdict::Pending(Pace::Steady)
+                }
+                stack => Verdict::Done(stack),
+            })
+        };
+        verdict(poll(PATIENCE, look).await?)
+    }
+
+    pub fn request(
+        &self,
+        creates_stack: bool,
+        template: String,
+        parameters: BTreeMap<String, Secret>,
+    ) -> ChangeSetRequest {
+        ChangeSetRequest {
+            stack: self.name.to_owned(),
+            name: format!("hotdrop-install-{}", self.aws.unique_id()),
+            creates_stack,
+            template: TemplateSource::Body(template.into()),
+            parameters: parameters.into_iter().map(|(name, value)| (name, Some(value))).collect(),
+            tags: BTreeMap::new(),
+            role: None,
+        }
+    }
+
+    pub async fn deploy(&self, request: &ChangeSetRequest) -> Result<Stack> {
+        self.aws.create_change_set(request).await?;
+        self.execute(&request.name).await
+    }
+
+    pub async fn execute(&self, change_set: &str) -> Result<Stack> {
+        let look = || async {
+            self.aws.describe_change_set(self.name, change_set).await.map(change_set::made)
+        };
+        let made = verdict(poll(PATIENCE, look).await?);
+        let before =
+            self.aws.describe(self.name).await?.ok_or_else(|| failed("it has been deleted"))?;
+        if !matches!(made, Ok(Some(_))) {
+            self.aws.delete_change_set(self.name, change_set).await?;
+            return made.map(|_| before);
+        }
+        self.aws.execute_change_set(self.name, change_set).await?;
+        match self.at_rest(Some(&before)).await? {
+            Some(after) if Condition::of(&after.status) == Condition::Complete => Ok(after),
+            _ => Err(self.cause(&before).await?),
+        }
+    }
+
+    pub async fn delete(&self, stack: &Stack) -> Result<()> {
+        self.aws
+            .delete(&stack.id, None, &format!("hotdrop-uninstall-{}", self.aws.unique_id()))
+            .await?;
+        match self.at_rest(Some(stack)).await? {
+            None => Ok(()),
+            Some(_) => Err(self.cause(stack).await?),
+        }
+    }
+
+    async fn cause(&self, stack: &Stack) -> Result<Error> {
+        let events = self.aws.events(&stack.id, None).await?;
+        Ok(match stack::first_failure(stack::last_change(&events)) {
+            Some(event) => failed(&format!(
+                "{}: {}",
+                event.logical_id,
+                event.reason.as_deref().unwrap_or_default()
+            )),
+            None => failed("its events in CloudFormation say why"),
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! Finds the deployer, and talks to it.
+
+use std::time::Duration;
+
+use aws_sdk_lambda::{
+    config::retry::RetryConfig, config::timeout::TimeoutConfig, primitives::Blob,
+};
+use hotdrop_aws::Aws;
+use hotdrop_cloud::{
+    Arn,
+    stacks::{Stack, Stacks},
+};
+use hotdrop_protocol::{command::Command, release::ObjectRef, report::ErrorReport};
+use serde::de::DeserializeOwned;
+
+use crate::{
+    args::Global,
+    error::{Error, Result},
+};
+
+/// A little over the handler's own timeout.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(130);
+
+pub async fn aws(global: &Global) -> Result<Aws> {
+    let aws = Aws::new(
+        hotdrop_aws::load_config(global.profile.as_deref(), global.region.clone()).await,
+        None,
+    );
+    if aws.region().is_none() {
+        return Err(Error::new("no_region", "no AWS region is set")
+            .with_hint("pass `--region`, set `AWS_REGION`, or run `aws configure`"));
+    }
+    Ok(aws)
+}
+
+/// An installed deployer.
+pub struct Connection {
+    pub aws: Aws,
+    pub stack: Stack,
+    pub drop_bucket: String,
+    invoke_function: String,
+}
+
+impl Connection {
+    pub async fn open(global: &Global) -> Result<Self> {
+        let aws = aws(global).await?;
+        let stack = aws.describe(&global.name).await?.unwrap_or_default();
+        match (
+            stack.outputs.get("DropBucket").cloned(),
+            stack.outputs.get("InvokeFunction").cloned(),
+        ) {
+            (Some(drop_bucket), Some(invoke_function)) => {
+                Ok(Self { aws, stack, drop_bucket, invoke_function })
+            }
+            _ => {
+                let (name, region) = (&global.name, aws.region().unwrap_or_default());
+                Err(Error::new(
+                    "not_installed",
+                    format!("hotdrop is not installed as {name:?} in {region}"),
+                )
+                .with_hint("run `hotdrop install`, or check `--name`, `--region` and `--profile`"))
+            }
+        }
+    }
+
+    pub fn place(&self) -> Result<Arn<'_>> {
+        place_of(&self.stack)
+    }
+
+    pub fn dropped(&self, key: String) -> ObjectRef {
+        ObjectRef { bucket: self.drop_bucket.clone(), key, version: None }
+    }
+
+    pub async fn ask<T: DeserializeOwned>(&self, command: &Command) -> Result<T> {
+        let broken = |cause: &dyn std::fmt::Display| {
+            Error::new(
+                "deployer_failed",
+                format!("the deployer did not answer as it should: {cause}"),
+            )
+            .with_hint("`hotdrop doctor` checks it, and `hotdrop install` repairs or upgrades it")
+        };
+        let payload = serde_json::to_vec(command).map_err(|error| broken(&error))?;
+        // Sent twice, a rollback would undo itself.
+        let once =
+            aws_sdk_lambda::Config::builder().retry_config(RetryConfig::disabled()).timeout_config(
+                TimeoutConfig::builder().operation_attempt_timeout(ANSWER_TIMEOUT).build(),
+            );
+        let request = self
+            .aws
+            .lambda()
+            .invoke()
+            .function_name(&self.invoke_function)
+            .payload(Blob::new(payload));
+        let answer = request.customize().config_override(once).send().await;
+        let answer = answer.map_err(|error| hotdrop_aws::classify("Invoke", &error))?;
+        let body = answer.payload.map(Blob::into_inner).unwrap_or_default();
+        if answer.function_error.is_some() {
+            return Err(broken(&String::from_utf8_lossy(&body)));
+        }
+        if let Ok(ErrorReport { error }) = serde_json::from_slice(&body) {
+            return Err(error.into());
+        }
+        serde_json::from_slice(&body).map_err(|error| broken(&error))
+    }
+}
+
+/// The partition, region and account that a stack is in.
+pub fn place_of(stack: &Stack) -> Result<Arn<'_>> {
+    Arn::parse(&stack.id)
+        .ok_or_else(|| Error::new("aws_error", format!("{:?} is no stack's ARN", stack.id)))
+}

@@ -1,0 +1,89 @@
+use hotdrop_cloud::{CloudError, ErrorKind};
+use hotdrop_protocol::report::Failure;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What went wrong, under the code that `--json` gives it, and what to do about it.
+#[derive(Debug, thiserror::Error)]
+#[error("{failure}")]
+pub struct Error {
+    pub failure: Failure,
+    hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Failure::new(code, message).into()
+    }
+
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn unreadable(path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
+        Self::new("unreadable_file", format!("cannot read {}: {cause}", path.display()))
+    }
+
+    pub fn hint(&self) -> &str {
+        self.hint.as_deref().unwrap_or(hint_for(&self.failure.code))
+    }
+}
+
+/// Most messages carry their own mend. These say where to look next.
+pub fn hint_for(code: &str) -> &'static str {
+    match code {
+        "usage" | "invalid_command" | "not_confirmed" => {
+            "`hotdrop help <command>` has the options and an example"
+        }
+        "unreadable_file" => "check the path, which is relative to the current folder",
+        "invalid_template" | "invalid_parameter" | "invalid_release" | "invalid_package"
+        | "invalid_project" => "nothing was changed; mend the file and try again",
+        "invalid_policy" => "`hotdrop config schema` prints every key that a policy may have",
+        "not_found" => "`hotdrop status` lists the targets",
+        "missing_output" => "`--fallback <target>` looks in a second stack",
+        "probe_failed" | "alarm" => "the function's own log says why",
+        "aws_error" | "internal" | "damaged_state" | "newer_format" => {
+            "`hotdrop doctor` checks the installation"
+        }
+        _ => "`hotdrop history <target>` shows what has happened",
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self { failure, hint: None }
+    }
+}
+
+impl From<hotdrop_engine::Error> for Error {
+    fn from(error: hotdrop_engine::Error) -> Self {
+        Self::new(error.code(), error.to_string())
+    }
+}
+
+impl From<hotdrop_bundle::Error> for Error {
+    fn from(error: hotdrop_bundle::Error) -> Self {
+        Self::new("invalid_project", error.to_string())
+    }
+}
+
+impl From<CloudError> for Error {
+    fn from(error: CloudError) -> Self {
+        let sign_in =
+            "run `aws sso login` or `aws configure`, or choose a profile with `--profile`";
+        match error.code.as_str() {
+            "NoCredentials" => Self::new("no_credentials", "no AWS credentials were found, or they have expired").with_hint(sign_in),
+            "ExpiredToken" | "ExpiredTokenException" | "RequestExpired" => {
+                Self::new("expired_credentials", "your AWS credentials have expired").with_hint(sign_in)
+            }
+            "InvalidClientTokenId" | "UnrecognizedClientException" | "InvalidAccessKeyId" | "SignatureDoesNotMatch" => {
+                Self::new("invalid_credentials", "AWS does not accept your credentials").with_hint(sign_in)
+            }
+            "NoAnswer" | "Timeout" => Self::new("unreachable", format!("AWS did not answer {}: {}", error.operation, error.message))
+                .with_hint("check the network, the region and `AWS_ENDPOINT_URL`"),
+            _ if error.kind == ErrorKind::Denied => Self::new("access_denied", format!("{error}: {}", error.message))
+                .with_hint("use credentials that have this right; `hotdrop uploader-policy` prints what `push` needs"),
+            _ => Self::new("aws_error", format!("{error}: {}", error.message)),
+        }
+    }
+}

@@ -1,0 +1,524 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::LanguageExtensions
+Description: hotdrop, the event-driven serverless deployer. Made and changed by `hotdrop install`.
+
+# The drop bucket's notification names a function, and the functions name the bucket. To break that
+# circle, both buckets have names that follow from the stack's, and are referred to by those.
+
+Parameters:
+  PackageKey:
+    Type: String
+    Description: The Lambda package, in the drop bucket.
+  Build:
+    Type: String
+    Description: Differs whenever the package or the functions' settings do, which publishes new versions.
+  Architecture:
+    Type: String
+    AllowedValues: [x86_64, arm64]
+    Default: x86_64
+  Schedule:
+    Type: String
+    Description: How often lost events, stalled deployments and drift are looked for.
+    Default: rate(5 minutes)
+  StackArns:
+    Type: CommaDelimitedList
+    Description: The stacks that may be managed.
+  FunctionArns:
+    Type: CommaDelimitedList
+    Description: The functions and layers that may be hotswapped.
+  PassableRoleArns:
+    Type: CommaDelimitedList
+    Description: The roles that may be passed to CloudFormation, beside the execution role.
+  ExecutionPolicyArns:
+    Type: CommaDelimitedList
+    Description: What a dropped template may do.
+
+Mappings:
+  Triggers:
+    Upload: { Handler: upload, Name: upload }
+    StackEvent: { Handler: stack_event, Name: stack-event }
+    Schedule: { Handler: schedule, Name: schedule }
+    Wake: { Handler: wake, Name: wake }
+    Invoke: { Handler: invoke, Name: invoke }
+
+Resources:
+  # Storage
+
+  DropBucket:
+    Type: AWS::S3::Bucket
+    DependsOn: UploadPermission
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketName: !Sub ${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}
+      VersioningConfiguration: { Status: Enabled }
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: { SSEAlgorithm: AES256 }
+      PublicAccessBlockConfiguration:
+        { BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true }
+      LifecycleConfiguration:
+        Rules:
+          - { Id: old-statuses, Status: Enabled, Prefix: status/, NoncurrentVersionExpiration: { NoncurrentDays: 1 } }
+          - { Id: broken-uploads, Status: Enabled, AbortIncompleteMultipartUpload: { DaysAfterInitiation: 7 } }
+      NotificationConfiguration:
+        # Filtered, so that what the deployer writes under status/ and kept/ does not call it.
+        LambdaConfigurations:
+          - Event: s3:ObjectCreated:*
+            Function: !Ref UploadAlias
+            Filter: { S3Key: { Rules: [{ Name: prefix, Value: stacks/ }] } }
+
+  StateBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketName: !Sub ${AWS::StackName}-state-${AWS::AccountId}-${AWS::Region}
+      VersioningConfiguration: { Status: Enabled }
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: { SSEAlgorithm: AES256 }
+      PublicAccessBlockConfiguration:
+        { BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true }
+      LifecycleConfiguration:
+        Rules:
+          - { Id: old-journals, Status: Enabled, NoncurrentVersionExpiration: { NoncurrentDays: 7 }, ExpiredObjectDeleteMarker: true }
+          - { Id: transient, Status: Enabled, Prefix: transient/, ExpirationInDays: 1 }
+
+  Fn::ForEach::BucketPolicies:
+    - Bucket
+    - [DropBucket, StateBucket]
+    - ${Bucket}Policy:
+        Type: AWS::S3::BucketPolicy
+        Properties:
+          Bucket: !Ref
+            Ref: Bucket
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: RefusePlainHttp
+                Effect: Deny
+                Principal: "*"
+                Action: s3:*
+                Resource:
+                  - Fn::GetAtt: [!Ref Bucket, Arn]
+                  - Fn::Join: ["", [Fn::GetAtt: [!Ref Bucket, Arn], /*]]
+                Condition:
+                  Bool: { aws:SecureTransport: "false" }
+                  # A request that never leaves its host needs no TLS. On AWS there is no such request.
+                  NotIpAddress: { aws:SourceIp: 127.0.0.0/8 }
+
+  WakeQueue:
+    Type: AWS::SQS::Queue
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-wake
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 86400
+      VisibilityTimeout: 720 # Six times the function's timeout, as Lambda advises.
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt FailureQueue.Arn, maxReceiveCount: 3 }
+
+  FailureQueue:
+    Type: AWS::SQS::Queue
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-failures
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  # One build, as a function for each trigger
+
+  Fn::ForEach::Functions:
+    - Trigger
+    - [Upload, StackEvent, Schedule, Wake, Invoke]
+    - ${Trigger}Logs:
+        Type: AWS::Logs::LogGroup
+        DeletionPolicy: Delete
+        UpdateReplacePolicy: Delete
+        Properties:
+          LogGroupName: !Sub
+            - /aws/lambda/${AWS::StackName}-${Name}
+            - Name: !FindInMap [Triggers, !Ref Trigger, Name]
+          RetentionInDays: 30
+      ${Trigger}Function:
+        Type: AWS::Lambda::Function
+        Properties:
+          FunctionName: !Sub
+            - ${AWS::StackName}-${Name}
+            - Name: !FindInMap [Triggers, !Ref Trigger, Name]
+          Description: !Sub hotdrop build ${Build}
+          Handler: !FindInMap [Triggers, !Ref Trigger, Handler]
+          Role:
+            Fn::GetAtt: [!Sub "${Trigger}Role", Arn]
+          Runtime: provided.al2023
+          Architectures: [!Ref Architecture]
+          Code:
+            S3Bucket: !Sub ${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}
+            S3Key: !Ref PackageKey
+          MemorySize: 1024
+          Timeout: 120
+          # Wake-ups look like a loop to Lambda. The engine keeps a hop budget of its own.
+          RecursiveLoop: Allow
+          LoggingConfig:
+            LogGroup: !Ref
+              Fn::Sub: ${Trigger}Logs
+          Environment:
+            Variables:
+              HOTDROP_NAME: !Ref AWS::StackName
+              HOTDROP_DROP_BUCKET: !Sub ${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}
+              HOTDROP_STATE_BUCKET: !Ref StateBucket
+              HOTDROP_WAKE_QUEUE: !Ref WakeQueue
+              HOTDROP_EXECUTION_ROLE: !GetAtt ExecutionRole.Arn
+      ${Trigger}Version:
+        Type: AWS::Lambda::Version
+        Properties:
+          FunctionName: !Ref
+            Fn::Sub: ${Trigger}Function
+          Description: !Sub hotdrop build ${Build}
+      ${Trigger}Alias:
+        Type: AWS::Lambda::Alias
+        Properties:
+          Name: live
+          FunctionName: !Ref
+            Fn::Sub: ${Trigger}Function
+          FunctionVersion:
+            Fn::GetAtt: [!Sub "${Trigger}Version", Version]
+
+  # Triggers
+
+  UploadPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref UploadAlias
+      Action: lambda:InvokeFunction
+      Principal: s3.amazonaws.com
+      SourceAccount: !Ref AWS::AccountId
+      SourceArn: !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}
+
+  StackStatusRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: A stack operation has ended.
+      EventPattern:
+        source: [aws.cloudformation]
+        detail-type: [CloudFormation Stack Status Change]
+        detail: { status-details: { status: [{ suffix: _COMPLETE }, { suffix: _FAILED }] } }
+      Targets: [{ Id: deployer, Arn: !Ref StackEventAlias }]
+
+  StackDriftRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: A drift detection has ended.
+      EventPattern:
+        source: [aws.cloudformation]
+        detail-type: [CloudFormation Drift Detection Status Change]
+        detail: { status-details: { detection-status: [DETECTION_COMPLETE, DETECTION_FAILED] } }
+      Targets: [{ Id: deployer, Arn: !Ref StackEventAlias }]
+
+  ScheduleRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: Look for lost events, stalled deployments and drift.
+      ScheduleExpression: !Ref Schedule
+      Targets: [{ Id: deployer, Arn: !Ref ScheduleAlias }]
+
+  StackStatusPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref StackEventAlias
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt StackStatusRule.Arn
+
+  StackDriftPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref StackEventAlias
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt StackDriftRule.Arn
+
+  SchedulePermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref ScheduleAlias
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt ScheduleRule.Arn
+
+  WakeMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      EventSourceArn: !GetAtt WakeQueue.Arn
+      FunctionName: !Ref WakeAlias
+      BatchSize: 1 # So that one target holds up no other.
+      FunctionResponseTypes: [ReportBatchItemFailures]
+
+  Fn::ForEach::FailureDestinations:
+    - Trigger
+    - [Upload, StackEvent, Schedule]
+    - ${Trigger}Failures:
+        Type: AWS::Lambda::EventInvokeConfig
+        Properties:
+          FunctionName: !Ref
+            Fn::Sub: ${Trigger}Function
+          # The alias's name, taken from its ARN so that the alias is made first.
+          Qualifier: !Select [7, !Split [":", !Ref { Fn::Sub: "${Trigger}Alias" }]]
+          MaximumRetryAttempts: 2
+          DestinationConfig: { OnFailure: { Destination: !GetAtt FailureQueue.Arn } }
+
+  # Rights
+
+  HandlerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What every handler of hotdrop needs.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${AWS::StackName}-*
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: [!GetAtt WakeQueue.Arn, !GetAtt FailureQueue.Arn]
+          - Effect: Allow
+            Action: [s3:ListBucket, s3:ListBucketVersions]
+            Resource:
+              - !GetAtt StateBucket.Arn
+              - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}
+
+  EnginePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What a handler of hotdrop needs to continue any deployment.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: ReadCodeWhereverTemplatesKeepIt
+            Effect: Allow
+            Action: [s3:GetObject, s3:GetObjectVersion]
+            Resource: !Sub arn:${AWS::Partition}:s3:::*
+          - Sid: Write
+            Effect: Allow
+            Action: s3:PutObject
+            Resource:
+              - !Sub ${StateBucket.Arn}/targets/*
+              - !Sub ${StateBucket.Arn}/transient/*
+              - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/status/*
+              - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/kept/*
+          - Sid: CleanUp
+            Effect: Allow
+            Action: [s3:DeleteObject, s3:DeleteObjectVersion]
+            Resource:
+              - !Sub ${StateBucket.Arn}/targets/*
+              - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/*
+          - Sid: CopyCdkAssets
+            Effect: Allow
+            Action: [s3:PutObject, s3:ListBucket]
+            Resource:
+              - !Sub arn:${AWS::Partition}:s3:::cdk-*-assets-${AWS::AccountId}-${AWS::Region}
+              - !Sub arn:${AWS::Partition}:s3:::cdk-*-assets-${AWS::AccountId}-${AWS::Region}/*
+          - Sid: Hotswap
+            Effect: Allow
+            Action:
+              - lambda:DeleteFunction
+              - lambda:DeleteFunctionCodeSigningConfig
+              - lambda:DeleteFunctionConcurrency
+              - lambda:DeleteLayerVersion
+              - lambda:GetAlias
+              - lambda:GetFunction
+              - lambda:GetFunctionCodeSigningConfig
+              - lambda:GetFunctionRecursionConfig
+              - lambda:GetProvisionedConcurrencyConfig
+              - lambda:GetRuntimeManagementConfig
+              - lambda:InvokeFunction
+              - lambda:ListAliases
+              - lambda:ListTags
+              - lambda:ListVersionsByFunction
+              - lambda:PublishLayerVersion
+              - lambda:PublishVersion
+              - lambda:PutFunctionCodeSigningConfig
+              - lambda:PutFunctionConcurrency
+              - lambda:PutFunctionRecursionConfig
+              - lambda:PutRuntimeManagementConfig
+              - lambda:TagResource
+              - lambda:UntagResource
+              - lambda:UpdateAlias
+              - lambda:UpdateFunctionCode
+              - lambda:UpdateFunctionConfiguration
+            Resource: !Ref FunctionArns
+          - Sid: DriveStacks
+            Effect: Allow
+            Action:
+              - cloudformation:CancelUpdateStack
+              - cloudformation:ContinueUpdateRollback
+              - cloudformation:CreateChangeSet
+              - cloudformation:DeleteChangeSet
+              - cloudformation:DeleteStack
+              - cloudformation:DescribeChangeSet
+              - cloudformation:DescribeEvents
+              - cloudformation:DescribeStackEvents
+              - cloudformation:DescribeStackResourceDrifts
+              - cloudformation:DetectStackDrift
+              - cloudformation:DetectStackResourceDrift
+              - cloudformation:ExecuteChangeSet
+              - cloudformation:GetStackPolicy
+              - cloudformation:GetTemplate
+              - cloudformation:ListStackResources
+              - cloudformation:RollbackStack
+            Resource: !Ref StackArns
+          - Sid: UseTransforms
+            Effect: Allow
+            Action: cloudformation:CreateChangeSet
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:aws:transform/*
+          - Sid: PassTheExecutionRole
+            Effect: Allow
+            Action: iam:PassRole
+            Resource: !GetAtt ExecutionRole.Arn
+          - Sid: PassOtherRoles
+            Effect: Allow
+            Action: iam:PassRole
+            Resource: !Ref PassableRoleArns
+            Condition: { StringEquals: { iam:PassedToService: cloudformation.amazonaws.com } }
+          - Sid: LookUp
+            Effect: Allow
+            Action:
+              - cloudformation:BatchDescribeTypeConfigurations
+              - cloudformation:DescribeStackDriftDetectionStatus
+              - cloudformation:DescribeStacks
+              - cloudformation:ListExports
+              - cloudformation:ListStacks
+              - cloudwatch:DescribeAlarms
+              - ecr:DescribeImages
+              - ssm:GetParameter
+              # Lambda checks these with the rights of whoever updates a function.
+              - ec2:DescribeSecurityGroups
+              - ec2:DescribeSubnets
+              - ec2:DescribeVpcs
+              - ec2:GetSecurityGroupsForVpc
+              - ecr:BatchGetImage
+              - ecr:GetDownloadUrlForLayer
+              - elasticfilesystem:DescribeMountTargets
+              - lambda:GetCodeSigningConfig
+              - lambda:GetLayerVersion
+            Resource: "*"
+          - Sid: UseKeysOnlyThroughLambdaAndS3
+            Effect: Allow
+            Action: [kms:CreateGrant, kms:Decrypt, kms:DescribeKey, kms:Encrypt, kms:GenerateDataKey]
+            Resource: "*"
+            Condition:
+              StringEquals:
+                kms:ViaService: [!Sub "lambda.${AWS::Region}.amazonaws.com", !Sub "s3.${AWS::Region}.amazonaws.com"]
+          - Sid: Announce
+            Effect: Allow
+            Action: events:PutEvents
+            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+
+  Fn::ForEach::EventRoles:
+    - Trigger
+    - [Upload, StackEvent]
+    - ${Trigger}Role:
+        Type: AWS::IAM::Role
+        Properties:
+          Path: !Sub /hotdrop/${AWS::StackName}/
+          AssumeRolePolicyDocument:
+            Version: "2012-10-17"
+            Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
+          ManagedPolicyArns: [!Ref HandlerPolicy, !Ref EnginePolicy]
+
+  ScheduleRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /hotdrop/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
+      ManagedPolicyArns: [!Ref HandlerPolicy]
+
+  WakeRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /hotdrop/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
+      ManagedPolicyArns: [!Ref HandlerPolicy, !Ref EnginePolicy]
+      Policies:
+        - PolicyName: receive-wake-ups
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt WakeQueue.Arn
+
+  InvokeRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /hotdrop/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
+      ManagedPolicyArns: [!Ref HandlerPolicy, !Ref EnginePolicy]
+      Policies:
+        - PolicyName: write-the-policy
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement: [{ Effect: Allow, Action: s3:PutObject, Resource: !Sub "${StateBucket.Arn}/policy.json" }]
+
+  ExecutionRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Description: What CloudFormation does for a template that is dropped on hotdrop.
+      Path: !Sub /hotdrop/${AWS::StackName}/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: cloudformation.amazonaws.com } }]
+      ManagedPolicyArns: !Ref ExecutionPolicyArns
+      Policies:
+        - PolicyName: keep-off-the-deployer
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: ReadDroppedCode
+                Effect: Allow
+                Action: [s3:GetObject, s3:GetObjectVersion]
+                Resource: !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/*
+              - Effect: Deny
+                NotAction: [s3:GetObject, s3:GetObjectVersion]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}
+                  - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/*
+                  - !Sub ${StateBucket.Arn}/transient/*
+              - Effect: Deny
+                Action: "*"
+                Resource:
+                  - !Ref AWS::StackId
+                  - !GetAtt StateBucket.Arn
+                  - !Sub ${StateBucket.Arn}/targets/*
+                  - !Sub ${StateBucket.Arn}/policy.json
+                  - !GetAtt WakeQueue.Arn
+                  - !GetAtt FailureQueue.Arn
+                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/hotdrop/${AWS::StackName}/*
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-upload*
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-stack-event*
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-schedule*
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-wake*
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-invoke*
+
+Outputs:
+  DropBucket:
+    Description: Where builds are dropped.
+    Value: !Ref DropBucket
+  StateBucket:
+    Description: Policy, releases and journals. Uploaders have no rights here.
+    Value: !Ref StateBucket
+  InvokeFunction:
+    Description: Takes the command line's operations as JSON.
+    Value: !Ref InvokeAlias
+  FailureQueue:
+    Description: Events that could not be handled.
+    Value: !Ref FailureQueue

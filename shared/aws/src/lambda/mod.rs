@@ -1,0 +1,295 @@
+mod read;
+mod write;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    num::NonZeroU32,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use aws_config::retry::RetryConfig;
+use aws_sdk_lambda::{
+    error::SdkError,
+    primitives::Blob,
+    types::{
+        AliasRoutingConfiguration, LayerVersionContentInput,
+        ProvisionedConcurrencyStatusEnum as Status,
+    },
+};
+use bytes::Bytes;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use hotdrop_cloud::{
+    ErrorKind, Result,
+    functions::{Alias, Function, Functions, Provisioning, PublishRequest, Reply, Routing},
+};
+use hotdrop_protocol::function::{Code, Layer, Setting};
+
+use crate::{
+    Aws, LONG_ATTEMPT_TIMEOUT,
+    error::{Optional, SdkResult, local},
+    non_empty, text, timeouts,
+};
+
+/// Keeps one process under Lambda's limits. Processes that meet are sorted out by the SDK's retries.
+pub struct Pacer {
+    shared: DefaultDirectRateLimiter,
+    get_function: DefaultDirectRateLimiter,
+}
+
+impl Pacer {
+    pub fn new() -> Self {
+        let limiter = |per_second, burst| {
+            let count = |count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN);
+            RateLimiter::direct(Quota::per_second(count(per_second)).allow_burst(count(burst)))
+        };
+        // The limits are 15 and 100, and the rest of the account needs a little too.
+        Self { shared: limiter(14, 10), get_function: limiter(80, 40) }
+    }
+}
+
+fn for_packages() -> aws_sdk_lambda::config::Builder {
+    aws_sdk_lambda::Config::builder().timeout_config(timeouts(LONG_ATTEMPT_TIMEOUT))
+}
+
+impl Aws {
+    /// The client, once one call under the shared limit may be made.
+    async fn paced(&self) -> &aws_sdk_lambda::Client {
+        self.pacer.shared.until_ready().await;
+        self.lambda()
+    }
+}
+
+#[async_trait]
+impl Functions for Aws {
+    async fn get(&self, name: &str, qualifier: Option<&str>) -> Result<Option<Function>> {
+        self.pacer.get_function.until_ready().await;
+        let request = self
+            .lambda()
+            .get_function()
+            .function_name(name)
+            .set_qualifier(qualifier.map(str::to_owned));
+        Ok(request.send().await.called("GetFunction").optional()?.and_then(read::function))
+    }
+
+    async fn get_setting(&self, name: &str, like: &Setting) -> Result<Setting> {
+        read::own_setting(self.paced().await, name, like).await
+    }
+
+    async fn put_setting(&self, name: &str, setting: &Setting) -> Result<()> {
+        write::own_setting(self.paced().await, name, setting).await
+    }
+
+    async fn update_settings(
+        &self,
+        name: &str,
+        settings: &[Setting],
+        revision: &str,
+    ) -> Result<()> {
+        let request = self
+            .paced()
+            .await
+            .update_function_configuration()
+            .function_name(name)
+            .revision_id(revision);
+        let request = settings.iter().try_fold(request, write::setting);
+        let request = request
+            .map_err(|error| local(ErrorKind::Refused, "UpdateFunctionConfiguration", error))?;
+        request.send().await.called("UpdateFunctionConfiguration").map(drop)
+    }
+
+    async fn update_code(&self, name: &str, code: &Code, revision: &str) -> Result<String> {
+        let request =
+            self.paced().await.update_function_code().function_name(name).revision_id(revision);
+        let request = write::code(request, code)
+            .map_err(|error| local(ErrorKind::Refused, "UpdateFunctionCode", error))?;
+        let updated = request.customize().config_override(for_packages()).send().await;
+        Ok(text(updated.called("UpdateFunctionCode")?.code_sha256()))
+    }
+
+    async fn tag(&self, arn: &str, tags: &BTreeMap<String, String>) -> Result<()> {
+        let request = self
+            .paced()
+            .await
+            .tag_resource()
+            .resource(arn)
+            .set_tags(Some(HashMap::from_iter(tags.clone())));
+        request.send().await.called("TagResource").map(drop)
+    }
+
+    async fn untag(&self, arn: &str, keys: &[String]) -> Result<()> {
+        let request =
+            self.paced().await.untag_resource().resource(arn).set_tag_keys(Some(keys.to_vec()));
+        request.send().await.called("UntagResource").map(drop)
+    }
+
+    async fn publish_version(&self, name: &str, publish: PublishRequest<'_>) -> Result<Function> {
+        let request =
+            self.paced().await.publish_version().function_name(name).revision_id(publish.revision);
+        let request = request.set_code_sha256(non_empty(Some(publish.code_sha256)));
+        let request = request.set_description(publish.description.map(str::to_owned));
+        Ok(read::published(&request.send().await.called("PublishVersion")?))
+    }
+
+    async fn newest_version(&self, name: &str) -> Result<Option<Function>> {
+        let (mut newest, mut marker) = (None, None);
+        loop {
+            let request = self
+                .paced()
+                .await
+                .list_versions_by_function()
+                .function_name(name)
+                .set_marker(marker);
+            let Some(page) = request.send().await.called("ListVersionsByFunction").optional()?
+            else {
+                return Ok(None);
+            };
+            let number = |version: &Function| version.version.parse::<u64>().ok();
+            let versions = page
+                .versions()
+                .iter()
+                .map(read::configuration)
+                .filter(|version| number(version).is_some());
+            newest = versions.chain(newest).max_by_key(number);
+            marker = non_empty(page.next_marker());
+            if marker.is_none() {
+                return Ok(newest);
+            }
+        }
+    }
+
+    async fn delete_version(&self, name: &str, version: &str) -> Result<()> {
+        // Without a qualifier, this call deletes the function.
+        if version.parse::<u64>().is_err() {
+            return Err(local(
+                ErrorKind::Refused,
+                "DeleteFunction",
+                "only a numbered version may be deleted",
+            ));
+        }
+        let request = self.paced().await.delete_function().function_name(name).qualifier(version);
+        request.send().await.called("DeleteFunction").map(drop)
+    }
+
+    async fn get_alias(&self, name: &str, alias: &str) -> Result<Option<Alias>> {
+        let found = self.paced().await.get_alias().function_name(name).name(alias).send().await;
+        let found = found.called("GetAlias").optional()?;
+        Ok(found.map(|found| {
+            read::alias(found.function_version(), found.routing_config(), found.revision_id())
+        }))
+    }
+
+    async fn list_aliases(&self, name: &str) -> Result<Vec<Alias>> {
+        let pages = self.paced().await.list_aliases().function_name(name).into_paginator().items();
+        let found =
+            pages.send().try_collect().await.called("ListAliases").optional()?.unwrap_or_default();
+        Ok(found
+            .iter()
+            .map(|found| {
+                read::alias(found.function_version(), found.routing_config(), found.revision_id())
+            })
+            .collect())
+    }
+
+    async fn update_alias(
+        &self,
+        name: &str,
+        alias: &str,
+        routing: &Routing,
+        revision: &str,
+    ) -> Result<Alias> {
+        // Always sent: left out, the old weights might stay.
+        let weights = Some(routing.extra.clone().into_iter().collect());
+        let weights =
+            AliasRoutingConfiguration::builder().set_additional_version_weights(weights).build();
+        let request = self.paced().await.update_alias().function_name(name).name(alias);
+        let request = request.function_version(&routing.version).routing_config(weights);
+        let moved = request
+            .set_revision_id(non_empty(Some(revision)))
+            .send()
+            .await
+            .called("UpdateAlias")?;
+        Ok(read::alias(moved.function_version(), moved.routing_config(), moved.revision_id()))
+    }
+
+    async fn provisioning(&self, name: &str, alias: &str) -> Result<Provisioning> {
+        let request = self
+            .paced()
+            .await
+            .get_provisioned_concurrency_config()
+            .function_name(name)
+            .qualifier(alias);
+        let Some(found) =
+            request.send().await.called("GetProvisionedConcurrencyConfig").optional()?
+        else {
+            return Ok(Provisioning::None);
+        };
+        Ok(match found.status() {
+            Some(Status::Ready) => Provisioning::Ready,
+            Some(Status::Failed) => Provisioning::Failed(text(found.status_reason())),
+            _ => Provisioning::InProgress,
+        })
+    }
+
+    async fn publish_layer(&self, layer: &Layer) -> Result<String> {
+        let content = LayerVersionContentInput::builder()
+            .s3_bucket(&layer.content.bucket)
+            .s3_key(&layer.content.key);
+        let request = self
+            .paced()
+            .await
+            .publish_layer_version()
+            .layer_name(&layer.name)
+            .content(content.set_s3_object_version(layer.content.version.clone()).build())
+            .set_description(layer.description.clone())
+            .set_license_info(layer.license_info.clone())
+            .set_compatible_runtimes(write::list(&layer.compatible_runtimes))
+            .set_compatible_architectures(write::list(&layer.compatible_architectures));
+        let published = request.customize().config_override(for_packages()).send().await;
+        Ok(text(published.called("PublishLayerVersion")?.layer_version_arn()))
+    }
+
+    async fn delete_layer_version(&self, arn: &str) -> Result<()> {
+        let parts = arn
+            .rsplit_once(':')
+            .and_then(|(layer, version)| Some((layer.rsplit(':').next()?, version.parse().ok()?)));
+        let (name, version) = parts.ok_or_else(|| {
+            local(ErrorKind::Refused, "DeleteLayerVersion", "no layer version's ARN")
+        })?;
+        let request =
+            self.paced().await.delete_layer_version().layer_name(name).version_number(version);
+        request.send().await.called("DeleteLayerVersion").map(drop)
+    }
+
+    async fn invoke(
+        &self,
+        name: &str,
+        qualifier: Option<&str>,
+        payload: Bytes,
+        timeout: Duration,
+    ) -> Result<Reply> {
+        let request =
+            self.lambda().invoke().function_name(name).set_qualifier(qualifier.map(str::to_owned));
+        // A function need not be safe to run twice.
+        let once = aws_sdk_lambda::Config::builder()
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(timeouts(timeout));
+        let answer = match request
+            .payload(Blob::new(payload))
+            .customize()
+            .config_override(once)
+            .send()
+            .await
+        {
+            Err(SdkError::TimeoutError(_)) => return Ok(Reply::TimedOut),
+            answer => answer.called("Invoke")?,
+        };
+        let payload =
+            answer.payload.map(|payload| Bytes::from(payload.into_inner())).unwrap_or_default();
+        Ok(if answer.function_error.is_some() {
+            Reply::Error(payload)
+        } else {
+            Reply::Payload(payload)
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! The function model in the terms of Lambda's requests. An omitted field keeps its value, so each
+//! setting is sent whole, empty members included.
+
+use aws_sdk_lambda::{
+    Client,
+    error::BuildError,
+    operation::{
+        update_function_code::builders::UpdateFunctionCodeFluentBuilder as CodeRequest,
+        update_function_configuration::builders::UpdateFunctionConfigurationFluentBuilder as SettingsRequest,
+    },
+    primitives::Blob,
+    types,
+};
+use hotdrop_cloud::{CloudError, ErrorKind, Result};
+use hotdrop_protocol::function::{Code, CodeSource, Setting};
+
+use crate::{
+    error::{Optional, SdkResult, local},
+    non_empty,
+};
+
+/// `None` for an empty list.
+pub fn list<'a, T: From<&'a str>>(words: &'a [String]) -> Option<Vec<T>> {
+    (!words.is_empty()).then(|| words.iter().map(|word| word.as_str().into()).collect())
+}
+
+pub fn has_no_call(setting: &Setting) -> CloudError {
+    local(ErrorKind::Refused, "Lambda", format!("{} has no call of its own", setting.property()))
+}
+
+pub fn code(
+    request: CodeRequest,
+    code: &Code,
+) -> std::result::Result<CodeRequest, hotdrop_archive::Error> {
+    let request = request
+        .architectures(code.architecture.as_str().into())
+        .set_s3_object_storage_mode(code.storage_mode.as_deref().map(Into::into))
+        .set_source_kms_key_arn(code.source_kms_key_arn.clone());
+    Ok(match &code.source {
+        CodeSource::Object(object) => request
+            .s3_bucket(&object.bucket)
+            .s3_key(&object.key)
+            .set_s3_object_version(object.version.clone()),
+        CodeSource::Image(uri) => request.image_uri(uri),
+        CodeSource::Inline { file_name, text } => {
+            request.zip_file(Blob::new(hotdrop_archive::zip_text(file_name, text.expose())?))
+        }
+    })
+}
+
+pub fn setting(
+    request: SettingsRequest,
+    setting: &Setting,
+) -> std::result::Result<SettingsRequest, BuildError> {
+    Ok(match setting {
+        Setting::Description(text) => request.description(text),
+        Setting::Handler(handler) => request.handler(handler),
+        Setting::Runtime(runtime) => request.runtime(runtime.as_str().into()),
+        Setting::MemorySize(size) => request.memory_size(*size),
+        Setting::Timeout(seconds) => request.timeout(*seconds),
+        Setting::EphemeralStorage(size) => {
+            request.ephemeral_storage(types::EphemeralStorage::builder().size(*size).build()?)
+        }
+        Setting::KmsKeyArn(arn) => request.kms_key_arn(arn),
+        Setting::DeadLetterConfig(arn) => {
+            request.dead_letter_config(types::DeadLetterConfig::builder().target_arn(arn).build())
+        }
+        Setting::TracingConfig(mode) => request
+            .tracing_config(types::TracingConfig::builder().mode(mode.as_str().into()).build()),
+        Setting::SnapStart(on) => {
+            request.snap_start(types::SnapStart::builder().apply_on(on.as_str().into()).build())
+        }
+        Setting::Layers(arns) => request.set_layers(Some(arns.clone())),
+        Setting::Environment(variables) => {
+            let variables =
+                variables.iter().map(|(name, value)| (name.clone(), value.expose().to_owned()));
+            request.environment(
+                types::Environment::builder().set_variables(Some(variables.collect())).build(),
+            )
+        }
+        Setting::VpcConfig(vpc) => request.vpc_config(
+            types::VpcConfig::builder()
+                .set_subnet_ids(Some(vpc.subnet_ids.iter().cloned().collect()))
+                .set_security_group_ids(Some(vpc.security_group_ids.iter().cloned().collect()))
+                .ipv6_allowed_for_dual_stack(vpc.ipv6_allowed_for_dual_stack)
+                .build(),
+        ),
+        Setting::FileSystemConfigs(mounts) => {
+            let configs = mounts.iter().map(|mount| {
+                types::FileSystemConfig::builder()
+                    .arn(&mount.arn)
+                    .local_mount_path(&mount.local_mount_path)
+                    .build()
+            });
+            request.set_file_system_configs(Some(configs.collect::<std::result::Result<_, _>>()?))
+        }
+        Setting::ImageConfig(image) => request.image_config(
+            types::ImageConfig::builder()
+                .set_entry_point(list(&image.entry_point))
+                .set_command(list(&image.command))
+                .set_working_directory(non_empty(Some(&image.working_directory)))
+                .build(),
+        ),
+        Setting::LoggingConfig(logging) => request.logging_config(
+            types::LoggingConfig::builder()
+                .log_format(logging.format.as_str().into())
+                .log_group(&logging.group)
+                .set_application_log_level(logging.application_level.as_deref().map(Into::into))
+                .set_system_log_level(logging.system_level.as_deref().map(Into::into))
+                .build(),
+        ),
+        Setting::ReservedConcurrentExecutions(_)
+        | Setting::RecursiveLoop(_)
+        | Setting::RuntimeManagementConfig(_)
+        | Setting::CodeSigningConfigArn(_) => {
+            return Err(BuildError::invalid_field(setting.property(), "it has a call of its own"));
+        }
+    })
+}
+
+pub async fn own_setting(lambda: &Client, name: &str, setting: &Setting) -> Result<()> {
+    match setting {
+        Setting::ReservedConcurrentExecutions(Some(count)) => {
+            let request = lambda
+                .put_function_concurrency()
+                .function_name(name)
+                .reserved_concurrent_executions(*count);
+            request.send().await.called("PutFunctionConcurrency").map(drop)
+        }
+        Setting::ReservedConcurrentExecutions(None) => {
+            let request = lambda.delete_function_concurrency().function_name(name);
+            request.send().await.called("DeleteFunctionConcurrency").map(drop)
+        }
+        Setting::RecursiveLoop(choice) => {
+            let request = lambda
+                .put_function_recursion_config()
+                .function_name(name)
+                .recursive_loop(choice.as_str().into());
+            request.send().await.called("PutFunctionRecursionConfig").map(drop)
+        }
+        Setting::RuntimeManagementConfig(config) => {
+            let request = lambda.put_runtime_management_config().function_name(name);
+            let request = request.update_runtime_on(config.update_runtime_on.as_str().into());
+            let request = request.set_runtime_version_arn(config.runtime_version_arn.clone());
+            request.send().await.called("PutRuntimeManagementConfig").map(drop)
+        }
+        Setting::CodeSigningConfigArn(arn) if arn.is_empty() => {
+            let request = lambda.delete_function_code_signing_config().function_name(name);
+            request.send().await.called("DeleteFunctionCodeSigningConfig").optional().map(drop)
+        }
+        Setting::CodeSigningConfigArn(arn) => {
+            let request = lambda
+                .put_function_code_signing_config()
+                .function_name(name)
+                .code_signing_config_arn(arn);
+            request.send().await.called("PutFunctionCodeSigningConfig").map(drop)
+        }
+        other => Err(has_no_call(other)),
+    }
+}

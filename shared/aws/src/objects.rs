@@ -1,0 +1,252 @@
+use std::{collections::BTreeSet, path::Path};
+
+use async_trait::async_trait;
+use aws_sdk_s3::{
+    operation::get_object::GetObjectOutput,
+    primitives::{ByteStream, DateTime},
+    types::{ChecksumMode, ChecksumType, MetadataDirective, TaggingDirective},
+};
+use bytes::Bytes;
+use hotdrop_cloud::{
+    ErrorKind, Result,
+    objects::{Condition, Object, ObjectInfo, ObjectVersion, Objects},
+};
+use hotdrop_protocol::release::ObjectRef;
+use jiff::Timestamp;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::io::AsyncWriteExt;
+
+use crate::{
+    Aws, LONG_ATTEMPT_TIMEOUT,
+    error::{Optional, SdkResult, local},
+    text, timeouts,
+};
+
+const ESCAPED_IN_PATHS: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+
+fn info(version: Option<&str>, etag: Option<&str>, size: Option<i64>) -> ObjectInfo {
+    ObjectInfo {
+        version: version.filter(|version| *version != "null").map(str::to_owned),
+        etag: text(etag),
+        size: size.and_then(|size| size.try_into().ok()).unwrap_or_default(),
+        sha256: None,
+    }
+}
+
+fn timestamp(time: Option<&DateTime>) -> Timestamp {
+    time.and_then(|time| Timestamp::from_nanosecond(time.as_nanos()).ok()).unwrap_or_default()
+}
+
+fn for_packages() -> aws_sdk_s3::config::Builder {
+    aws_sdk_s3::Config::builder().timeout_config(timeouts(LONG_ATTEMPT_TIMEOUT))
+}
+
+impl Aws {
+    async fn open(&self, object: &ObjectRef) -> Result<Option<(ObjectInfo, GetObjectOutput)>> {
+        let request = self.s3().get_object().bucket(&object.bucket).key(&object.key);
+        let found = request
+            .set_version_id(object.version.clone())
+            .send()
+            .await
+            .called("GetObject")
+            .optional()?;
+        Ok(found
+            .map(|found| (info(found.version_id(), found.e_tag(), found.content_length()), found)))
+    }
+
+    /// Streams a file from disk. Given its base64 `sha256`, S3 checks the upload and keeps the hash.
+    pub async fn put_file(
+        &self,
+        bucket: &str,
+        key: &str,
+        path: &Path,
+        sha256: Option<&str>,
+    ) -> Result<ObjectInfo> {
+        let body = ByteStream::from_path(path)
+            .await
+            .map_err(|error| local(ErrorKind::Refused, "PutObject", error))?;
+        let request = self.s3().put_object().bucket(bucket).key(key).body(body);
+        // How long it takes depends on the uploader's line. The SDK ends an upload that stalls.
+        let unlimited = aws_config::timeout::TimeoutConfig::builder()
+            .disable_operation_attempt_timeout()
+            .build();
+        let request = request.set_checksum_sha256(sha256.map(str::to_owned)).customize();
+        let written = request
+            .config_override(aws_sdk_s3::Config::builder().timeout_config(unlimited))
+            .send()
+            .await;
+        let written = written.called("PutObject")?;
+        Ok(info(written.version_id(), written.e_tag(), None))
+    }
+}
+
+#[async_trait]
+impl Objects for Aws {
+    async fn head(&self, object: &ObjectRef) -> Result<Option<ObjectInfo>> {
+        let request = self.s3().head_object().bucket(&object.bucket).key(&object.key);
+        let request =
+            request.set_version_id(object.version.clone()).checksum_mode(ChecksumMode::Enabled);
+        Ok(request.send().await.called("HeadObject").optional()?.map(|found| {
+            // That of a multipart upload is a hash of its parts' hashes, and ends in their number.
+            let is_whole = |hash: &&str| {
+                !hash.contains('-') && found.checksum_type() != Some(&ChecksumType::Composite)
+            };
+            let sha256 = found.checksum_sha256().filter(is_whole).map(str::to_owned);
+            ObjectInfo { sha256, ..info(found.version_id(), found.e_tag(), found.content_length()) }
+        }))
+    }
+
+    async fn get(&self, object: &ObjectRef, max_size: u64) -> Result<Option<Object>> {
+        let Some((info, found)) = self.open(object).await? else { return Ok(None) };
+        if info.size > max_size {
+            return Ok(Some(Object { info, body: Bytes::new() }));
+        }
+        let body = found
+            .body
+            .collect()
+            .await
+            .map_err(|error| local(ErrorKind::Transient, "GetObject", error))?;
+        Ok(Some(Object { info, body: body.into_bytes() }))
+    }
+
+    async fn stream(
+        &self,
+        object: &ObjectRef,
+        sink: &mut (dyn for<'c> FnMut(&'c [u8]) + Send),
+    ) -> Result<Option<ObjectInfo>> {
+        let Some((info, mut found)) = self.open(object).await? else { return Ok(None) };
+        while let Some(piece) = found.body.next().await {
+            sink(&piece.map_err(|error| local(ErrorKind::Transient, "GetObject", error))?);
+        }
+        Ok(Some(info))
+    }
+
+    async fn put(
+        &self,
+        bucket: &str,
+        key: &str,
+        body: Bytes,
+        condition: Condition<'_>,
+    ) -> Result<ObjectInfo> {
+        let size = body.len().try_into().ok();
+        let content_type = key.ends_with(".json").then(|| "application/json".to_owned());
+        let request = self
+            .s3()
+            .put_object()
+            .bucket(bucket)
+            .key(key)
+            .body(body.into())
+            .set_content_type(content_type);
+        let request = match condition {
+            Condition::Always => request,
+            Condition::Absent => request.if_none_match("*"),
+            Condition::Matches(etag) => request.if_match(etag),
+        };
+        let written = request.send().await.called("PutObject")?;
+        Ok(info(written.version_id(), written.e_tag(), size))
+    }
+
+    async fn copy_if_absent(&self, from: &ObjectRef, bucket: &str, key: &str) -> Result<()> {
+        let escape = |part| utf8_percent_encode(part, ESCAPED_IN_PATHS);
+        let version =
+            from.version.as_deref().map(|version| format!("?versionId={}", escape(version)));
+        let source =
+            format!("{}/{}{}", from.bucket, escape(&from.key), version.unwrap_or_default());
+        let request =
+            self.s3().copy_object().copy_source(source).bucket(bucket).key(key).if_none_match("*");
+        // Copying tags would take two more rights.
+        let request = request
+            .tagging_directive(TaggingDirective::Replace)
+            .metadata_directive(MetadataDirective::Copy);
+        match request.customize().config_override(for_packages()).send().await.called("CopyObject")
+        {
+            Err(error) if error.kind != ErrorKind::Stale => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn save_download(&self, url: &str, bucket: &str, key: &str) -> Result<()> {
+        // The URL is a credential, and must not reach a message.
+        let failed = |error: reqwest::Error| {
+            let refused = error.status().is_some_and(|status| status.is_client_error());
+            local(
+                if refused { ErrorKind::Refused } else { ErrorKind::Transient },
+                "Download",
+                error.without_url(),
+            )
+        };
+        let no_room = |error: std::io::Error| local(ErrorKind::Refused, "Download", error);
+        let client =
+            reqwest::Client::builder().timeout(LONG_ATTEMPT_TIMEOUT).build().map_err(failed)?;
+        let mut response = client
+            .get(url)
+            .send()
+            .await
+            .and_then(reqwest::Response::error_for_status)
+            .map_err(failed)?;
+        let scratch = tempfile::NamedTempFile::new().map_err(no_room)?;
+        let mut file = tokio::fs::File::from_std(scratch.reopen().map_err(no_room)?);
+        let mut hash = hotdrop_archive::Sha256::new();
+        while let Some(piece) = response.chunk().await.map_err(failed)? {
+            hash.update(&piece);
+            file.write_all(&piece).await.map_err(no_room)?;
+        }
+        file.flush().await.map_err(no_room)?;
+        self.put_file(bucket, key, scratch.path(), Some(&hash.finish().base64())).await.map(drop)
+    }
+
+    async fn list_versions(&self, bucket: &str, prefix: &str) -> Result<Vec<ObjectVersion>> {
+        let (mut versions, mut deleted) = (Vec::new(), BTreeSet::new());
+        let mut request = self.s3().list_object_versions().bucket(bucket).prefix(prefix);
+        loop {
+            let page = request.clone().send().await.called("ListObjectVersions")?;
+            let current_markers =
+                page.delete_markers().iter().filter(|marker| marker.is_latest() == Some(true));
+            deleted.extend(current_markers.map(|marker| text(marker.key())));
+            versions.extend(page.versions().iter().map(|entry| ObjectVersion {
+                key: text(entry.key()),
+                version: text(entry.version_id()),
+                modified: timestamp(entry.last_modified()),
+                is_current: entry.is_latest() == Some(true),
+                key_is_deleted: false,
+            }));
+            if page.is_truncated() != Some(true) {
+                break;
+            }
+            request = request
+                .set_key_marker(page.next_key_marker)
+                .set_version_id_marker(page.next_version_id_marker);
+        }
+        versions.iter_mut().for_each(|entry| entry.key_is_deleted = deleted.contains(&entry.key));
+        Ok(versions)
+    }
+
+    async fn list_folders(&self, bucket: &str, prefix: &str) -> Result<Vec<String>> {
+        let pages = self
+            .s3()
+            .list_objects_v2()
+            .bucket(bucket)
+            .prefix(prefix)
+            .delimiter("/")
+            .into_paginator();
+        let pages = pages.send().try_collect().await.called("ListObjectsV2")?;
+        let folders = pages.iter().flat_map(|page| page.common_prefixes());
+        Ok(folders
+            .filter_map(|folder| {
+                Some(folder.prefix()?.strip_prefix(prefix)?.strip_suffix('/')?.to_owned())
+            })
+            .collect())
+    }
+
+    async fn delete(&self, object: &ObjectRef) -> Result<()> {
+        let request = self.s3().delete_object().bucket(&object.bucket).key(&object.key);
+        request
+            .set_version_id(object.version.clone())
+            .send()
+            .await
+            .called("DeleteObject")
+            .optional()
+            .map(drop)
+    }
+}

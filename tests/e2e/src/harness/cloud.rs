@@ -1,0 +1,149 @@
+use std::{
+    io::{BufRead, BufReader},
+    process::{Child, Command, Stdio},
+};
+
+use aws_config::{BehaviorVersion, Region, retry::RetryConfig};
+use aws_sdk_s3::config::Credentials;
+use hotdrop_aws::Aws;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{block_on, in_project};
+
+pub const REGION: &str = "us-east-1";
+
+/// It stops when this is dropped, or when the tests' process ends.
+pub struct LocalCloud {
+    launcher: Child,
+    http: reqwest::Client,
+    pub endpoint: String,
+    pub aws: Aws,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Call {
+    pub time: f64,
+    pub service: String,
+    pub operation: String,
+    pub resource: Option<String>,
+    pub caller: Option<String>,
+    pub status: u16,
+}
+
+impl Call {
+    pub fn is_read(&self) -> bool {
+        ["Get", "List", "Describe", "Head"].iter().any(|verb| self.operation.starts_with(verb))
+    }
+}
+
+impl LocalCloud {
+    pub fn start(options: &[&str]) -> Self {
+        let mut launcher = Command::new(in_project(".tools/venv/bin/python"))
+            .args(["-m", "localcloud", "--exit-with-stdin"])
+            .args(options)
+            .env("PYTHONPATH", in_project("infra/local"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("the local cloud is not installed: run `make test`");
+        let mut line = String::new();
+        BufReader::new(launcher.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        let endpoint =
+            serde_json::from_str::<Value>(&line).unwrap()["endpoint"].as_str().unwrap().to_owned();
+        let config = aws_config::defaults(BehaviorVersion::latest())
+            .endpoint_url(&endpoint)
+            .region(Region::new(REGION))
+            .credentials_provider(Credentials::new("test", "test", None, None, "test"))
+            .retry_config(RetryConfig::standard().with_max_attempts(10));
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        Self { launcher, http, aws: Aws::new(block_on(config.load()), None), endpoint }
+    }
+
+    /// All that a program needs to reach this cloud, and no other.
+    pub fn environment(&self) -> [(&str, &str); 7] {
+        [
+            ("AWS_ENDPOINT_URL", &self.endpoint),
+            ("AWS_REGION", REGION),
+            ("AWS_ACCESS_KEY_ID", "test"),
+            ("AWS_SECRET_ACCESS_KEY", "test"),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_CONFIG_FILE", "/dev/null"),
+            ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
+        ]
+    }
+
+    fn control(&self, method: Method, path: &str, body: &Value) -> Value {
+        block_on(async {
+            let request = self.http.request(method, format!("{}/_local/{path}", self.endpoint));
+            let answer = request.json(body).send().await.unwrap();
+            let (status, text) = (answer.status(), answer.text().await.unwrap());
+            assert!(status.is_success(), "{path}: {text}");
+            serde_json::from_str(&text).unwrap_or_default()
+        })
+    }
+
+    fn read(&self, path: &str) -> Value {
+        self.control(Method::GET, path, &json!({}))
+    }
+
+    /// Where the call log stands now.
+    pub fn mark(&self) -> u64 {
+        self.read(&format!("calls?since={}", u32::MAX))["next"].as_u64().unwrap()
+    }
+
+    pub fn calls_since(&self, mark: u64) -> Vec<Call> {
+        serde_json::from_value(self.read(&format!("calls?since={mark}"))["calls"].take()).unwrap()
+    }
+
+    /// Every line that a function has printed.
+    pub fn logs(&self) -> Vec<String> {
+        let logs = self.read("logs")["logs"].take();
+        logs.as_array()
+            .unwrap()
+            .iter()
+            .map(|log| log["line"].as_str().unwrap().to_owned())
+            .collect()
+    }
+
+    pub fn events(&self) -> Vec<Value> {
+        serde_json::from_value(self.read("events")["events"].take()).unwrap()
+    }
+
+    pub fn add_fault(&self, rule: Value) -> String {
+        self.control(Method::POST, "faults", &rule)["id"].to_string().replace('"', "")
+    }
+
+    pub fn remove_fault(&self, id: &str) {
+        self.control(Method::DELETE, &format!("faults/{id}"), &json!({}));
+    }
+
+    pub fn times_fired(&self, id: &str) -> u64 {
+        let faults = self.read("faults")["faults"].take();
+        let is_it = |rule: &&Value| rule["id"].to_string().replace('"', "") == id;
+        faults.as_array().unwrap().iter().find(is_it).unwrap()["fired"].as_u64().unwrap()
+    }
+
+    pub fn fire_schedule(&self) {
+        self.control(Method::POST, "schedule", &json!({}));
+    }
+
+    /// A function's answer, or its error's payload.
+    pub fn invoke(&self, function: &str, payload: &Value) -> Result<Value, Value> {
+        let request = self.aws.lambda().invoke().function_name(function);
+        let answer = block_on(request.payload(payload.to_string().into_bytes().into()).send());
+        let answer =
+            answer.map_err(|error| json!(hotdrop_aws::classify("Invoke", &error).message))?;
+        let body =
+            serde_json::from_slice(answer.payload().map_or(&[], AsRef::as_ref)).unwrap_or_default();
+        if answer.function_error().is_some() { Err(body) } else { Ok(body) }
+    }
+}
+
+impl Drop for LocalCloud {
+    fn drop(&mut self) {
+        drop(self.launcher.stdin.take());
+        let _ = self.launcher.wait();
+    }
+}
