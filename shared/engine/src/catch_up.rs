@@ -10,7 +10,7 @@ use hotdrop_cloud::{
     functions::Function,
     stacks::{STACK_TYPE, Stack},
 };
-use hotdrop_plan::{DesiredFunction, FunctionChange, Swap};
+use hotdrop_plan::{AliasMove, DesiredFunction, FunctionChange, Swap, VersionPublish, VersionRef};
 use hotdrop_protocol::{
     ResourcePath,
     function::{CodeSource, Setting},
@@ -22,10 +22,10 @@ use crate::{
     Result,
     bypass::tag_property,
     context::{Context, PARALLEL},
-    facts::PhysicalIds,
+    facts::{PhysicalIds, version_number},
     pass::Pass,
     releases::Loaded,
-    swap::update::{CODE, ENVIRONMENT, LAYERS, TAGS},
+    swap::update::{self, CODE, ENVIRONMENT, LAYERS, TAGS},
 };
 
 /// A stack's resources and those of its nested stacks, by path.
@@ -138,21 +138,65 @@ impl Pass<'_> {
             return Ok(());
         }
         let mut swap = Swap::default();
-        for DesiredFunction { change, aliases, .. } in self.describe(live).await? {
+        for DesiredFunction { change, mut aliases, .. } in self.describe(live).await? {
             let mut properties = scope.remove(&change.path).unwrap_or_default();
+            let mut publish = None;
             if spared.contains(&change.path) {
                 properties.remove(CODE);
             } else {
+                if let Some(recorded) = was_recorded.as_deref().filter(|_| deployed.is_some()) {
+                    let wanted = restricted(change.clone(), &properties);
+                    publish = self.replace_misfrozen(wanted, &mut aliases, live, recorded).await?;
+                }
                 let moved = |path: &String| {
-                    with_stand_ins.contains(&change.path) || scope.contains_key(path)
+                    publish.is_some()
+                        || with_stand_ins.contains(&change.path)
+                        || scope.contains_key(path)
                 };
                 swap.aliases.extend(aliases.into_iter().filter(|alias| moved(&alias.path)));
             }
             if !properties.is_empty() {
-                swap.functions.push(self.with_saved_code(restricted(change, &properties), live));
+                let change = FunctionChange { publish, ..restricted(change, &properties) };
+                swap.functions.push(self.with_saved_code(change, live));
             }
         }
         self.begin_repair(&swap).await
+    }
+
+    /// CloudFormation makes a new Version from the function as it runs, hotswaps included. If that
+    /// lacks what is `wanted`, answers a version to stand in for it, and points its aliases there.
+    async fn replace_misfrozen(
+        &self,
+        mut wanted: FunctionChange,
+        aliases: &mut [AliasMove],
+        live: &Loaded,
+        was_recorded: &Loaded,
+    ) -> Result<Option<VersionPublish>> {
+        let ids = PhysicalIds::new(&self.state.record, live);
+        let versions = live.slots.get(&wanted.path).into_iter().flat_map(|slot| &slot.versions);
+        let made = versions.filter(|(path, identity)| {
+            was_recorded.identity_of(path, Some(&wanted.path)) != Some(identity)
+        });
+        let numbered = made.filter_map(|(path, _)| Some((version_number(ids.live(path)?)?, path)));
+        let Some((number, path)) = numbered.max() else { return Ok(None) };
+        let number = number.to_string();
+        let Some(frozen) = self.cx.cloud.functions.get(&wanted.name, Some(&number)).await? else {
+            return Ok(None);
+        };
+        // A version has a description of its own, and no tags.
+        wanted.settings.retain(|setting| {
+            !setting.has_own_call() && !matches!(setting, Setting::Description(_))
+        });
+        wanted.code = wanted.code.filter(|code| code.sha256.is_some());
+        let lacking = update::difference(&wanted, &frozen).update;
+        if lacking.code.is_none() && lacking.settings.is_empty() {
+            return Ok(None);
+        }
+        let misfrozen = VersionRef::Existing(number);
+        for alias in aliases.iter_mut().filter(|alias| alias.to == misfrozen) {
+            alias.to = VersionRef::Published;
+        }
+        Ok(Some(VersionPublish { path: path.clone(), description: None, code_sha256: None }))
     }
 
     /// Drops each stand-in whose place the stack's own resource can take.

@@ -24,7 +24,7 @@ impl Pass<'_> {
         };
         let mut run = prepared.run;
         self.record_code_hashes(&run);
-        run.functions.retain(|step| step.forward != Update::default());
+        run.functions.retain(|step| step.forward != Update::default() || step.publish.is_some());
         run.aliases.retain(|step| !matches!(&step.to.to, VersionRef::Existing(to) if step.at == Routing::all_to(to)));
         if !(run.functions.is_empty() && run.aliases.is_empty()) {
             self.state.repair = Some(run);
@@ -37,6 +37,11 @@ impl Pass<'_> {
         let next = swap::advance(self.cx, &mut run).await?;
         self.forget_what_was_seen();
         if run.stage == Stage::Done {
+            if run.functions.iter().any(|step| step.version.is_some())
+                && let Some(live) = self.live().await?
+            {
+                self.record_swapped(&run, &live);
+            }
             self.state.repair = None;
             self.end_repair(&run);
         } else if self.state.repair.replace(run.clone()) == Some(run) {

@@ -40,8 +40,14 @@ pub(super) async fn move_all(
     let all_or_nothing = run.kind == Kind::Deploy;
     let mut moves = Vec::new();
     for step in run.aliases.iter_mut().filter(|step| step.failure.is_none()) {
-        let version = destination(step, &run.functions)
-            .ok_or(Error::Inconsistent("an alias follows a version that is not published"))?;
+        let version = match destination(step, &run.functions) {
+            Some(version) => version,
+            // The repair of its function has failed, and says so.
+            None if !all_or_nothing => continue,
+            None => {
+                return Err(Error::Inconsistent("an alias follows a version that is not published"));
+            }
+        };
         let routing = match percent {
             None => Routing::all_to(version),
             Some(percent) if can_split(step, version) => Routing {
