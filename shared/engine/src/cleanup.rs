@@ -86,6 +86,9 @@ impl Pass<'_> {
             OwnVersion::Layer { arn } => lambda.delete_layer_version(arn).await,
         };
         let refusal = deleted.err().filter(|error| error.kind != ErrorKind::NotFound);
+        if let Some(error) = refusal.clone().filter(|error| error.kind == ErrorKind::Transient) {
+            return Err(error.into());
+        }
         Ok(refusal
             .inspect(|error| tracing::warn!(?version, %error, "a version was not deleted"))
             .is_none())
