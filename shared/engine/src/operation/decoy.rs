@@ -56,7 +56,7 @@ impl Pass<'_> {
             return Ok(swap);
         };
         let ids = PhysicalIds::new(&self.state.record, &release);
-        for (path, slot) in &release.slots {
+        for (path, slot) in release.slots.iter().filter(|(_, slot)| !slot.is_layer) {
             let is_new = |(version, identity): &(&String, &String)| {
                 recorded.identity_of(version, Some(path)) != Some(identity)
             };
