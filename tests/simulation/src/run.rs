@@ -41,6 +41,9 @@ impl Snapshot {
             let mut run = Run { driver, ledger: self.ledger.clone(), calls: Vec::new() };
             for step in steps.iter().chain([&Step::Check]) {
                 run.take(step).await?;
+                if run.ledger.needs_a_person {
+                    break;
+                }
             }
             let world = run.driver.hub.lock().world.clone();
             Ok((Self { world, ledger: run.ledger }, run.calls))

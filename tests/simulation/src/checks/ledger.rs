@@ -32,6 +32,8 @@ pub struct Ledger {
     pub never_settles: bool,
     /// AWS was made to fail a stack's update, at any time.
     pub updates_failed: bool,
+    /// AWS allowed neither the new release nor the old, and the run ends there.
+    pub needs_a_person: bool,
     apps: Vec<App>,
     deleted_keys: Vec<String>,
 }
@@ -43,6 +45,7 @@ pub struct Round {
     pub obstructed: bool,
     /// Someone else changed the stack, so the history does not tell the whole story.
     pub changed_by_hand: bool,
+    pub deployed_by_hand: Vec<App>,
 }
 
 #[derive(Clone)]
@@ -67,8 +70,11 @@ impl Ledger {
             Step::DeployByHand(app) => {
                 self.apps.push(*app);
                 self.round.changed_by_hand = true;
+                self.round.deployed_by_hand.push(*app);
             }
-            Step::DeleteByHand => self.round = Round { obstructed: true, changed_by_hand: true },
+            Step::DeleteByHand => {
+                (self.round.obstructed, self.round.changed_by_hand) = (true, true)
+            }
             Step::DeleteArtifact(build) => self.deleted_keys.push(app::artifact_key(*build)),
             Step::FailUpdates(_) => self.updates_failed = true,
             Step::Decide(decision) => {

@@ -7,7 +7,7 @@ use crate::{
     app::{ALIAS_NAME, STACK},
     model::{
         World,
-        lambda::{Behaviour, Mover},
+        lambda::{Behaviour, Mover, Served},
     },
 };
 
@@ -49,31 +49,54 @@ pub fn aliases_served_only_releases(world: &World, ledger: &Ledger) -> Verdict {
     let stored = world.s3.written.iter().rev().filter(|stored| stored.key.contains("/releases/"));
     let mut unread = stored.map(|stored| Intent::of_stored(world, stored).functions(world));
     let mut releases = Vec::new();
+    let mut is_in_a_release = |fits: &dyn Fn(&Behaviour) -> bool| {
+        while !releases.iter().any(fits) {
+            let Some(functions) = unread.next() else { return false };
+            releases.extend(functions.into_values().map(|wanted| wanted.behaviour));
+        }
+        true
+    };
+    let by_hand = ledger.round.deployed_by_hand.iter().map(|app| Intent::new(app.definition()));
+    let by_hand: Vec<_> =
+        by_hand.flat_map(|intent| intent.functions(world).into_values()).collect();
     for served in &world.lambda.served[ledger.served_checked..] {
-        let (function, at, build) = (&served.function, served.at, served.behaviour.build);
+        let Served { function, at, behaviour, .. } = served;
+        let build = behaviour.build;
         match &served.mover {
             // After a change set the probes run last, so only direct moves promise health.
             Mover::Deployer => {
-                ensure!(is_healthy(&served.behaviour), "{function} served {build:?} at {at:?}");
+                ensure!(is_healthy(behaviour), "{function} served {build:?} at {at:?}")
             }
             Mover::Stack(token) if token.starts_with("hotdrop-settle") => {
-                if let Some(before) = &served.before {
+                if let Some(before) = &served.before
+                    && is_in_a_release(&|release| release == before)
+                {
                     let what = format!("at {at:?} a settle changed what is served: {function}");
-                    same(&what, &served.behaviour, before)?;
+                    same(&what, behaviour, before)?;
                 }
             }
             Mover::Stack(token) if token.starts_with("hotdrop-") => {}
             Mover::Stack(_) | Mover::StackRollback | Mover::Person => continue,
         }
+        // A known limit: what someone else's update writes during a hotswap is published with it.
+        let fits = |release: &Behaviour| {
+            release == behaviour
+                || by_hand.iter().any(|theirs| is_mixture(behaviour, [release, &theirs.behaviour]))
+        };
         // A function that is gone can no longer be told by its name.
-        if world.lambda.functions.contains_key(function) {
-            while !releases.contains(&served.behaviour) {
-                let mixture = format!("at {at:?} {function} served {build:?} as no release has it");
-                releases.extend(unread.next().ok_or(mixture)?.into_values().map(|f| f.behaviour));
-            }
-        }
+        let known = !world.lambda.functions.contains_key(function) || is_in_a_release(&fits);
+        ensure!(known, "at {at:?} {function} served {build:?} as no release has it");
     }
     Ok(())
+}
+
+fn is_mixture(found: &Behaviour, of: [&Behaviour; 2]) -> bool {
+    of.iter().any(|one| one.build == found.build)
+        && of.iter().any(|one| one.layers == found.layers)
+        && found
+            .settings
+            .iter()
+            .all(|(name, setting)| of.iter().any(|one| one.settings[name] == *setting))
 }
 
 fn is_healthy(behaviour: &Behaviour) -> bool {

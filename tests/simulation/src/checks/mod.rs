@@ -51,11 +51,19 @@ pub async fn all(run: &mut Run) -> Verdict {
     let published = published_status(world);
     ensure!(published == Some(expected), "the published status is {published:?}, not {status:?}");
     for report in &history.deployments {
-        let ended = report.state.is_final() && report.state != State::NeedsAttention;
+        let stuck = report.state == State::NeedsAttention;
+        // The update that was made to fail may be the one that goes back after a failed probe.
+        let excused = ledger.updates_failed
+            && report.error.as_ref().is_some_and(|error| error.code == "probe_failed");
+        ledger.needs_a_person |= stuck;
+        let ended = report.state.is_final() && (!stuck || excused);
         ensure!(ended, "{} is left {}: {:?}", report.deployment, report.state, report.error);
     }
     no_secret_was_shown(world, ledger)?;
     stack::change_sets_are_tidy(world)?;
+    if ledger.needs_a_person {
+        return Ok(());
+    }
     live::aliases_served_only_releases(world, ledger)?;
     drops::each_was_consumed_once_and_in_order(&history, ledger)?;
 

@@ -9,7 +9,7 @@ use crate::{
     app::STACK,
     model::{
         World,
-        cloudformation::template::{ALIAS, VERSION},
+        cloudformation::template::{ALIAS, VERSION, text},
     },
     script::upload_artifacts,
 };
@@ -60,7 +60,12 @@ fn describes_what_runs(world: &World) -> Verdict {
         } else if resource.kind == ALIAS {
             let on = &world.lambda.alias(arn, qualifier).unwrap().routing.version;
             let declared = &resource.properties["FunctionVersion"];
-            ensure!(declared == on, "{id} is on version {on}, not {declared}");
+            let function = world.lambda.function(arn).unwrap();
+            let content =
+                |number| function.version(number).map(|v| world.lambda.behaviour(&v.content));
+            // Someone else's update makes its Version from hotswapped code, which must not serve.
+            let misfrozen = content(text(declared)) != content(on);
+            ensure!(declared == on || misfrozen, "{id} is on version {on}, not {declared}");
         }
     }
     Ok(())

@@ -111,6 +111,15 @@ fn a_pin_outlasts_someone_elses_update() {
 }
 
 #[test]
+fn someone_elses_update_of_an_unsettled_stack_ends_on_their_code() {
+    let theirs = App::first().with(|app| app.api.memory = 512);
+    let mut given = deployed(App::first(), json!({"settle_after": "never"}));
+    given.extend([Check, Push(App::first().with(|app| app.api.build = Build::healthy(3)))]);
+    Scenario { given, when: vec![DeployByHand(theirs)], then: ends(Succeeded, theirs) }
+        .survives_every_stop();
+}
+
+#[test]
 fn a_destroyed_stack_stays_gone() {
     let then = Outcome {
         runs: None,
