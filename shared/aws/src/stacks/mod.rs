@@ -24,6 +24,11 @@ use crate::{
 
 const MOST_EVENTS_WITHOUT_MARK: usize = 1000;
 
+/// A change set is addressed by its stack's name. Only the stack that has the name now has any.
+fn name_of(stack: &str) -> &str {
+    stack.split('/').nth(1).unwrap_or(stack)
+}
+
 #[async_trait]
 impl Stacks for Aws {
     async fn describe(&self, stack: &str) -> Result<Option<Stack>> {
@@ -122,7 +127,7 @@ impl Stacks for Aws {
         let request = self
             .cloudformation()
             .create_change_set()
-            .stack_name(&set.stack)
+            .stack_name(name_of(&set.stack))
             .change_set_name(&set.name)
             .client_token(&set.name)
             .change_set_type(if set.creates_stack {
@@ -148,7 +153,7 @@ impl Stacks for Aws {
 
     async fn describe_change_set(&self, stack: &str, name: &str) -> Result<Option<ChangeSet>> {
         let request =
-            self.cloudformation().describe_change_set().stack_name(stack).change_set_name(name);
+            self.cloudformation().describe_change_set().stack_name(name_of(stack)).change_set_name(name);
         let (mut changes, mut token) = (Vec::new(), None);
         loop {
             let page = request.clone().set_next_token(token).send().await;
@@ -175,7 +180,7 @@ impl Stacks for Aws {
 
     async fn validation_failures(&self, stack: &str, name: &str) -> Result<Vec<String>> {
         let request =
-            self.cloudformation().describe_events().stack_name(stack).change_set_name(name);
+            self.cloudformation().describe_events().stack_name(name_of(stack)).change_set_name(name);
         let events = request
             .filters(EventFilter::builder().failed_events(true).build())
             .into_paginator()
@@ -195,7 +200,7 @@ impl Stacks for Aws {
 
     async fn execute_change_set(&self, stack: &str, name: &str) -> Result<()> {
         let request =
-            self.cloudformation().execute_change_set().stack_name(stack).change_set_name(name);
+            self.cloudformation().execute_change_set().stack_name(name_of(stack)).change_set_name(name);
         request
             .client_request_token(name)
             .disable_rollback(false)
@@ -207,7 +212,7 @@ impl Stacks for Aws {
 
     async fn delete_change_set(&self, stack: &str, name: &str) -> Result<()> {
         let request =
-            self.cloudformation().delete_change_set().stack_name(stack).change_set_name(name);
+            self.cloudformation().delete_change_set().stack_name(name_of(stack)).change_set_name(name);
         request.send().await.called("DeleteChangeSet").optional().map(drop)
     }
 
