@@ -14,6 +14,7 @@ use hotdrop_store::{Store, state::OwnVersion};
 
 use crate::{
     Result,
+    facts::version_number,
     pass::{Next, Pass},
     releases::{self, files},
 };
@@ -62,6 +63,15 @@ impl Needed {
         self.versions.contains(&entry.version)
             || (entry.is_current && self.keys.contains(&entry.key))
     }
+}
+
+/// Newer than every version of its function that is in use. CloudFormation would refuse to create
+/// its equal, so it would stop a plain deploy of the template that it came from.
+fn is_ahead_of(in_use: &[String], version: &OwnVersion) -> bool {
+    let OwnVersion::Function { name, version } = version else { return false };
+    let of_function = in_use.iter().filter(|arn| arn.contains(&format!(":{name}:")));
+    let newest = of_function.filter_map(|arn| version_number(arn)).max();
+    newest.is_some() && version.parse().ok() > newest
 }
 
 impl Pass<'_> {
@@ -144,9 +154,9 @@ impl Pass<'_> {
             };
             let count = newer.entry(family).or_default();
             *count = count.saturating_add(1);
-            if *count > self.cx.policy.keep_versions.get()
-                && !in_use.iter().any(|arn| arn.ends_with(&arn_ending))
-            {
+            let is_surplus = *count > self.cx.policy.keep_versions.get()
+                || (record.unsettled.is_none() && is_ahead_of(&in_use, version));
+            if is_surplus && !in_use.iter().any(|arn| arn.ends_with(&arn_ending)) {
                 surplus.push(version.clone());
             }
         }
