@@ -228,7 +228,20 @@ impl Walk<'_> {
             code_sha256: guard.unwrap_or(&function.code_sha256),
             revision: &function.revision,
         };
-        let version = self.attempt.cx.cloud.functions.publish_version(&step.name, request).await?;
+        let lambda = &self.attempt.cx.cloud.functions;
+        // Publishing again may make a second version, and nothing would ever delete the first.
+        let newest =
+            if self.attempt.uncertain { lambda.newest_version(&step.name).await? } else { None };
+        let left_by_lost_worker = newest.filter(|newest| {
+            newest.modified >= Some(self.attempt.since)
+                && newest.code_sha256 == request.code_sha256
+                && newest.settings == function.settings
+        });
+        let version = match left_by_lost_worker {
+            // A listing does not show whether a snapshot is ready.
+            Some(newest) => lambda.get(&step.name, Some(&newest.version)).await?.unwrap_or(newest),
+            None => lambda.publish_version(&step.name, request).await?,
+        };
         // A version carries the time of the last update before it, or a later one.
         let updated = step.forward.code.is_some() || !step.forward.settings.is_empty();
         // A lost worker may have published it, before this one sent the updates again.
