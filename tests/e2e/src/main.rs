@@ -2,5 +2,16 @@
 
 #![allow(clippy::unwrap_used, reason = "the harness fails a test as an assertion does")]
 
+mod all_or_nothing;
+mod bad_input;
+mod change_sets;
+mod command;
+mod differential;
+mod drift;
 mod harness;
+mod order;
+mod projects;
 mod routes;
+mod settle;
+mod upkeep;
+mod watch;

@@ -2,6 +2,7 @@
 
 mod cloud;
 mod deployer;
+mod folder;
 mod stack;
 pub mod template;
 
@@ -13,6 +14,7 @@ use std::{
 
 pub use cloud::{Call, LocalCloud};
 pub use deployer::{Deployer, PACKAGE, run};
+pub use folder::Folder;
 pub use stack::Stack;
 use tokio::runtime::Runtime;
 

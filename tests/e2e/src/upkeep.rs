@@ -1,0 +1,97 @@
+//! Secrets stay unseen, and what piles up is cleared away.
+
+use hotdrop_cloud::objects::Objects;
+use hotdrop_protocol::report::State::*;
+use serde_json::json;
+
+use crate::harness::{Deployer, Folder, block_on, template::*, until};
+
+#[test]
+fn a_planted_secret_is_in_no_log_event_plan_status_or_output() {
+    let stack = Deployer::shared().stack("secrets");
+    let (deployer, folder) = (stack.deployer, Folder::new());
+    let template = |literal: &str| {
+        let variables = json!({"Variables": {"TOKEN": {"Ref": "Token"}, "LITERAL": literal}});
+        let mut template = with_property(stack.app(&["Api"], "a"), "Api", "Environment", variables);
+        template["Parameters"] = json!({"Token": {"Type": "String", "NoEcho": true}});
+        template["Outputs"] = json!({"Url": {"Value": {"Fn::Sub": "db://${Token}@host"}}});
+        template
+    };
+    let (a, b) = (
+        folder.write("a.json", &template("planted-literal-1")),
+        folder.write("b.json", &template("planted-literal-2")),
+    );
+    let mut seen = String::new();
+    let mut run = |arguments: &[&str]| {
+        for format in [&[][..], &["--json"]] {
+            let ran = deployer.run(&[arguments, format].concat());
+            seen += &format!("{}{}", ran.stdout, ran.stderr);
+        }
+    };
+    run(&["push", &a, "--target", "secrets", "--parameter", "Token=planted-token-1"]);
+    run(&["plan", &b, "--target", "secrets", "--parameter", "Token=planted-token-2"]);
+    run(&[
+        "diff",
+        &a,
+        &b,
+        "--parameter",
+        "Token=planted-token-2",
+        "--old-parameter",
+        "Token=planted-token-1",
+    ]);
+    let message = "bad values planted-literal-2 and planted-token-1";
+    let quoting = json!({"kind": "error", "status": 400, "code": "InvalidParameterValueException", "message": message});
+    stack.fault("UpdateFunctionConfiguration", "Api", Some(1), quoting);
+    run(&["push", &b, "--target", "secrets"]);
+    stack.edit_variables("Api", &[("TOKEN", "planted-by-hand")]);
+    for command in ["drift", "outputs", "status", "history"] {
+        run(&[command, "secrets"]);
+    }
+    seen += &format!("{}{:?}{:?}", stack.status(), deployer.cloud.logs(), deployer.cloud.events());
+    for shown in ["bad values **** and ****", "db://****@host", "Api: Environment"] {
+        assert!(seen.contains(shown), "{shown:?} was never reached");
+    }
+    let leaks: Vec<_> = seen
+        .match_indices("planted-")
+        .map(|(at, _)| seen.get(at.saturating_sub(200)..at + 20))
+        .collect();
+    assert!(leaks.is_empty(), "{leaks:#?}");
+}
+
+#[test]
+fn clean_up_spares_what_an_alias_a_kept_release_or_the_stack_needs() {
+    let stack = Deployer::shared().stack("pruned");
+    stack.set_policy(json!({"keep_versions": 2}));
+    stack.create(&stack.app(&["Api"], "a"));
+    let settled = stack.drop_code("Api", "b");
+    settled.reaches(Succeeded);
+    stack.ok("settle", &[]);
+    let aws = &stack.deployer.cloud.aws;
+    let mut drops = vec![settled.version];
+    let mut versions = Vec::new();
+    for build in ["c", "d", "e", "f", "g"] {
+        let dropped = stack.drop_code("Api", build);
+        dropped.reaches(Succeeded);
+        drops.push(dropped.version);
+        versions.push(stack.function("Api:live").version);
+        if build == "c" {
+            let alias = aws.lambda().create_alias().function_name("pruned-Api").name("theirs");
+            block_on(alias.function_version(&versions[0]).send()).unwrap();
+        }
+        if build == "e" {
+            let message = "Lambda was unable to delete it because it is a replicated function";
+            let refusal = json!({"kind": "error", "status": 400, "code": "InvalidParameterValueException", "message": message});
+            stack.fault("DeleteFunction", "Api", Some(1), refusal);
+        }
+    }
+    // CloudFormation's own, the aliased one, and the newest two.
+    until("the versions to be pruned", || {
+        stack.versions("Api") == ["4", &versions[0], &versions[3], &versions[4]]
+    });
+    until("the code to be pruned", || {
+        let left = block_on(aws.list_versions(stack.bucket(), "stacks/pruned/code/")).unwrap();
+        left.iter().map(|entry| &entry.version).eq([&drops[5], &drops[4], &drops[0]])
+    });
+    stack.ok("rollback", &[]);
+    assert_eq!(stack.serves("Api"), "f");
+}
