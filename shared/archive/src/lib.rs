@@ -7,6 +7,7 @@ mod check;
 mod elf;
 mod error;
 mod hash;
+mod package;
 mod read;
 mod write;
 
@@ -14,5 +15,8 @@ pub use check::{NotAZip, ZIP_TAIL, check_zip, check_zip_tail};
 pub use elf::architecture;
 pub use error::Error;
 pub use hash::{Digest, Sha256, sha256};
+pub use package::{
+    Expectation, MAX_UNZIPPED_BYTES, PackageError, SEARCH_PATH_VARIABLES, check_package,
+};
 pub use read::read_entry;
 pub use write::{zip_path, zip_text};

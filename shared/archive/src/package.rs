@@ -1,0 +1,275 @@
+//! Finds what would keep Lambda from running a package, before anything is changed.
+//!
+//! A false refusal blocks a deployment, so whatever is in doubt passes.
+
+use std::{
+    collections::BTreeMap,
+    io::{Read, Seek},
+};
+
+use zip::{System, ZipArchive};
+
+use crate::{NotAZip, architecture, check_zip};
+
+/// Lambda's limit on a function's unzipped code, layers included.
+pub const MAX_UNZIPPED_BYTES: u64 = 262_144_000;
+
+/// With one of these set, a runtime may find the handler anywhere.
+pub const SEARCH_PATH_VARIABLES: [&str; 7] = [
+    "AWS_LAMBDA_EXEC_WRAPPER",
+    "GEM_PATH",
+    "NODE_OPTIONS",
+    "NODE_PATH",
+    "PYTHONPATH",
+    "RUBYLIB",
+    "RUBYOPT",
+];
+
+const BOOTSTRAP: &str = "bootstrap";
+
+/// The function that a package is for.
+#[derive(Clone, Copy, Debug)]
+pub struct Expectation<'a> {
+    pub runtime: &'a str,
+    pub handler: &'a str,
+    pub architecture: &'a str,
+    /// Also set it for a function that has one of the [`SEARCH_PATH_VARIABLES`].
+    pub has_layers: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PackageError {
+    #[error(transparent)]
+    NotAZip(#[from] NotAZip),
+    #[error(
+        "the zip unpacks to {bytes} bytes, and Lambda takes {MAX_UNZIPPED_BYTES}; \
+         leave out what the function does not need, or deploy an image"
+    )]
+    TooLarge { bytes: u64 },
+    #[error(
+        "the handler {handler:?} needs {file:?}, which is not in the zip; {}",
+        mend(folder, "add the file, or correct the handler")
+    )]
+    MissingHandler { handler: String, file: String, folder: Option<String> },
+    #[error(
+        "the runtime starts a file named `bootstrap`, which is not in the zip; {}",
+        mend(folder, "give the program that name")
+    )]
+    MissingBootstrap { folder: Option<String> },
+    #[error("`bootstrap` is not executable; run `chmod 755 bootstrap`, and zip it again")]
+    BootstrapNotExecutable,
+    #[error(
+        "`bootstrap` is built for {built_for}, but the function runs Linux on {expected}; \
+         build it for that"
+    )]
+    WrongArchitecture { built_for: &'static str, expected: String },
+}
+
+/// `folder` is where the missing file was found instead.
+fn mend(folder: &Option<String>, otherwise: &str) -> String {
+    match folder {
+        Some(folder) => {
+            format!("the zip holds a folder {}/; zip its contents", folder.escape_debug())
+        }
+        None => otherwise.to_owned(),
+    }
+}
+
+/// Reads the zip's directory and the first bytes of a `bootstrap`, and unpacks nothing else.
+pub fn check_package(
+    mut zip: impl Read + Seek,
+    expectation: Expectation<'_>,
+) -> Result<(), PackageError> {
+    check_zip(&mut zip)?;
+    let mut archive = ZipArchive::new(zip).map_err(|_| NotAZip::Damaged)?;
+    let files = Files::of(&archive)?;
+    if files.bytes > MAX_UNZIPPED_BYTES {
+        return Err(PackageError::TooLarge { bytes: files.bytes });
+    }
+    if expectation.runtime.starts_with("provided") {
+        return check_bootstrap(&mut archive, &files, expectation);
+    }
+    match Module::of(expectation.runtime, expectation.handler) {
+        Some(module) if !expectation.has_layers && !module.may_be_in(&files) => {
+            let file = format!("{}{}", module.path, module.language.endings()[0]);
+            let (handler, folder) = (expectation.handler.to_owned(), module.folder_in(&files));
+            Err(PackageError::MissingHandler { handler, file, folder })
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_bootstrap(
+    archive: &mut ZipArchive<impl Read + Seek>,
+    files: &Files,
+    expectation: Expectation<'_>,
+) -> Result<(), PackageError> {
+    let file = match files.by_path.get(BOOTSTRAP) {
+        Some(file) if file.is_link => return Ok(()),
+        Some(file) => file,
+        None if expectation.has_layers => return Ok(()),
+        None => return Err(PackageError::MissingBootstrap { folder: files.folder_of(BOOTSTRAP) }),
+    };
+    if file.mode.is_some_and(|mode| mode & 0o111 == 0) {
+        return Err(PackageError::BootstrapNotExecutable);
+    }
+    // Lambda may know a compression method that this build does not.
+    let Ok(entry) = archive.by_index(file.index) else { return Ok(()) };
+    let mut start = Vec::new();
+    entry.take(20).read_to_end(&mut start).map_err(|_| NotAZip::Damaged)?;
+    let expected = expectation.architecture;
+    match architecture(&start) {
+        Some(found) if found != expected && matches!(expected, "x86_64" | "arm64") => {
+            let built_for = if found == "another" { "another system" } else { found };
+            Err(PackageError::WrongArchitecture { built_for, expected: expected.to_owned() })
+        }
+        _ => Ok(()),
+    }
+}
+
+struct Files {
+    by_path: BTreeMap<String, File>,
+    bytes: u64,
+}
+
+struct File {
+    index: usize,
+    is_link: bool,
+    /// `None` from a system that keeps no modes.
+    mode: Option<u32>,
+}
+
+impl Files {
+    fn of(archive: &ZipArchive<impl Read + Seek>) -> Result<Self, NotAZip> {
+        let mut files = Self { by_path: BTreeMap::new(), bytes: 0 };
+        for index in 0..archive.len() {
+            let entry = archive.by_index_data(index).map_err(|_| NotAZip::Damaged)?;
+            files.bytes = files.bytes.saturating_add(entry.size());
+            let name = String::from_utf8_lossy(entry.name_raw());
+            if !name.ends_with(['/', '\\']) {
+                let mode = entry.unix_mode().filter(|mode| *mode != 0);
+                let mode = mode.filter(|_| entry.system() == System::Unix);
+                let file = File { index, is_link: entry.is_symlink(), mode };
+                files.by_path.insert(joined(name.split(['/', '\\'])), file);
+            }
+        }
+        Ok(files)
+    }
+
+    /// The nearest folder that holds this path.
+    fn folder_of(&self, path: &str) -> Option<String> {
+        let ending = format!("/{path}");
+        let folders = self.by_path.keys().filter_map(|name| name.strip_suffix(&ending));
+        let is_installed = |folder: &&str| folder.contains("node_modules");
+        folders.filter(|it| !is_installed(it)).min_by_key(|it| it.len()).map(str::to_owned)
+    }
+}
+
+fn joined<'a>(parts: impl Iterator<Item = &'a str>) -> String {
+    parts.filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/")
+}
+
+#[derive(Clone, Copy)]
+enum Language {
+    Python,
+    Node,
+    Ruby,
+}
+
+impl Language {
+    fn of(runtime: &str) -> Option<Self> {
+        match &runtime[..runtime.find(|c: char| c.is_ascii_digit())?] {
+            "python" => Some(Self::Python),
+            "nodejs" => Some(Self::Node),
+            "ruby" => Some(Self::Ruby),
+            _ => None,
+        }
+    }
+
+    /// What may follow a module's path in a file's name, the usual ending first.
+    fn endings(self) -> &'static [&'static str] {
+        match self {
+            Self::Python => &[".py", ".pyc", ".so", "/__init__.py", "/__init__.pyc"],
+            Self::Node => &[
+                ".js",
+                ".mjs",
+                ".cjs",
+                "",
+                ".ts",
+                ".mts",
+                ".cts",
+                ".node",
+                "/index.js",
+                "/index.node",
+                "/package.json",
+            ],
+            Self::Ruby => &[".rb", ".so"],
+        }
+    }
+}
+
+/// The file that a handler names, without its ending.
+struct Module {
+    language: Language,
+    path: String,
+}
+
+impl Module {
+    fn of(runtime: &str, handler: &str) -> Option<Self> {
+        let language = Language::of(runtime)?;
+        if handler.starts_with('/') || handler.contains("..") {
+            return None;
+        }
+        let path = match language {
+            Language::Python => joined(handler.rsplit_once('.')?.0.split(['.', '/'])),
+            // What follows the first dot may be nested: `app.api.handle`.
+            Language::Node | Language::Ruby => {
+                let (folder, file) = handler.rsplit_once('/').unwrap_or(("", handler));
+                joined(folder.split('/').chain([file.split_once('.')?.0]))
+            }
+        };
+        Some(Self { language, path })
+    }
+
+    fn may_be_in(&self, files: &Files) -> bool {
+        files.by_path.iter().any(|(name, file)| {
+            let is_behind_link = file.is_link
+                && self
+                    .path
+                    .strip_prefix(name)
+                    .is_some_and(|it| it.is_empty() || it.starts_with('/'));
+            is_behind_link || self.is(name) || self.may_be_installed_as(name, file)
+        })
+    }
+
+    fn is(&self, name: &str) -> bool {
+        name.strip_prefix(&self.path).is_some_and(|ending| {
+            // A compiled module has its platform in its name: `app.cpython-313-x86_64-linux-gnu.so`.
+            let is_compiled = ending.ends_with(".so")
+                && (ending.starts_with('.') || ending.starts_with("/__init__."));
+            is_compiled || self.language.endings().contains(&ending)
+        })
+    }
+
+    fn may_be_installed_as(&self, name: &str, file: &File) -> bool {
+        match self.language {
+            Language::Python => false,
+            // A package's `exports` may map any path in it to any file.
+            Language::Node => name.split_once("node_modules").is_some_and(|(folder, rest)| {
+                let package = rest.split('/').nth(1).and_then(|part| part.split('.').next());
+                self.path.starts_with(folder)
+                    && package
+                        .map_or(file.is_link, |it| self.path.split('/').any(|part| part == it))
+            }),
+            Language::Ruby => {
+                (name.starts_with("vendor/") || name.starts_with("lib/"))
+                    && name.match_indices('/').any(|(at, _)| self.is(&name[at + 1..]))
+            }
+        }
+    }
+
+    fn folder_in(&self, files: &Files) -> Option<String> {
+        let endings = self.language.endings().iter();
+        endings.filter_map(|ending| files.folder_of(&format!("{}{ending}", self.path))).next()
+    }
+}
