@@ -1,0 +1,21 @@
+use hotdrop_template::Position;
+
+/// Why a definition is refused. It names a field and never quotes a value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file}, line {}: {message}", at.line)]
+pub struct Error {
+    pub file: String,
+    pub at: Position,
+    /// The field, the cause, then the mend.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "`source_code_hash` is {expected}, but the code's hash is {found}; \
+     upload the code that it stands for, or correct it"
+)]
+pub struct HashMismatch {
+    pub expected: String,
+    pub found: String,
+}
