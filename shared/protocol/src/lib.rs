@@ -10,6 +10,7 @@ pub mod policy;
 mod policy_values;
 pub mod release;
 pub mod report;
+pub mod runtime;
 mod secret;
 mod target;
 

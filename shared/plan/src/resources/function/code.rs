@@ -5,6 +5,7 @@ use hotdrop_protocol::{
     function::{Code, CodeSource},
     release::ObjectRef,
 };
+use hotdrop_runtimes::Catalogue;
 
 use super::is_image;
 use crate::{
@@ -145,12 +146,11 @@ pub fn by_digest(uri: &str, digest: &str) -> String {
 fn inline_source(text: &str, runtime: &Value) -> Result<CodeSource, Gap> {
     let file_name = runtime.as_str().and_then(inline_file_name);
     let file_name = file_name.ok_or_else(|| Gap::invalid("for Node.js or Python to be inline"))?;
-    Ok(CodeSource::Inline { file_name: file_name.to_owned(), text: text.into() })
+    Ok(CodeSource::Inline { file_name, text: text.into() })
 }
 
-fn inline_file_name(runtime: &str) -> Option<&'static str> {
-    let families = [("nodejs", "index.js"), ("python", "index.py")];
-    families.into_iter().find(|(family, _)| runtime.starts_with(family)).map(|(_, file)| file)
+fn inline_file_name(runtime: &str) -> Option<String> {
+    Catalogue::built_in().inline_file_name(runtime)
 }
 
 fn architecture(architectures: &Value) -> Result<String, Gap> {

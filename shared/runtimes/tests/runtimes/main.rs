@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used)]
+
+mod builds;
+mod catalogue;
+mod sources;
+mod support;
