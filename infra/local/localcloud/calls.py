@@ -95,4 +95,8 @@ def _resource(service: str, fields: Json) -> str:
         change_set = cloudformation._change_sets.get(first("ChangeSetName"), {})
         name = first("StackName") or change_set.get("StackName", "")
         return name.partition(":stack/")[2].partition("/")[0] or name
+    if service == "codebuild":
+        # A build's id, and its ARN after `:build/`, start with the project's name.
+        build = first("id") or str(next(iter(fields.get("ids") or []), ""))
+        return first("projectName", "name") or build.rpartition(":build/")[2].partition(":")[0]
     return first("QueueUrl").rpartition("/")[2] or first(*_NAMING_FIELDS)

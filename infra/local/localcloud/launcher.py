@@ -1,6 +1,7 @@
 """Starts the emulator in a process group of its own, and ends that group."""
 
 import http.client
+import json
 import os
 import shutil
 import signal
@@ -94,6 +95,7 @@ def _emulator_environment(port: int, folder: Path, auth: bool) -> dict[str, str]
         "HOME": str(folder / "home"),
         "TMPDIR": str(folder / "tmp"),
         "LOCALCLOUD_FOLDER": str(folder),
+        "LOCALCLOUD_BUILD_VARIABLES": json.dumps(_build_variables(os.pathsep.join(path))),
         "BIND_HOST": HOST,
         "MINISTACK_HOST": HOST,
         "GATEWAY_PORT": str(port),
@@ -104,6 +106,18 @@ def _emulator_environment(port: int, folder: Path, auth: bool) -> dict[str, str]
         "DOCKER_HOST": f"unix://{folder}/none.sock",
         "AUTH": "true" if auth else "false",
         "LOG_LEVEL": os.environ.get("LOCALCLOUD_LOG", "ERROR"),
+    }
+
+
+def _build_variables(path: str) -> dict[str, str]:
+    """All that a build gets of the host: enough to find its tools from another `HOME`."""
+    toolchain = {name: os.environ[name] for name in ["RUSTUP_TOOLCHAIN"] if name in os.environ}
+    return toolchain | {
+        "PATH": path,
+        "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup")),
+        "TMPDIR": tempfile.gettempdir(),
+        "LANG": "C.UTF-8",
+        "AWS_EC2_METADATA_DISABLED": "true",
     }
 
 

@@ -2,6 +2,7 @@
 
 from localcloud.mends import (
     aliases,
+    builds,
     change_sets,
     function_updates,
     invocations,
@@ -37,5 +38,6 @@ def install() -> None:
         nested_stacks,
         change_sets,
         stack_records,
+        builds,
     ):
         mend.install()
