@@ -18,11 +18,19 @@ WATCH_PORT ?= 9000
 # Every build selects the same targets: another selection means other features, and the SDK anew.
 EVERYTHING := --workspace --all-targets --locked
 
-.PHONY: test lint build demo dist watch invoke clean
+.PHONY: test simulate docs lint build demo dist watch invoke clean
 
 test: lint build
-	cargo test $(EVERYTHING)
+	cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
+	$(MAKE) simulate
 	cd infra/local && pytest -q
+
+# SEEDS=100000 runs more, and SEED=n one with its trace.
+simulate:
+	STOP=every cargo test --locked -p hotdrop-simulation --profile simulation
+
+docs: build
+	for file in function policy release; do target/debug/hotdrop config schema $$file > docs/schemas/$$file.json; done
 
 lint: $(TOOLS)
 	cargo fmt --all --check

@@ -2,6 +2,8 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::LanguageExtensions
 Description: hotdrop, the event-driven serverless deployer. Made and changed by `hotdrop install`.
 
+# `install` expands the loops before it sends this.
+#
 # The drop bucket's notification names a function, and the functions name the bucket. To break that
 # circle, both buckets have names that follow from the stack's, and are referred to by those.
 
@@ -9,6 +11,9 @@ Parameters:
   PackageKey:
     Type: String
     Description: The Lambda package, in the drop bucket.
+  PackageSha256:
+    Type: String
+    Description: What each version must run.
   Build:
     Type: String
     Description: Differs whenever the package or the functions' settings do, which publishes new versions.
@@ -28,7 +33,7 @@ Parameters:
     Description: The functions and layers that may be hotswapped.
   PassableRoleArns:
     Type: CommaDelimitedList
-    Description: The roles that may be passed to CloudFormation, beside the execution role.
+    Description: The roles that may be given to stacks and standalone functions, beside the execution role.
   ExecutionPolicyArns:
     Type: CommaDelimitedList
     Description: What a dropped template may do.
@@ -67,6 +72,9 @@ Resources:
           - Event: s3:ObjectCreated:*
             Function: !Ref UploadAlias
             Filter: { S3Key: { Rules: [{ Name: prefix, Value: stacks/ }] } }
+          - Event: s3:ObjectCreated:*
+            Function: !Ref UploadAlias
+            Filter: { S3Key: { Rules: [{ Name: prefix, Value: functions/ }] } }
 
   StateBucket:
     Type: AWS::S3::Bucket
@@ -84,6 +92,7 @@ Resources:
         Rules:
           - { Id: old-journals, Status: Enabled, NoncurrentVersionExpiration: { NoncurrentDays: 7 }, ExpiredObjectDeleteMarker: true }
           - { Id: transient, Status: Enabled, Prefix: transient/, ExpirationInDays: 1 }
+          - { Id: build-cache, Status: Enabled, Prefix: cache/, ExpirationInDays: 30 }
 
   Fn::ForEach::BucketPolicies:
     - Bucket
@@ -170,12 +179,14 @@ Resources:
               HOTDROP_DROP_BUCKET: !Sub ${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}
               HOTDROP_STATE_BUCKET: !Ref StateBucket
               HOTDROP_WAKE_QUEUE: !Ref WakeQueue
+              HOTDROP_BUILD_PROJECT: !Ref BuildProject
               HOTDROP_EXECUTION_ROLE: !GetAtt ExecutionRole.Arn
       ${Trigger}Version:
         Type: AWS::Lambda::Version
         Properties:
           FunctionName: !Ref
             Fn::Sub: ${Trigger}Function
+          CodeSha256: !Ref PackageSha256
           Description: !Sub hotdrop build ${Build}
       ${Trigger}Alias:
         Type: AWS::Lambda::Alias
@@ -185,6 +196,28 @@ Resources:
             Fn::Sub: ${Trigger}Function
           FunctionVersion:
             Fn::GetAtt: [!Sub "${Trigger}Version", Version]
+
+  # Source builds. Each brings its own image and buildspec, and reaches S3 by pre-signed URLs alone.
+
+  BuildLogs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      LogGroupName: !Sub /aws/codebuild/${AWS::StackName}-builds
+      RetentionInDays: 30
+
+  BuildProject:
+    Type: AWS::CodeBuild::Project
+    Properties:
+      Name: !Sub ${AWS::StackName}-builds
+      ServiceRole: !GetAtt BuildRole.Arn
+      Source: { Type: NO_SOURCE, BuildSpec: "version: 0.2" }
+      Artifacts: { Type: NO_ARTIFACTS }
+      Environment: { Type: LINUX_CONTAINER, ComputeType: BUILD_GENERAL1_SMALL, Image: aws/codebuild/standard:7.0 }
+      LogsConfig: { CloudWatchLogs: { Status: ENABLED, GroupName: !Ref BuildLogs } }
+      TimeoutInMinutes: 30
+      QueuedTimeoutInMinutes: 20
 
   # Triggers
 
@@ -217,6 +250,16 @@ Resources:
         detail: { status-details: { detection-status: [DETECTION_COMPLETE, DETECTION_FAILED] } }
       Targets: [{ Id: deployer, Arn: !Ref StackEventAlias }]
 
+  BuildRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: A source build has ended.
+      EventPattern:
+        source: [aws.codebuild]
+        detail-type: [CodeBuild Build State Change]
+        detail: { project-name: [!Ref BuildProject], build-status: [{ anything-but: IN_PROGRESS }] }
+      Targets: [{ Id: deployer, Arn: !Ref StackEventAlias }]
+
   ScheduleRule:
     Type: AWS::Events::Rule
     Properties:
@@ -224,21 +267,17 @@ Resources:
       ScheduleExpression: !Ref Schedule
       Targets: [{ Id: deployer, Arn: !Ref ScheduleAlias }]
 
-  StackStatusPermission:
-    Type: AWS::Lambda::Permission
-    Properties:
-      FunctionName: !Ref StackEventAlias
-      Action: lambda:InvokeFunction
-      Principal: events.amazonaws.com
-      SourceArn: !GetAtt StackStatusRule.Arn
-
-  StackDriftPermission:
-    Type: AWS::Lambda::Permission
-    Properties:
-      FunctionName: !Ref StackEventAlias
-      Action: lambda:InvokeFunction
-      Principal: events.amazonaws.com
-      SourceArn: !GetAtt StackDriftRule.Arn
+  Fn::ForEach::EventPermissions:
+    - Rule
+    - [StackStatus, StackDrift, Build]
+    - ${Rule}Permission:
+        Type: AWS::Lambda::Permission
+        Properties:
+          FunctionName: !Ref StackEventAlias
+          Action: lambda:InvokeFunction
+          Principal: events.amazonaws.com
+          SourceArn:
+            Fn::GetAtt: [!Sub "${Rule}Rule", Arn]
 
   SchedulePermission:
     Type: AWS::Lambda::Permission
@@ -274,6 +313,7 @@ Resources:
   HandlerPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
+      Path: !Sub /hotdrop/${AWS::StackName}/
       Description: What every handler of hotdrop needs.
       PolicyDocument:
         Version: "2012-10-17"
@@ -293,6 +333,7 @@ Resources:
   EnginePolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
+      Path: !Sub /hotdrop/${AWS::StackName}/
       Description: What a handler of hotdrop needs to continue any deployment.
       PolicyDocument:
         Version: "2012-10-17"
@@ -307,6 +348,7 @@ Resources:
             Resource:
               - !Sub ${StateBucket.Arn}/targets/*
               - !Sub ${StateBucket.Arn}/transient/*
+              - !Sub ${StateBucket.Arn}/cache/*
               - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/status/*
               - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/kept/*
           - Sid: CleanUp
@@ -314,6 +356,7 @@ Resources:
             Action: [s3:DeleteObject, s3:DeleteObjectVersion]
             Resource:
               - !Sub ${StateBucket.Arn}/targets/*
+              - !Sub ${StateBucket.Arn}/cache/*
               - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/*
           - Sid: CopyCdkAssets
             Effect: Allow
@@ -321,9 +364,79 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:s3:::cdk-*-assets-${AWS::AccountId}-${AWS::Region}
               - !Sub arn:${AWS::Partition}:s3:::cdk-*-assets-${AWS::AccountId}-${AWS::Region}/*
+          - Sid: Build
+            Effect: Allow
+            Action: [codebuild:BatchGetBuilds, codebuild:StartBuild, codebuild:StopBuild]
+            Resource: !GetAtt BuildProject.Arn
+          - Sid: UseTransforms
+            Effect: Allow
+            Action: cloudformation:CreateChangeSet
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:aws:transform/*
+          - Sid: PassTheExecutionRole
+            Effect: Allow
+            Action: iam:PassRole
+            Resource: !GetAtt ExecutionRole.Arn
+          - Sid: PassOtherRoles
+            Effect: Allow
+            Action: iam:PassRole
+            Resource: !Ref PassableRoleArns
+            Condition: { StringEquals: { iam:PassedToService: [cloudformation.amazonaws.com, lambda.amazonaws.com] } }
+          - Sid: NeverPassOurOwn
+            Effect: Deny
+            Action: iam:PassRole
+            Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/hotdrop/*/own/*
+          - Sid: LookUp
+            Effect: Allow
+            Action:
+              - cloudformation:BatchDescribeTypeConfigurations
+              - cloudformation:DescribeStackDriftDetectionStatus
+              - cloudformation:DescribeStackResources
+              - cloudformation:DescribeStacks
+              - cloudformation:ListExports
+              - cloudformation:ListStacks
+              - cloudwatch:DescribeAlarms
+              - ecr:DescribeImages
+              - ssm:GetParameter
+              - ssm:GetParameters
+              # Lambda checks these with the rights of whoever updates a function.
+              - ec2:DescribeSecurityGroups
+              - ec2:DescribeSubnets
+              - ec2:DescribeVpcs
+              - ec2:GetSecurityGroupsForVpc
+              - ecr:BatchGetImage
+              - ecr:GetDownloadUrlForLayer
+              - elasticfilesystem:DescribeMountTargets
+              - lambda:GetCodeSigningConfig
+              - lambda:GetLayerVersion
+              - s3files:ListMountTargets
+            Resource: "*"
+          - Sid: UseKeysOnlyThroughLambdaAndS3
+            Effect: Allow
+            Action: [kms:CreateGrant, kms:Decrypt, kms:DescribeKey, kms:Encrypt, kms:GenerateDataKey]
+            Resource: "*"
+            Condition:
+              StringEquals:
+                kms:ViaService: [!Sub "lambda.${AWS::Region}.amazonaws.com", !Sub "s3.${AWS::Region}.amazonaws.com"]
+          - Sid: Announce
+            Effect: Allow
+            Action: events:PutEvents
+            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+
+  # Apart, since its lists of patterns could take one policy over IAM's size limit.
+  TargetsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Path: !Sub /hotdrop/${AWS::StackName}/
+      Description: The stacks and functions that hotdrop may change.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
           - Sid: Hotswap
             Effect: Allow
             Action:
+              - lambda:CreateAlias
+              - lambda:CreateFunction
+              - lambda:DeleteAlias
               - lambda:DeleteFunction
               - lambda:DeleteFunctionCodeSigningConfig
               - lambda:DeleteFunctionConcurrency
@@ -370,52 +483,6 @@ Resources:
               - cloudformation:ListStackResources
               - cloudformation:RollbackStack
             Resource: !Ref StackArns
-          - Sid: UseTransforms
-            Effect: Allow
-            Action: cloudformation:CreateChangeSet
-            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:aws:transform/*
-          - Sid: PassTheExecutionRole
-            Effect: Allow
-            Action: iam:PassRole
-            Resource: !GetAtt ExecutionRole.Arn
-          - Sid: PassOtherRoles
-            Effect: Allow
-            Action: iam:PassRole
-            Resource: !Ref PassableRoleArns
-            Condition: { StringEquals: { iam:PassedToService: cloudformation.amazonaws.com } }
-          - Sid: LookUp
-            Effect: Allow
-            Action:
-              - cloudformation:BatchDescribeTypeConfigurations
-              - cloudformation:DescribeStackDriftDetectionStatus
-              - cloudformation:DescribeStacks
-              - cloudformation:ListExports
-              - cloudformation:ListStacks
-              - cloudwatch:DescribeAlarms
-              - ecr:DescribeImages
-              - ssm:GetParameter
-              # Lambda checks these with the rights of whoever updates a function.
-              - ec2:DescribeSecurityGroups
-              - ec2:DescribeSubnets
-              - ec2:DescribeVpcs
-              - ec2:GetSecurityGroupsForVpc
-              - ecr:BatchGetImage
-              - ecr:GetDownloadUrlForLayer
-              - elasticfilesystem:DescribeMountTargets
-              - lambda:GetCodeSigningConfig
-              - lambda:GetLayerVersion
-            Resource: "*"
-          - Sid: UseKeysOnlyThroughLambdaAndS3
-            Effect: Allow
-            Action: [kms:CreateGrant, kms:Decrypt, kms:DescribeKey, kms:Encrypt, kms:GenerateDataKey]
-            Resource: "*"
-            Condition:
-              StringEquals:
-                kms:ViaService: [!Sub "lambda.${AWS::Region}.amazonaws.com", !Sub "s3.${AWS::Region}.amazonaws.com"]
-          - Sid: Announce
-            Effect: Allow
-            Action: events:PutEvents
-            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
 
   Fn::ForEach::EventRoles:
     - Trigger
@@ -423,16 +490,16 @@ Resources:
     - ${Trigger}Role:
         Type: AWS::IAM::Role
         Properties:
-          Path: !Sub /hotdrop/${AWS::StackName}/
+          Path: !Sub /hotdrop/${AWS::StackName}/own/
           AssumeRolePolicyDocument:
             Version: "2012-10-17"
             Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
-          ManagedPolicyArns: [!Ref HandlerPolicy, !Ref EnginePolicy]
+          ManagedPolicyArns: [!Ref HandlerPolicy, !Ref EnginePolicy, !Ref TargetsPolicy]
 
   ScheduleRole:
     Type: AWS::IAM::Role
     Properties:
-      Path: !Sub /hotdrop/${AWS::StackName}/
+      Path: !Sub /hotdrop/${AWS::StackName}/own/
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
@@ -441,11 +508,11 @@ Resources:
   WakeRole:
     Type: AWS::IAM::Role
     Properties:
-      Path: !Sub /hotdrop/${AWS::StackName}/
+      Path: !Sub /hotdrop/${AWS::StackName}/own/
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
-      ManagedPolicyArns: [!Ref HandlerPolicy, !Ref EnginePolicy]
+      ManagedPolicyArns: [!Ref HandlerPolicy, !Ref EnginePolicy, !Ref TargetsPolicy]
       Policies:
         - PolicyName: receive-wake-ups
           PolicyDocument:
@@ -458,16 +525,36 @@ Resources:
   InvokeRole:
     Type: AWS::IAM::Role
     Properties:
-      Path: !Sub /hotdrop/${AWS::StackName}/
+      Path: !Sub /hotdrop/${AWS::StackName}/own/
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
-      ManagedPolicyArns: [!Ref HandlerPolicy, !Ref EnginePolicy]
+      ManagedPolicyArns: [!Ref HandlerPolicy, !Ref EnginePolicy, !Ref TargetsPolicy]
       Policies:
         - PolicyName: write-the-policy
           PolicyDocument:
             Version: "2012-10-17"
             Statement: [{ Effect: Allow, Action: s3:PutObject, Resource: !Sub "${StateBucket.Arn}/policy.json" }]
+
+  BuildRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Description: What a source build, and so users' code, may do.
+      Path: !Sub /hotdrop/${AWS::StackName}/own/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: codebuild.amazonaws.com } }]
+      Policies:
+        - PolicyName: log-and-pull
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt BuildLogs.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}-registry-*
 
   ExecutionRole:
     Type: AWS::IAM::Role
@@ -487,6 +574,17 @@ Resources:
                 Effect: Allow
                 Action: [s3:GetObject, s3:GetObjectVersion]
                 Resource: !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/*
+              - Sid: ExpandTransforms
+                Effect: Allow
+                Action: cloudformation:CreateChangeSet
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:aws:transform/*
+              - Sid: PassItselfToNestedStacks
+                Effect: Allow
+                Action: iam:PassRole
+                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/hotdrop/${AWS::StackName}/*
+              - Effect: Deny
+                NotAction: iam:PassRole
+                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/hotdrop/${AWS::StackName}/*
               - Effect: Deny
                 NotAction: [s3:GetObject, s3:GetObjectVersion]
                 Resource:
@@ -502,7 +600,10 @@ Resources:
                   - !Sub ${StateBucket.Arn}/policy.json
                   - !GetAtt WakeQueue.Arn
                   - !GetAtt FailureQueue.Arn
-                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/hotdrop/${AWS::StackName}/*
+                  - !Sub ${StateBucket.Arn}/cache/*
+                  - !GetAtt BuildProject.Arn
+                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/hotdrop/${AWS::StackName}/own/*
+                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/hotdrop/${AWS::StackName}/*
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-upload*
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-stack-event*
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-schedule*

@@ -34,8 +34,8 @@ async fn main() -> Result<(), lambda_runtime::Error> {
         .with_target(false);
     tracing_subscriber::registry().with(lines).with(levels.with_default(Level::ERROR)).init();
 
-    let Settings { handler, installation, wake_queue } = Settings::from_environment()?;
-    let aws = Aws::new(hotdrop_aws::load_config(None, None).await, Some(wake_queue));
+    let Settings { handler, installation, own } = Settings::from_environment()?;
+    let aws = Aws::new(hotdrop_aws::load_config(None, None).await, Some(own));
     let deployer = &Deployer::new(aws.into_cloud(), installation);
     lambda_runtime::run(service_fn(|event: LambdaEvent<Value>| async move {
         let time_limit =

@@ -1,5 +1,6 @@
 //! What the function's environment says about the installation.
 
+use hotdrop_aws::OwnResources;
 use hotdrop_cloud::Arn;
 use hotdrop_engine::Installation;
 use serde_json::Value;
@@ -19,7 +20,7 @@ impl Handler {
         let source = event["source"].as_str().or(event["Records"][0]["eventSource"].as_str());
         match source {
             Some("aws:s3" | "aws.s3") => Self::Upload,
-            Some("aws.cloudformation") => Self::StackEvent,
+            Some("aws.cloudformation" | "aws.codebuild") => Self::StackEvent,
             Some("aws.events") => Self::Schedule,
             Some("aws:sqs") => Self::Wake,
             _ => Self::Invoke,
@@ -40,7 +41,7 @@ pub enum SettingsError {
 pub struct Settings {
     pub handler: Option<Handler>,
     pub installation: Installation,
-    pub wake_queue: String,
+    pub own: OwnResources,
 }
 
 impl Settings {
@@ -67,6 +68,10 @@ impl Settings {
             state_bucket: variable("HOTDROP_STATE_BUCKET")?,
             execution_role,
         };
-        Ok(Self { handler, installation, wake_queue: variable("HOTDROP_WAKE_QUEUE")? })
+        let own = OwnResources {
+            wake_queue: variable("HOTDROP_WAKE_QUEUE")?,
+            build_project: variable("HOTDROP_BUILD_PROJECT")?,
+        };
+        Ok(Self { handler, installation, own })
     }
 }

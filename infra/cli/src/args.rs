@@ -54,7 +54,7 @@ pub enum Command {
         after_help = "Example:\n  hotdrop install --stacks 'orders-*' --functions 'orders-*'"
     )]
     Install(Install),
-    /// Upload a template, a `sam build` folder or a `cdk.out`, and follow the deployment to its end
+    /// Upload a template, a `sam build` folder, a `cdk.out` or a `function.yaml`, and follow the deployment to its end
     #[command(
         after_help = "Example:\n  hotdrop push .aws-sam/build --target orders --parameter Stage=prod"
     )]
@@ -117,7 +117,7 @@ pub enum Command {
         #[arg(long)]
         repair: bool,
     },
-    /// Take over a stack that exists already
+    /// Take over a stack or function that exists already
     #[command(after_help = "Example:\n  hotdrop import --tag team=payments --tag team=orders")]
     Import {
         #[arg(required_unless_present = "tag", conflicts_with = "tag")]
@@ -125,6 +125,27 @@ pub enum Command {
         /// In place of a target: every stack that has any of these tags
         #[arg(long, value_name = "KEY=VALUE")]
         tag: Vec<String>,
+        /// Ship only a function's code, and let another tool go on owning its settings
+        #[arg(long, conflicts_with = "tag")]
+        code_only: bool,
+    },
+    /// List the runtimes whose source can be built
+    Runtimes,
+    /// Check the installation, and say how to mend what is wrong
+    Doctor,
+    /// Print the IAM policy for an uploader of one target
+    #[command(after_help = "Example:\n  hotdrop uploader-policy orders --code-only > policy.json")]
+    UploaderPolicy {
+        target: Target,
+        /// Allow code drops only
+        #[arg(long)]
+        code_only: bool,
+    },
+    /// Delete the deployer's stack. What it has deployed stays
+    Uninstall {
+        /// Delete both buckets too. Stacks that name dropped code can then no longer be rolled back
+        #[arg(long)]
+        delete_state: bool,
     },
     /// Delete a target and all that it holds
     Destroy {
@@ -167,7 +188,7 @@ pub struct Install {
 
 #[derive(Args)]
 pub struct Project {
-    /// A template, a `sam build` folder or a `cdk.out`
+    /// A template, a `sam build` folder, a `cdk.out` or a `function.yaml`
     pub path: PathBuf,
     /// What to deploy to. For a `cdk.out`, which of its stacks
     #[arg(long)]
@@ -220,6 +241,7 @@ pub enum SchemaOf {
     #[default]
     Policy,
     Release,
+    Function,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]

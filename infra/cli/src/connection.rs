@@ -33,6 +33,12 @@ pub async fn aws(global: &Global) -> Result<Aws> {
     Ok(aws)
 }
 
+pub fn not_installed(global: &Global, aws: &Aws) -> Error {
+    let (name, region) = (&global.name, aws.region().unwrap_or_default());
+    Error::new("not_installed", format!("hotdrop is not installed as {name:?} in {region}"))
+        .with_hint("run `hotdrop install`, or check `--name`, `--region` and `--profile`")
+}
+
 /// An installed deployer.
 pub struct Connection {
     pub aws: Aws,
@@ -52,14 +58,7 @@ impl Connection {
             (Some(drop_bucket), Some(invoke_function)) => {
                 Ok(Self { aws, stack, drop_bucket, invoke_function })
             }
-            _ => {
-                let (name, region) = (&global.name, aws.region().unwrap_or_default());
-                Err(Error::new(
-                    "not_installed",
-                    format!("hotdrop is not installed as {name:?} in {region}"),
-                )
-                .with_hint("run `hotdrop install`, or check `--name`, `--region` and `--profile`"))
-            }
+            _ => Err(not_installed(global, &aws)),
         }
     }
 

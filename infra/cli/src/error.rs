@@ -36,9 +36,12 @@ pub fn hint_for(code: &str) -> &'static str {
             "`hotdrop help <command>` has the options and an example"
         }
         "unreadable_file" => "check the path, which is relative to the current folder",
-        "invalid_template" | "invalid_parameter" | "invalid_release" | "invalid_package"
-        | "invalid_project" => "nothing was changed; mend the file and try again",
+        "invalid_definition" | "invalid_source" | "invalid_template" | "invalid_parameter"
+        | "invalid_release" | "invalid_package" | "invalid_project" => {
+            "nothing was changed; mend the file and try again"
+        }
         "invalid_policy" => "`hotdrop config schema` prints every key that a policy may have",
+        "unknown_runtime" => "`hotdrop runtimes` lists them",
         "not_found" => "`hotdrop status` lists the targets",
         "missing_output" => "`--fallback <target>` looks in a second stack",
         "probe_failed" | "alarm" => "the function's own log says why",

@@ -6,7 +6,7 @@ use hotdrop_cloud::{ErrorKind, objects::Objects};
 use hotdrop_protocol::{
     Target,
     policy::Period,
-    report::{DeploymentReport, State, Status},
+    report::{DeploymentReport, RECENT, State, Status},
 };
 
 use crate::{
@@ -77,16 +77,22 @@ impl Follower<'_> {
         is_ours: impl Fn(&DeploymentReport) -> bool,
     ) -> Result<Status> {
         let start = Instant::now();
+        let began = jiff::Timestamp::now();
         let mut shown = None;
         self.output.activity(format!("{target}: waiting for the deployer"));
         self.until(target, |status| {
-            let ours = status.recent.iter().find(|report| is_ours(report))?.clone();
+            let Some(ours) = status.recent.iter().find(|report| is_ours(report)).cloned() else {
+                let oldest = status.recent.last().filter(|_| status.recent.len() >= RECENT);
+                return oldest
+                    .is_some_and(|oldest| oldest.started_at > began)
+                    .then(|| Err(lost_sight_of(target)));
+            };
             if shown.replace(ours.state) != Some(ours.state) {
                 self.show(target, &ours, start.elapsed());
             }
-            ours.state.is_final().then(|| about(status, ours))
+            ours.state.is_final().then(|| Ok(about(status, ours)))
         })
-        .await
+        .await?
     }
 
     fn show(&self, target: &Target, report: &DeploymentReport, elapsed: Duration) {
@@ -108,6 +114,15 @@ impl Follower<'_> {
             output.activity(format!("{target}: {} {}", plain(&report.deployment), report.state));
         }
     }
+}
+
+fn lost_sight_of(target: &Target) -> Error {
+    Error::new(
+        "out_of_sight",
+        format!(
+            "so many deployments of {target} have followed that its status no longer lists this one"
+        ),
+    )
 }
 
 /// The status, with its deployment's fields taken from one that need not be the newest.

@@ -139,7 +139,13 @@ impl Output {
     }
 
     pub fn complain(&self, message: &str, hint: &str) {
-        self.note(&format!("{} {}", self.stderr.tone(Tone::Bad, "error:"), plain(message)));
+        // The end of a build's log has lines. Indented, none can pass for one of ours.
+        let lines: Vec<_> = message.lines().map(plain).collect();
+        self.note(&format!(
+            "{} {}",
+            self.stderr.tone(Tone::Bad, "error:"),
+            lines.join("\n     | ")
+        ));
         self.note(&format!("{} {}", self.stderr.tone(Tone::Faint, " hint:"), plain(hint)));
     }
 }

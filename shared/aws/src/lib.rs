@@ -1,5 +1,6 @@
 //! The cloud traits over the AWS SDK: paging, error classes and pacing.
 
+mod builds;
 mod error;
 mod lambda;
 mod objects;
@@ -47,15 +48,21 @@ pub async fn load_config(profile: Option<&str>, region: Option<String>) -> SdkCo
     loader.load().await
 }
 
+pub struct OwnResources {
+    pub wake_queue: String,
+    pub build_project: String,
+}
+
 /// One account and region. Each client is built when it is first needed, which keeps cold starts short.
 pub struct Aws {
     config: SdkConfig,
-    /// Only the deployer has one.
-    wake_queue: Option<String>,
+    /// Only the deployer has these.
+    own: Option<OwnResources>,
     pacer: lambda::Pacer,
     s3: OnceLock<aws_sdk_s3::Client>,
     lambda: OnceLock<aws_sdk_lambda::Client>,
     cloudformation: OnceLock<aws_sdk_cloudformation::Client>,
+    codebuild: OnceLock<aws_sdk_codebuild::Client>,
     sqs: OnceLock<aws_sdk_sqs::Client>,
     ssm: OnceLock<aws_sdk_ssm::Client>,
     ecr: OnceLock<aws_sdk_ecr::Client>,
@@ -64,10 +71,11 @@ pub struct Aws {
 }
 
 impl Aws {
-    pub fn new(config: SdkConfig, wake_queue: Option<String>) -> Self {
+    pub fn new(config: SdkConfig, own: Option<OwnResources>) -> Self {
         Self {
             config,
-            wake_queue,
+            own,
+            codebuild: OnceLock::new(),
             pacer: lambda::Pacer::new(),
             s3: OnceLock::new(),
             lambda: OnceLock::new(),
@@ -86,6 +94,7 @@ impl Aws {
             objects: aws.clone(),
             functions: aws.clone(),
             stacks: aws.clone(),
+            builds: aws.clone(),
             lookups: aws.clone(),
             signals: aws.clone(),
             clock: aws,
@@ -132,6 +141,21 @@ impl Aws {
 
     pub fn cloudwatch(&self) -> &aws_sdk_cloudwatch::Client {
         self.cloudwatch.get_or_init(|| aws_sdk_cloudwatch::Client::new(&self.config))
+    }
+
+    fn own(&self, operation: &'static str) -> hotdrop_cloud::Result<&OwnResources> {
+        let refused = || {
+            error::local(
+                hotdrop_cloud::ErrorKind::Refused,
+                operation,
+                "only the deployer does this",
+            )
+        };
+        self.own.as_ref().ok_or_else(refused)
+    }
+
+    fn codebuild(&self) -> &aws_sdk_codebuild::Client {
+        self.codebuild.get_or_init(|| aws_sdk_codebuild::Client::new(&self.config))
     }
 
     fn eventbridge(&self) -> &aws_sdk_eventbridge::Client {

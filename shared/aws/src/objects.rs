@@ -1,17 +1,18 @@
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, path::Path, time::Duration};
 
 use async_trait::async_trait;
 use aws_sdk_s3::{
     operation::get_object::GetObjectOutput,
+    presigning::PresigningConfig,
     primitives::{ByteStream, DateTime},
     types::{ChecksumMode, ChecksumType, MetadataDirective, TaggingDirective},
 };
 use bytes::Bytes;
 use hotdrop_cloud::{
     ErrorKind, Result,
-    objects::{Condition, Object, ObjectInfo, ObjectVersion, Objects},
+    objects::{Access, Condition, Object, ObjectInfo, ObjectVersion, Objects},
 };
-use hotdrop_protocol::release::ObjectRef;
+use hotdrop_protocol::{Secret, release::ObjectRef};
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::io::AsyncWriteExt;
@@ -24,6 +25,9 @@ use crate::{
 
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+
+/// Longer than a build may wait and run.
+const PRESIGNED_FOR: Duration = Duration::from_secs(3600);
 
 fn info(version: Option<&str>, etag: Option<&str>, size: Option<i64>) -> ObjectInfo {
     ObjectInfo {
@@ -53,31 +57,6 @@ impl Aws {
             .optional()?;
         Ok(found
             .map(|found| (info(found.version_id(), found.e_tag(), found.content_length()), found)))
-    }
-
-    /// Streams a file from disk. Given its base64 `sha256`, S3 checks the upload and keeps the hash.
-    pub async fn put_file(
-        &self,
-        bucket: &str,
-        key: &str,
-        path: &Path,
-        sha256: Option<&str>,
-    ) -> Result<ObjectInfo> {
-        let body = ByteStream::from_path(path)
-            .await
-            .map_err(|error| local(ErrorKind::Refused, "PutObject", error))?;
-        let request = self.s3().put_object().bucket(bucket).key(key).body(body);
-        // How long it takes depends on the uploader's line. The SDK ends an upload that stalls.
-        let unlimited = aws_config::timeout::TimeoutConfig::builder()
-            .disable_operation_attempt_timeout()
-            .build();
-        let request = request.set_checksum_sha256(sha256.map(str::to_owned)).customize();
-        let written = request
-            .config_override(aws_sdk_s3::Config::builder().timeout_config(unlimited))
-            .send()
-            .await;
-        let written = written.called("PutObject")?;
-        Ok(info(written.version_id(), written.e_tag(), None))
     }
 }
 
@@ -164,6 +143,56 @@ impl Objects for Aws {
             Err(error) if error.kind != ErrorKind::Stale => Err(error),
             _ => Ok(()),
         }
+    }
+
+    async fn put_file(
+        &self,
+        bucket: &str,
+        key: &str,
+        path: &Path,
+        sha256: Option<&str>,
+    ) -> Result<ObjectInfo> {
+        let body = ByteStream::from_path(path)
+            .await
+            .map_err(|error| local(ErrorKind::Refused, "PutObject", error))?;
+        let request = self.s3().put_object().bucket(bucket).key(key).body(body);
+        // How long it takes depends on the uploader's line. The SDK ends an upload that stalls.
+        let unlimited = aws_config::timeout::TimeoutConfig::builder()
+            .disable_operation_attempt_timeout()
+            .build();
+        let request = request.set_checksum_sha256(sha256.map(str::to_owned)).customize();
+        let written = request
+            .config_override(aws_sdk_s3::Config::builder().timeout_config(unlimited))
+            .send()
+            .await;
+        let written = written.called("PutObject")?;
+        Ok(info(written.version_id(), written.e_tag(), None))
+    }
+
+    async fn presign(&self, object: &ObjectRef, access: Access) -> Result<Secret> {
+        let config = PresigningConfig::expires_in(PRESIGNED_FOR)
+            .map_err(|error| local(ErrorKind::Refused, "Presign", error))?;
+        let (bucket, key) = (&object.bucket, &object.key);
+        let signed = match access {
+            Access::Read => {
+                let request = self
+                    .s3()
+                    .get_object()
+                    .bucket(bucket)
+                    .key(key)
+                    .set_version_id(object.version.clone());
+                request.presigned(config).await.called("Presign")?
+            }
+            Access::Write => self
+                .s3()
+                .put_object()
+                .bucket(bucket)
+                .key(key)
+                .presigned(config)
+                .await
+                .called("Presign")?,
+        };
+        Ok(signed.uri().into())
     }
 
     async fn save_download(&self, url: &str, bucket: &str, key: &str) -> Result<()> {

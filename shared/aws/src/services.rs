@@ -86,10 +86,7 @@ impl Lookups for Aws {
 impl Signals for Aws {
     async fn wake(&self, wake: &Wake, delay: Duration) -> Result<()> {
         let refused = |cause: String| local(ErrorKind::Refused, "SendMessage", cause);
-        let queue = self
-            .wake_queue
-            .as_ref()
-            .ok_or_else(|| refused("there is no wake-up queue".to_owned()))?;
+        let queue = &self.own("SendMessage")?.wake_queue;
         let body = serde_json::to_string(wake).map_err(|error| refused(error.to_string()))?;
         let seconds = delay.min(LONGEST_DELAY).as_secs_f64().ceil() as i32;
         let request =

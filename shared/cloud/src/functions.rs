@@ -23,6 +23,7 @@ pub struct Function {
     pub revision: String,
     pub modified: Option<Timestamp>,
     pub role: String,
+    pub vpc_id: Option<String>,
     /// `State` and `LastUpdateStatus` are open sets, so they stay text.
     pub state: String,
     pub state_reason: Option<String>,
@@ -65,6 +66,7 @@ impl Routing {
 
 #[derive(Clone, Debug)]
 pub struct Alias {
+    pub name: String,
     pub routing: Routing,
     pub revision: String,
 }
@@ -97,6 +99,22 @@ pub enum Reply {
 pub trait Functions: Send + Sync {
     /// The only call here, but `invoke`, that does not count against Lambda's shared rate limit.
     async fn get(&self, name: &str, qualifier: Option<&str>) -> Result<Option<Function>>;
+
+    /// `settings` holds the role, and none that has its own call. Answers the code's hash.
+    async fn create(
+        &self,
+        name: &str,
+        code: &Code,
+        settings: &[Setting],
+        tags: &BTreeMap<String, String>,
+    ) -> Result<String>;
+
+    /// With all its versions and aliases.
+    async fn delete(&self, name: &str) -> Result<()>;
+
+    async fn create_alias(&self, name: &str, alias: &str, version: &str) -> Result<Alias>;
+
+    async fn delete_alias(&self, name: &str, alias: &str) -> Result<()>;
 
     /// The live value of a setting that `get` does not show.
     async fn get_setting(&self, name: &str, like: &Setting) -> Result<Setting>;

@@ -3,6 +3,7 @@
 //! `hotdrop-aws` implements them with the SDK, and the simulation with a model. So the store and the
 //! engine build in seconds, and the simulation runs the very code that ships.
 
+pub mod builds;
 mod error;
 pub mod functions;
 pub mod objects;
@@ -18,6 +19,7 @@ pub struct Cloud {
     pub objects: Arc<dyn objects::Objects>,
     pub functions: Arc<dyn functions::Functions>,
     pub stacks: Arc<dyn stacks::Stacks>,
+    pub builds: Arc<dyn builds::Builds>,
     pub lookups: Arc<dyn services::Lookups>,
     pub signals: Arc<dyn services::Signals>,
     pub clock: Arc<dyn services::Clock>,

@@ -1,8 +1,10 @@
 //! S3.
 
+use std::path::Path;
+
 use async_trait::async_trait;
 use bytes::Bytes;
-use hotdrop_protocol::release::ObjectRef;
+use hotdrop_protocol::{Secret, release::ObjectRef};
 use jiff::Timestamp;
 
 use crate::Result;
@@ -41,6 +43,12 @@ pub enum Condition<'a> {
     Matches(&'a str),
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum Access {
+    Read,
+    Write,
+}
+
 /// Reads answer `None` for an object that does not exist.
 #[async_trait]
 pub trait Objects: Send + Sync {
@@ -66,6 +74,18 @@ pub trait Objects: Send + Sync {
 
     /// Does nothing if the destination exists.
     async fn copy_if_absent(&self, from: &ObjectRef, bucket: &str, key: &str) -> Result<()>;
+
+    /// Streams a file from disk. Given its base64 `sha256`, S3 checks the upload and keeps the hash.
+    async fn put_file(
+        &self,
+        bucket: &str,
+        key: &str,
+        path: &Path,
+        sha256: Option<&str>,
+    ) -> Result<ObjectInfo>;
+
+    /// A URL that lets whoever has it do this one thing, for as long as a build may last.
+    async fn presign(&self, object: &ObjectRef, access: Access) -> Result<Secret>;
 
     /// Stores what a pre-signed URL serves.
     async fn save_download(&self, url: &str, bucket: &str, key: &str) -> Result<()>;

@@ -112,6 +112,9 @@ pub trait Stacks: Send + Sync {
 
     async fn describe_all(&self) -> Result<Vec<Stack>>;
 
+    /// The name of the stack that has a function of this name.
+    async fn owner_of(&self, function_name: &str) -> Result<Option<String>>;
+
     /// The template as it was submitted.
     async fn template(&self, stack: &str) -> Result<Secret>;
 

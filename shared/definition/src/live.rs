@@ -101,6 +101,7 @@ impl Definition {
             // A definition does not govern these.
             Setting::RecursiveLoop(_)
             | Setting::RuntimeManagementConfig(_)
+            | Setting::Role(_)
             | Setting::CodeSigningConfigArn(_) => {}
         }
     }

@@ -95,6 +95,7 @@ fn property(setting: &Setting) -> Value {
         | Setting::Handler(text)
         | Setting::Runtime(text)
         | Setting::KmsKeyArn(text)
+        | Setting::Role(text)
         | Setting::RecursiveLoop(text)
         | Setting::CodeSigningConfigArn(text) => json!(text),
         Setting::MemorySize(number) | Setting::Timeout(number) => json!(number),

@@ -17,6 +17,8 @@ use crate::{
     releases::{Loaded, Sources},
 };
 
+const FROM_STACK: &str = "the stack's template";
+
 /// Whether this is the stack of a deployer, under whatever name.
 pub fn is_deployer(stack: &Stack) -> bool {
     ["DropBucket", "StateBucket", "InvokeFunction"]
@@ -40,6 +42,9 @@ impl Pass<'_> {
 
     /// Refuses a drop for a stack that is not ours, unless policy says to adopt it.
     pub async fn admit(&mut self) -> Result<()> {
+        if self.cx.target.is_function() {
+            return self.admit_function().await;
+        }
         if self.cx.policy.adopt && self.stack().await?.is_some() {
             self.adopt().await?;
         }
@@ -126,7 +131,7 @@ impl Pass<'_> {
         template: Secret,
         earlier: Option<&Loaded>,
     ) -> Result<Loaded> {
-        let template = TemplateFile { name: "the stack's template".to_owned(), text: template };
+        let template = TemplateFile { name: FROM_STACK.to_owned(), text: template };
         self.read_release_over(Release { template, ..Release::default() }, stack, earlier).await
     }
 
@@ -165,6 +170,27 @@ impl Pass<'_> {
             }
         }
         self.evaluate(release)
+    }
+
+    /// `GetTemplate` gives `?` for each character beyond ASCII. Sent back, that would be deployed.
+    /// Functions are where it would do harm and where it can be seen, so they are looked at.
+    pub async fn refuse_spoilt_text(&self, release: &Loaded) -> Result<()> {
+        let TemplateFile { name, text } = &release.release.template;
+        if name != FROM_STACK || !text.expose().contains('?') || !text.expose().is_ascii() {
+            return Ok(());
+        }
+        let functions =
+            release.slots.iter().filter(|(_, slot)| !slot.is_layer).map(|(path, _)| path.clone());
+        for (path, function) in self.read_functions(release, functions.collect()).await? {
+            if !serde_json::json!([function.settings, function.tags]).to_string().is_ascii() {
+                let message = format!(
+                    "CloudFormation has given this stack's template with `?` for the non-ASCII text of {path}; \
+                     drop the real template once, and the pins will be written into that"
+                );
+                return Err(Error::refused("template_lost_text", message));
+            }
+        }
+        Ok(())
     }
 
     /// Forgets the artifacts that are not what runs, so that none is ever "restored" over it.

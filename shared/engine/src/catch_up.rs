@@ -184,9 +184,7 @@ impl Pass<'_> {
             return Ok(None);
         };
         // A version has a description of its own, and no tags.
-        wanted.settings.retain(|setting| {
-            !setting.has_own_call() && !matches!(setting, Setting::Description(_))
-        });
+        wanted.settings = update::frozen(&wanted.settings).cloned().collect();
         wanted.code = wanted.code.filter(|code| code.sha256.is_some());
         let lacking = update::difference(&wanted, &frozen).update;
         if lacking.code.is_none() && lacking.settings.is_empty() {

@@ -155,7 +155,9 @@ impl Pass<'_> {
             let count = newer.entry(family).or_default();
             *count = count.saturating_add(1);
             let is_surplus = *count > self.cx.policy.keep_versions.get()
-                || (record.unsettled.is_none() && is_ahead_of(&in_use, version));
+                || (record.stack.is_some()
+                    && record.unsettled.is_none()
+                    && is_ahead_of(&in_use, version));
             if is_surplus && !in_use.iter().any(|arn| arn.ends_with(&arn_ending)) {
                 surplus.push(version.clone());
             }

@@ -1,11 +1,20 @@
 //! What the parallel parts of one pass share.
 
-use std::{collections::BTreeSet, sync::Mutex, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::{Mutex, OnceLock},
+    time::Duration,
+};
 
 use hotdrop_cloud::{Cloud, CloudError};
-use hotdrop_protocol::{Secret, Target, policy::Policy, report::Failure};
+use hotdrop_protocol::{
+    Secret, Target,
+    policy::{Policy, PolicyFile},
+    report::Failure,
+};
+use hotdrop_runtimes::Catalogue;
 use hotdrop_store::{Journal, Store};
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use tokio::time::Instant;
 
 use crate::{Deployer, Error, Installation, Result};
@@ -25,6 +34,8 @@ pub struct Context<'a> {
     pub store: &'a Store,
     pub target: &'a Target,
     pub policy: Policy,
+    policy_file: PolicyFile,
+    catalogue: OnceLock<Catalogue>,
     /// `None` for a command that only reads.
     pub journal: Option<&'a Journal>,
     deadline: Instant,
@@ -35,13 +46,29 @@ impl<'a> Context<'a> {
     pub fn new(
         deployer: &'a Deployer,
         target: &'a Target,
-        policy: Policy,
+        policy_file: PolicyFile,
         journal: Option<&'a Journal>,
         deadline: Instant,
     ) -> Self {
         let Deployer { cloud, installation, store } = deployer;
         let secrets = Mutex::default();
-        Self { cloud, installation, store, target, policy, journal, deadline, secrets }
+        let (policy, catalogue) = (policy_file.resolve(target), OnceLock::new());
+        Self {
+            cloud,
+            installation,
+            store,
+            target,
+            policy,
+            policy_file,
+            catalogue,
+            journal,
+            deadline,
+            secrets,
+        }
+    }
+
+    pub fn catalogue(&self) -> &Catalogue {
+        self.catalogue.get_or_init(|| catalogue(&self.policy_file))
     }
 
     pub fn now(&self) -> Timestamp {
@@ -97,6 +124,14 @@ impl<'a> Context<'a> {
             other => Err(other),
         }
     }
+}
+
+pub fn catalogue(policy: &PolicyFile) -> Catalogue {
+    Catalogue::with(&policy.runtimes, &policy.images)
+}
+
+pub fn today(now: Timestamp) -> Date {
+    now.to_zoned_datetime(TimeZone::UTC).date()
 }
 
 pub fn scrub<'s>(text: &str, secrets: impl Iterator<Item = &'s str>) -> String {

@@ -76,8 +76,8 @@ impl Pass<'_> {
             (Some(cause), None) => (State::RolledBack, Some(cause)),
             (Some(cause), Some(failure)) => {
                 let message = format!(
-                    "{cause}. Deploying the previous release again failed too, so the new one is \
-                     still live: {failure}. Drop a mended release, or run `hotdrop rollback`"
+                    "{cause}. Deploying the previous release again failed too, so it is not \
+                     live: {failure}. Drop a mended release, or run `hotdrop rollback`"
                 );
                 (State::NeedsAttention, Some(Failure { message, ..cause }))
             }
@@ -117,7 +117,7 @@ impl Pass<'_> {
                 self.enter_stage(OperationStage::Discard(Unexecuted::Stopped { state, failure }))?;
             }
             Phase::Operating => self.operation()?.cancelled = true,
-            Phase::Probing { .. } | Phase::Ending { .. } => {}
+            Phase::Deleting | Phase::Probing { .. } | Phase::Ending { .. } => {}
         }
         self.save().await
     }
@@ -130,6 +130,7 @@ impl Pass<'_> {
                 self.continue_swap(run).await?
             }
             Phase::Probing { since } => self.probe_after_change_set(since).await?,
+            Phase::Deleting => self.delete_function().await?,
             Phase::Ending { state, failure } => self.finish(state, failure).await?,
             _ => return Ok(None),
         }))
@@ -144,6 +145,21 @@ impl Pass<'_> {
 
     async fn continue_swap(&mut self, mut run: Box<SwapRun>) -> Result<Next> {
         let before = run.clone();
+        // What someone else's update has written meanwhile would have been published with ours.
+        let moves_first_alias = matches!(run.stage, Stage::Aliases | Stage::Shift(0))
+            && !run.aliases.iter().any(|a| a.sent);
+        if moves_first_alias
+            && self.stack().await?.is_some_and(|stack| !self.is_as_recorded(&stack))
+        {
+            let failure = Failure::new(
+                SUPERSEDED,
+                "someone else changed the stack before it was live; drop it again",
+            );
+            swap::begin_undo(&mut run, failure, self.cx.now());
+            self.enter(State::RollingBack, Phase::Swapping(run))?;
+            self.save().await?;
+            return Ok(Next::Again);
+        }
         let next = swap::advance(self.cx, &mut run).await?;
         self.forget_what_was_seen();
         let state = match run.stage {
@@ -152,6 +168,9 @@ impl Pass<'_> {
                 self.record_undone(&run);
                 let (state, failure) = swap::outcome_of_undo(&run);
                 self.deployment()?.enter(State::RollingBack)?;
+                if self.state.record.replacing && self.deployment()?.reverting.is_none() {
+                    return self.revert(failure).await;
+                }
                 return self.finish(state, Some(failure)).await;
             }
             Stage::UndoAliases | Stage::UndoFunctions => State::RollingBack,
@@ -171,6 +190,7 @@ impl Pass<'_> {
     async fn complete_swap(&mut self, run: &SwapRun) -> Result<Next> {
         let release = self.deployment_release().await?;
         self.record_swapped(run, &release);
+        self.state.record.replacing = false;
         self.go_live_unsettled(&release)?;
         self.finish(State::Succeeded, None).await
     }
@@ -184,6 +204,11 @@ impl Pass<'_> {
         let subjects = functions.iter().map(|function| swap::Subject {
             path: &function.change.path,
             name: &function.change.name,
+            runtime: release
+                .slots
+                .get(&function.change.path)
+                .and_then(|slot| slot.runtime.as_deref())
+                .unwrap_or_default(),
             qualifier: swap::newest_alias(&function.aliases),
         });
         match swap::probe_all(self.cx, subjects.collect(), since).await {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hotdrop_plan::{DesiredFunction, Facts, Outcome, Question};
-use hotdrop_protocol::ResourcePath;
+use hotdrop_protocol::{ResourcePath, drop_key::FUNCTION};
 use hotdrop_store::state::Record;
 
 use crate::{Result, pass::Pass, releases::Loaded};
@@ -15,11 +15,14 @@ const SAM_HASH_LENGTH: usize = 10;
 pub struct PhysicalIds<'a> {
     record: &'a Record,
     sam_prefixes: BTreeMap<ResourcePath, String>,
+    standalone_name: Option<&'a str>,
 }
 
 impl<'a> PhysicalIds<'a> {
-    pub fn new(record: &'a Record, release: &Loaded) -> Self {
-        Self { record, sam_prefixes: release.model.stack_id_prefixes() }
+    pub fn new(record: &'a Record, release: &'a Loaded) -> Self {
+        let standalone = release.slots.get(FUNCTION).filter(|_| release.release.function.is_some());
+        let standalone_name = standalone.and_then(|slot| slot.function_name.as_deref());
+        Self { record, sam_prefixes: release.model.stack_id_prefixes(), standalone_name }
     }
 
     /// What serves now.
@@ -30,7 +33,10 @@ impl<'a> PhysicalIds<'a> {
 
     /// What CloudFormation has on record.
     pub fn in_stack(&self, path: &str) -> Option<&'a str> {
-        let ids = &self.record.stack.as_ref()?.physical_ids;
+        let Some(stack) = &self.record.stack else {
+            return self.standalone_name.filter(|_| path == FUNCTION);
+        };
+        let ids = &stack.physical_ids;
         let Some(prefix) = self.sam_prefixes.get(path) else {
             return ids.get(path).map(String::as_str);
         };

@@ -21,6 +21,7 @@ mod releases;
 mod repair;
 mod session;
 mod settle;
+mod standalone;
 mod status;
 mod swap;
 mod sweep;
@@ -29,7 +30,7 @@ use hotdrop_cloud::Cloud;
 use hotdrop_protocol::command::Wake;
 use hotdrop_store::Store;
 
-pub use crate::{commands::diff, error::Error};
+pub use crate::{commands::diff, drops::BUILD_TARGET_VARIABLE, error::Error};
 
 type Result<T> = std::result::Result<T, Error>;
 

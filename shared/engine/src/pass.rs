@@ -108,18 +108,22 @@ impl<'a> Pass<'a> {
         if phase == Some(&Phase::Planning) {
             return self.plan_deployment().await;
         }
-        if self.begin_overdue_settle().await? || self.take_drops().await? {
+        if self.begin_overdue_settle().await? {
             return Ok(Next::Again);
         }
+        let drops = self.take_drops().await?;
+        if drops == Next::Again {
+            return Ok(drops);
+        }
         if let Some(next) = self.continue_canary().await? {
-            return Ok(next);
+            return Ok(next.sooner(drops));
         }
         let settle = self.settle_when_due().await?;
         if settle == Next::Again {
             return Ok(settle);
         }
         let reconcile = self.reconcile().await?;
-        Ok(settle.sooner(reconcile).sooner(self.clean_up().await?))
+        Ok(drops.sooner(settle).sooner(reconcile).sooner(self.clean_up().await?))
     }
 
     /// Writes the journal. What follows may act on it.
@@ -165,6 +169,9 @@ impl<'a> Pass<'a> {
 }
 
 async fn read_stack(cx: &Context<'_>) -> Result<Option<Stack>> {
+    if cx.target.is_function() {
+        return Ok(None);
+    }
     Ok(cx.cloud.stacks.describe(cx.target.name()).await?)
 }
 

@@ -2,7 +2,7 @@
 
 use hotdrop_plan::{Plan, Swap};
 use hotdrop_protocol::{
-    plan::{Action, Change, PlanReport, Route},
+    plan::{Action, Change, PlanReport, Route, Warning},
     policy::{Approval, Strategy},
     report::{Cause, Failure, State},
 };
@@ -11,6 +11,7 @@ use hotdrop_waiters::stack::Condition;
 
 use crate::{
     Error, Result,
+    context::today,
     pass::{Next, Pass},
     releases::Loaded,
     swap,
@@ -36,6 +37,9 @@ impl Pass<'_> {
     }
 
     async fn choose_route(&mut self) -> Result<Next> {
+        if self.cx.target.is_function() {
+            return self.choose_steps().await;
+        }
         if self.deployment()?.report.cause == Cause::Destroy {
             return self.begin_operation(Purpose::Destroy).await;
         }
@@ -94,7 +98,28 @@ impl Pass<'_> {
             plan.report.route = Route::ChangeSet;
             plan.report.changes.push(blocking(self.cx.target.name(), "Stack", code, reason));
         }
+        self.warn_of_deprecation(&mut plan.report, new);
+        let unknown = self.cx.policy.probes.keys().filter(|path| !new.slots.contains_key(*path));
+        plan.report.warnings.extend(unknown.map(|path| Warning {
+            code: "unknown_probe".to_owned(),
+            message: format!(
+                "the policy has a probe for {path:?}, which is no function of this stack"
+            ),
+        }));
         Ok(plan)
+    }
+
+    pub fn warn_of_deprecation(&self, report: &mut PlanReport, release: &Loaded) {
+        for change in &report.changes {
+            let runtime =
+                release.slots.get(&change.logical_id).and_then(|slot| slot.runtime.as_ref());
+            let notice = runtime
+                .and_then(|runtime| self.cx.catalogue().deprecation(runtime, today(self.cx.now())));
+            report.warnings.extend(notice.map(|notice| Warning {
+                code: "deprecated_runtime".to_owned(),
+                message: format!("{}: {notice}", change.logical_id),
+            }));
+        }
     }
 
     pub fn check_strategy_allows(&self, report: &PlanReport) -> Result<()> {
@@ -142,18 +167,25 @@ impl Pass<'_> {
         Ok(true)
     }
 
+    pub async fn await_approval(&mut self) -> Result<Next> {
+        self.enter(State::AwaitingApproval, Phase::Approval)?;
+        self.save().await?;
+        Ok(Next::Again)
+    }
+
     /// The inner error is why the functions, as they run, cannot be hotswapped.
-    async fn begin_swap(&mut self, swap: &Swap) -> Result<std::result::Result<Next, Box<Change>>> {
+    pub async fn begin_swap(
+        &mut self,
+        swap: &Swap,
+    ) -> Result<std::result::Result<Next, Box<Change>>> {
         let cause = self.deployment()?.report.cause;
         let needs_approval = self.cx.policy.approval == Approval::Always && cause != Cause::Repin;
         if needs_approval && !self.deployment()?.approved {
-            self.enter(State::AwaitingApproval, Phase::Approval)?;
-            self.save().await?;
-            return Ok(Ok(Next::Again));
+            return self.await_approval().await.map(Ok);
         }
-        let live =
-            self.live().await?.ok_or(Error::Inconsistent("a hotswap needs a live release"))?;
-        let mut prepared = match swap::prepare(self.cx, Kind::Deploy, swap, Some(&live)).await? {
+        let live = self.live().await?;
+        let mut prepared = match swap::prepare(self.cx, Kind::Deploy, swap, live.as_deref()).await?
+        {
             Ok(prepared) => prepared,
             Err(blocked) => {
                 let kind = "AWS::Lambda::Function";

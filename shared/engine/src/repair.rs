@@ -25,7 +25,10 @@ impl Pass<'_> {
         let mut run = prepared.run;
         self.record_code_hashes(&run);
         run.functions.retain(|step| step.forward != Update::default() || step.publish.is_some());
-        run.aliases.retain(|step| !matches!(&step.to.to, VersionRef::Existing(to) if step.at == Routing::all_to(to)));
+        run.aliases.retain(|step| match &step.to.to {
+            VersionRef::Existing(version) => step.at != Some(Routing::all_to(version)),
+            _ => true,
+        });
         if !(run.functions.is_empty() && run.aliases.is_empty()) {
             self.state.repair = Some(run);
         }
@@ -40,6 +43,9 @@ impl Pass<'_> {
             if run.functions.iter().any(|step| step.version.is_some())
                 && let Some(live) = self.live().await?
             {
+                if run.functions.iter().any(|step| step.creates) {
+                    self.state.record.own_versions.clear();
+                }
                 self.record_swapped(&run, &live);
             }
             self.state.repair = None;

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Wake-ups switch off Lambda's loop detection. Past this many in a row, the schedule takes over.
-const HOP_BUDGET: u32 = 500;
+const HOP_BUDGET: u32 = 5000;
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 
@@ -99,13 +99,7 @@ impl Deployer {
                     if abandoned {
                         crate::swap::mark_uncertain(&mut state);
                     }
-                    let cx = Context::new(
-                        self,
-                        target,
-                        policy.resolve(target),
-                        Some(&journal),
-                        deadline,
-                    );
+                    let cx = Context::new(self, target, policy, Some(&journal), deadline);
                     let span = tracing::info_span!("pass", %target);
                     match self.work(&cx, *state, abandoned, errand).instrument(span).await {
                         // A rival wrote first, and this worker has changed nothing.

@@ -23,6 +23,10 @@ impl Pass<'_> {
             return Ok(());
         }
         self.go_live(release);
+        if self.cx.target.is_function() {
+            self.state.record.touched.clear();
+            return Ok(());
+        }
         let deployment = self.deployment()?.report.deployment.clone();
         let now = self.cx.now();
         let earlier = self.state.record.unsettled.take();

@@ -4,15 +4,12 @@ use hotdrop_cloud::objects::Condition;
 use hotdrop_protocol::{
     Target,
     release::ObjectRef,
-    report::{Cause, DeploymentReport, State, Status},
+    report::{Cause, DeploymentReport, RECENT, State, Status},
 };
 use hotdrop_store::{operation::Purpose, state::TargetState};
 use jiff::Timestamp;
 
 use crate::{Deployer, Error, Result};
-
-/// How many deployments a status lists.
-const RECENT: usize = 10;
 
 const LARGEST_STATUS: u64 = 32 << 20;
 
@@ -23,7 +20,7 @@ const MENDS: u32 = 3;
 pub fn deployments(state: &TargetState) -> Vec<DeploymentReport> {
     let queued = state.queued_at.filter(|_| !state.queued.is_empty()).map(|at| DeploymentReport {
         drops: state.queued.clone(),
-        state: State::Queued,
+        state: if state.build.is_some() { State::Building } else { State::Queued },
         ..new_report(state.next_deployment_id(), Cause::Drop, at)
     });
     let active = state.deployment.as_ref().map(|deployment| deployment.report.clone());
@@ -77,6 +74,7 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
         recent,
         acted_on: None,
         resources: None,
+        definition: None,
     }
 }
 

@@ -31,7 +31,14 @@ impl Deployer {
     }
 
     async fn targets_under(&self, bucket: &str, prefix: &str) -> Result<BTreeSet<Target>> {
-        let names = self.cloud.objects.list_folders(bucket, &format!("{prefix}stacks/")).await?;
-        Ok(names.iter().filter_map(|name| Target::stack(name).ok()).collect())
+        let mut targets = BTreeSet::new();
+        for folder in ["stacks/", "functions/"] {
+            let names =
+                self.cloud.objects.list_folders(bucket, &format!("{prefix}{folder}")).await?;
+            targets.extend(
+                names.iter().filter_map(|name| format!("{folder}{name}").parse::<Target>().ok()),
+            );
+        }
+        Ok(targets)
     }
 }

@@ -82,4 +82,6 @@ pub enum VersionRef {
     Existing(String),
     /// The version that this swap publishes for the alias's function.
     Published,
+    /// The alias is deleted.
+    Nothing,
 }

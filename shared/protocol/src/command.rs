@@ -39,7 +39,11 @@ pub enum Command {
         /// In place of a target: every stack that has any of these, as `KEY=VALUE`.
         #[serde(default)]
         tags: Vec<String>,
+        /// For a function whose settings another tool goes on owning.
+        #[serde(default)]
+        code_only: bool,
     },
+    Runtimes {},
     Rollback {
         target: Target,
         to: Option<String>,
@@ -112,6 +116,7 @@ impl std::fmt::Debug for Document {
 #[serde(deny_unknown_fields)]
 pub struct PlanRequest {
     pub target: Target,
+    /// For a standalone function, its definition.
     pub template: Document,
     /// What messages call the template.
     pub file_name: Option<String>,

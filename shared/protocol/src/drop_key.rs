@@ -8,26 +8,53 @@ pub enum DropKind {
     Release,
     /// The path is as the uploader wrote it, and may name nothing.
     Code(ResourcePath),
+    /// To be built, and then deployed as code.
+    Source(ResourcePath),
+    /// A standalone function's `function.yaml`.
+    Definition,
     Artifact,
 }
+
+/// The logical id under which a standalone function is planned and reported.
+pub const FUNCTION: &str = "Function";
 
 impl DropKind {
     /// Within one second of S3 time, definitions apply before code.
     pub fn is_definition(&self) -> bool {
-        matches!(self, Self::Template | Self::Release)
+        matches!(self, Self::Template | Self::Release | Self::Definition)
     }
 }
 
 /// The target and meaning of a decoded key; `None` for a stray one.
 pub fn classify(key: &str) -> Option<(Target, DropKind)> {
-    let (name, rest) = key.strip_prefix("stacks/")?.split_once('/')?;
+    match key.splitn(3, '/').collect::<Vec<_>>()[..] {
+        ["stacks", name, rest] => Some((Target::stack(name).ok()?, in_stack(rest)?)),
+        ["functions", name, rest] => Some((Target::function(name).ok()?, in_function(rest)?)),
+        _ => None,
+    }
+}
+
+fn in_function(rest: &str) -> Option<DropKind> {
+    match rest {
+        "function.yaml" | "function.yml" | "function.json" => Some(DropKind::Definition),
+        "code.zip" => Some(DropKind::Code(FUNCTION.to_owned())),
+        "source.zip" => Some(DropKind::Source(FUNCTION.to_owned())),
+        _ => in_stack(rest).filter(|kind| *kind == DropKind::Artifact),
+    }
+}
+
+fn in_stack(rest: &str) -> Option<DropKind> {
     let kind = match rest {
         "template.yaml" | "template.yml" | "template.json" => DropKind::Template,
         "release.yaml" | "release.yml" | "release.json" => DropKind::Release,
         _ if rest.starts_with("artifacts/") && !rest.ends_with('/') => DropKind::Artifact,
-        _ => DropKind::Code(rest.strip_prefix("code/")?.strip_suffix(".zip")?.to_owned()),
+        _ => match rest.strip_suffix(".zip")?.split_once('/')? {
+            ("code", path) => DropKind::Code(path.to_owned()),
+            ("source", path) => DropKind::Source(path.to_owned()),
+            _ => return None,
+        },
     };
-    Some((Target::stack(name).ok()?, kind))
+    Some(kind)
 }
 
 #[cfg(test)]
@@ -41,6 +68,9 @@ mod tests {
             ("stacks/a/release.json", Some(DropKind::Release)),
             ("stacks/a/code/Child/Api.zip", Some(DropKind::Code("Child/Api".into()))),
             ("stacks/a/artifacts/template.yaml", Some(DropKind::Artifact)),
+            ("stacks/a/source/Api.zip", Some(DropKind::Source("Api".into()))),
+            ("functions/a_b/function.yml", Some(DropKind::Definition)),
+            ("functions/a/template.yaml", None),
             ("stacks/a/artifacts/", None),
             ("stacks/a/code/Api.tar", None),
             ("stacks/a b/template.yaml", None),

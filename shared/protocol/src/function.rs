@@ -59,6 +59,8 @@ pub enum Setting {
     RecursiveLoop(String),
     RuntimeManagementConfig(RuntimeManagement),
     CodeSigningConfigArn(String),
+    /// Only a standalone function's is changed by a direct call.
+    Role(String),
 }
 
 impl Setting {
@@ -85,6 +87,7 @@ impl Setting {
             Self::RecursiveLoop(_) => "RecursiveLoop",
             Self::RuntimeManagementConfig(_) => "RuntimeManagementConfig",
             Self::CodeSigningConfigArn(_) => "CodeSigningConfigArn",
+            Self::Role(_) => "Role",
         }
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use wildmatch::WildMatch;
 
 pub use crate::policy_values::{CanarySteps, Period, RoleArn, SettleAfter};
-use crate::{ResourcePath, Target};
+use crate::{ResourcePath, Target, runtime::Runtime};
 
 /// The file that `hotdrop config apply` takes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,6 +16,10 @@ pub struct PolicyFile {
     pub defaults: Defaults,
     /// Matching entries apply over `defaults` in order.
     pub targets: Vec<TargetEntry>,
+    /// Added to the runtime catalogue, or laid over its runtimes of the same id.
+    pub runtimes: Vec<Runtime>,
+    /// Images that take the place of the catalogue's, by names such as `PYTHON3_13_RUNTIME`.
+    pub images: BTreeMap<String, String>,
 }
 
 /// Declares each setting once for the three shapes that it has: resolved, as a default, and for a target.
@@ -139,8 +143,15 @@ pub struct Probe {
     /// A subset of the reply. Left out, any reply but an error passes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expect: Option<serde_json::Value>,
-    /// How long the reply may take. The deployer waits a minute at most.
-    pub timeout: Period,
+    /// How long the reply may take, a minute at most. Left out, as the runtime catalogue says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Period>,
+    /// The wait before the first attempt. Left out, as the runtime catalogue says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay: Option<Period>,
+    /// How often it may be tried. Left out, as the runtime catalogue says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<std::num::NonZeroU8>,
 }
 
 impl Default for Probe {
@@ -148,7 +159,9 @@ impl Default for Probe {
         Self {
             payload: serde_json::json!({}),
             expect: None,
-            timeout: Period(Duration::from_secs(30)),
+            timeout: None,
+            delay: None,
+            attempts: None,
         }
     }
 }

@@ -20,6 +20,18 @@ pub struct Release {
     pub tags: BTreeMap<String, String>,
     pub pins: BTreeMap<ResourcePath, Pin>,
     pub inputs: Inputs,
+    /// For a standalone function, whose template is made from this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function: Option<Standalone>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standalone {
+    /// `function.yaml`, as JSON.
+    pub definition: Secret,
+    pub code: PinnedCode,
+    /// Another tool owns the settings.
+    pub code_only: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

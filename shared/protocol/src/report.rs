@@ -10,6 +10,9 @@ use crate::{
     plan::{PlanReport, Route},
 };
 
+/// How many deployments a status lists.
+pub const RECENT: usize = 10;
+
 /// Why something did not succeed: a stable code, and the cause and mend in words.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -137,6 +140,9 @@ pub struct Status {
     /// In the answer to `status T` only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<Vec<Resource>>,
+    /// A standalone function's definition, its variables masked. In the answers to `status T` and `import`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,16 +7,18 @@ use serde::{Deserialize, Serialize};
 #[serde(try_from = "String", into = "String")]
 pub enum Target {
     Stack(String),
+    /// A function with no stack.
+    Function(String),
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidTarget {
     #[error(
-        "{0:?} is not a target: write `stacks/<name>` or `<name>`, where the name is a letter \
-         and up to 127 letters, digits and hyphens"
+        "{0:?} is not a target: write `stacks/<name>` or `<name>` (a letter, then letters, digits \
+         and hyphens), or `functions/<name>` (letters, digits, hyphens and underscores)"
     )]
     Malformed(String),
-    #[error("{0:?} cannot be deployed by this version of hotdrop, which deploys stacks only")]
+    #[error("{0:?} cannot be deployed by a drop; use `hotdrop install`")]
     Unsupported(String),
 }
 
@@ -32,8 +34,22 @@ impl Target {
         }
     }
 
+    pub fn function(name: &str) -> Result<Self, InvalidTarget> {
+        let valid = (1..=64).contains(&name.len())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+        if valid {
+            Ok(Self::Function(name.to_owned()))
+        } else {
+            Err(InvalidTarget::Malformed(name.to_owned()))
+        }
+    }
+
+    pub fn is_function(&self) -> bool {
+        matches!(self, Self::Function(_))
+    }
+
     pub fn name(&self) -> &str {
-        let Self::Stack(name) = self;
+        let (Self::Stack(name) | Self::Function(name)) = self;
         name
     }
 
@@ -57,17 +73,21 @@ impl FromStr for Target {
     type Err = InvalidTarget;
 
     fn from_str(text: &str) -> Result<Self, InvalidTarget> {
-        if text == "self" || text.starts_with("functions/") {
+        if text == "self" {
             return Err(InvalidTarget::Unsupported(text.to_owned()));
         }
-        Self::stack(text.strip_prefix("stacks/").unwrap_or(text))
-            .map_err(|_| InvalidTarget::Malformed(text.to_owned()))
+        match text.strip_prefix("functions/") {
+            Some(name) => Self::function(name),
+            None => Self::stack(text.strip_prefix("stacks/").unwrap_or(text)),
+        }
+        .map_err(|_| InvalidTarget::Malformed(text.to_owned()))
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "stacks/{}", self.name())
+        let folder = if self.is_function() { "functions" } else { "stacks" };
+        write!(f, "{folder}/{}", self.name())
     }
 }
 

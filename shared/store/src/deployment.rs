@@ -29,6 +29,8 @@ pub enum Phase {
     Planning,
     /// A hotswap that awaits approval. A change set does so in its operation.
     Approval,
+    /// A standalone function is deleted, for good or to be made anew.
+    Deleting,
     Swapping(Box<SwapRun>),
     /// The target's operation is this deployment's.
     Operating,

@@ -26,6 +26,8 @@ pub struct TargetState {
     pub queued: Vec<DropRef>,
     pub queued_at: Option<Timestamp>,
     pub record: Record,
+    /// The build of the drop that is next in turn.
+    pub build: Option<Build>,
     pub deployment: Option<Deployment>,
     pub operation: Option<Operation>,
     /// Puts back what a stack operation, or drift, took from the live release.
@@ -52,12 +54,25 @@ impl TargetState {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Build {
+    pub drop: DropRef,
+    /// CodeBuild's.
+    pub id: String,
+    /// Keys in the state bucket.
+    pub output: String,
+    pub log: String,
+    pub since: Timestamp,
+}
+
 /// What is true of one stack, by its ARN. It is forgotten as a whole when that stack is gone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
     pub stack: Option<StackRecord>,
     pub live: Option<String>,
+    /// The live release's function has been deleted to be replaced, and not been made again yet.
+    pub replacing: bool,
     /// The live release's pins, for the status.
     pub pins: Vec<ResourcePath>,
     /// Releases that have been live, the most recent last.

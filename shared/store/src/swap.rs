@@ -76,6 +76,12 @@ pub struct Update {
 pub struct FunctionStep {
     pub path: ResourcePath,
     pub name: String,
+    /// The function does not exist, so `forward` is all of it, and its undo is a delete.
+    #[serde(default)]
+    pub creates: bool,
+    /// For the defaults of its probe.
+    #[serde(default)]
+    pub runtime: String,
     pub forward: Update,
     /// Joins `forward` once this run's layers are published.
     pub layers: Option<Vec<LayerRef>>,
@@ -110,11 +116,12 @@ pub struct PublishedVersion {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AliasStep {
     pub to: AliasMove,
-    pub from: Routing,
+    /// `None` for an alias that does not exist.
+    pub from: Option<Routing>,
     /// As last seen under the lease. It fences the next move.
     pub revision: String,
     /// Where this run last knew it to point.
-    pub at: Routing,
+    pub at: Option<Routing>,
     /// A call may have reached Lambda.
     pub sent: bool,
     pub failure: Option<Failure>,

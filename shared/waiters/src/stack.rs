@@ -17,7 +17,7 @@ pub enum Condition {
     RollbackFailed,
     /// An update failed with rollback switched off. `RollbackStack` may mend it.
     HalfUpdated,
-    /// Only a person can mend it.
+    /// Only a person can mend it. That includes `CREATE_FAILED`, whose resources were kept on purpose.
     Stuck,
     Deleted,
 }
@@ -28,7 +28,7 @@ impl Condition {
             "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "IMPORT_COMPLETE" => Self::Complete,
             "UPDATE_ROLLBACK_COMPLETE" | "IMPORT_ROLLBACK_COMPLETE" => Self::RolledBack,
             "REVIEW_IN_PROGRESS" => Self::Shell,
-            "ROLLBACK_COMPLETE" | "ROLLBACK_FAILED" | "CREATE_FAILED" => Self::NeverCreated,
+            "ROLLBACK_COMPLETE" | "ROLLBACK_FAILED" => Self::NeverCreated,
             "UPDATE_ROLLBACK_FAILED" => Self::RollbackFailed,
             "UPDATE_FAILED" => Self::HalfUpdated,
             "DELETE_COMPLETE" => Self::Deleted,

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use crate::harness::{Deployer, Stack, assert_contains, block_on, template::*, until};
 
 fn probing(stack: &Stack) {
-    stack.set_policy(json!({"probes": {"Api": {"payload": {"ping": true}, "expect": {"ok": true}, "timeout": "2s"}}}));
+    stack.set_policy(
+        json!({"probes": {"Api": {"payload": {"ping": true}, "expect": {"ok": true}}}}),
+    );
 }
 
 fn error(message: &str) -> Value {
@@ -135,8 +137,11 @@ fn a_probe_stops_an_error_a_timeout_and_a_wrong_reply_before_any_alias_moves() {
     stack.create(&stack.app(&["Api"], "a"));
     probing(&stack);
     let (mark, versions) = (stack.deployer.cloud.mark(), stack.versions("Api"));
-    for (build, cause) in [("broken", "failed with"), ("slow", "timed out"), ("wrong", "reply.ok")]
+    for (build, cause) in [("broken", "failed with"), ("wrong", "reply.ok"), ("slow", "timed out")]
     {
+        if build == "slow" {
+            stack.set_policy(json!({"probes": {"Api": {"timeout": "1s"}}}));
+        }
         assert_contains(&stack.drop_code("Api", build).ends(RolledBack, "probe_failed"), cause);
         assert_eq!(stack.call("Api")["build"], "a");
     }
@@ -206,11 +211,14 @@ fn rollback_returns_to_any_kept_release_even_one_whose_artifact_is_gone() {
     stack.deploy_elsewhere(&stack.app(&["Api"], "a"), &[]);
     let aws = &stack.deployer.cloud.aws;
     for entry in block_on(aws.list_versions(stack.bucket(), "stacks/rollback/")).unwrap() {
-        block_on(aws.delete(&ObjectRef {
-            bucket: stack.bucket().into(),
-            key: entry.key,
-            version: Some(entry.version),
-        }))
+        block_on(Objects::delete(
+            aws,
+            &ObjectRef {
+                bucket: stack.bucket().into(),
+                key: entry.key,
+                version: Some(entry.version),
+            },
+        ))
         .unwrap();
     }
     let adopted = stack.ok("import", &[])["release"].take();

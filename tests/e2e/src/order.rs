@@ -3,7 +3,7 @@
 use hotdrop_protocol::report::State::*;
 use serde_json::json;
 
-use crate::harness::{Deployer, template::*, until};
+use crate::harness::{Deployer, block_on, template::*, until};
 
 #[test]
 fn doubled_and_late_events_change_no_outcome() {
@@ -62,10 +62,15 @@ fn the_schedule_picks_up_a_lost_drop_and_wake_ups_finish_without_stack_events() 
 fn a_stack_event_finishes_a_change_set_without_any_wake_up() {
     let deployer = Deployer::on_own_cloud(&[]);
     let stack = deployer.stack("evented");
-    let swallow = json!({"kind": "error", "status": 200, "code": "", "message": ""});
-    deployer.cloud.add_fault(
-        json!({"match": {"operation": "SendMessage"}, "times": null, "effect": swallow}),
-    );
+    let lambda = deployer.cloud.aws.lambda();
+    let mappings = block_on(lambda.list_event_source_mappings().send()).unwrap();
+    block_on(
+        lambda
+            .delete_event_source_mapping()
+            .uuid(mappings.event_source_mappings()[0].uuid().unwrap())
+            .send(),
+    )
+    .unwrap();
     stack.fault("ExecuteChangeSet", "", Some(1), json!({"kind": "slow_stack", "seconds": 4}));
     let mark = deployer.cloud.mark();
     stack.create(&stack.app(&["Api"], "a"));

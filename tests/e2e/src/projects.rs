@@ -17,7 +17,7 @@ fn builds(stack: &Stack) -> [Value; 3] {
     let layer = ask(api.clone(), json!({"layer": true}));
     [
         ask(api, json!({}))["build"].take(),
-        layer["layer"].clone(),
+        layer["build"].clone(),
         ask(outputs["WorkerName"].clone(), json!({}))["build"].take(),
     ]
 }

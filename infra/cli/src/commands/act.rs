@@ -83,10 +83,11 @@ pub async fn import(
     connection: &Connection,
     target: Option<Target>,
     tags: Vec<String>,
+    code_only: bool,
     output: &Output,
 ) -> Result<bool> {
     let by_tag = target.is_none();
-    let command = Command::Import { target, tags };
+    let command = Command::Import { target, tags, code_only };
     if by_tag {
         let imported: Statuses = connection.ask(&command).await?;
         output.result(&imported, |paint| match &imported.targets[..] {

@@ -41,6 +41,7 @@ pub async fn show(
 pub fn schema(file: SchemaOf, output: &Output) -> Result<bool> {
     output.document(&match file {
         SchemaOf::Policy => schemars::schema_for!(PolicyFile),
+        SchemaOf::Function => schemars::schema_for!(hotdrop_definition::Definition),
         SchemaOf::Release => schemars::schema_for!(ReleaseFile),
     });
     Ok(true)

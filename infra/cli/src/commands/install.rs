@@ -6,7 +6,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use hotdrop_cloud::{Arn, stacks::Stack};
+use aws_sdk_cloudformation::types::{ChangeSetType, ResourceToImport};
+use hotdrop_aws::classify;
+use hotdrop_cloud::{
+    Arn, ErrorKind,
+    objects::Objects,
+    services::Clock,
+    stacks::{ChangeSetRequest, Stack, Stacks, TemplateSource},
+};
 use hotdrop_protocol::Secret;
 use hotdrop_template::Node;
 use hotdrop_waiters::stack::Condition;
@@ -21,7 +28,7 @@ use crate::{
 };
 
 const TEMPLATE: &str = include_str!("../../../deployer.yaml");
-const BUCKETS: [&str; 2] = ["DropBucket", "StateBucket"];
+pub const BUCKETS: [&str; 2] = ["DropBucket", "StateBucket"];
 
 /// What is left of a bucket name's 63 characters beside the account and the longest region.
 const LONGEST_NAME: usize = 28;
@@ -53,16 +60,25 @@ pub async fn install(options: &Install, global: &Global, output: &Output) -> Res
         .with_hint("choose another name with `--name`")
     })?;
     output.activity("uploading the package".to_owned());
-    let key = format!("kept/self/{}.zip", package.digest.hex());
+    let mut key = format!("kept/self/{}.zip", package.digest.hex());
+    if let Some(installed) = stack
+        .parameters
+        .get("PackageKey")
+        .filter(|old| old.value.expose().contains(&package.digest.hex()))
+    {
+        // CloudFormation deploys code again only from another key.
+        key = match super::doctor::altered_handler(&aws, &stack).await? {
+            Some(_) => format!("kept/self/{}-{}.zip", package.digest.hex(), aws.unique_id()),
+            None => installed.value.expose().to_owned(),
+        };
+    }
     aws.put_file(bucket, &key, &package.path, Some(&package.digest.base64())).await?;
 
     output.activity("deploying the handlers".to_owned());
     output.mark_handed_over();
     let parameters = parameters(options, &stack, &package, key)?;
-    let request = own.request(false, TEMPLATE.to_owned(), parameters);
-    let stack = own
-        .deploy(&hotdrop_cloud::stacks::ChangeSetRequest { tags: stack.tags.clone(), ..request })
-        .await?;
+    let request = own.request(false, whole_template()?.to_json(), parameters);
+    let stack = own.deploy(&ChangeSetRequest { tags: stack.tags.clone(), ..request }).await?;
 
     let allows = allowances(&stack);
     output.result(&json!({"name": stack.name, "outputs": stack.outputs, "allows": allows}), |_| {
@@ -143,14 +159,76 @@ async fn with_buckets(own: &OwnStack<'_>) -> Result<Stack> {
         Some(stack) => return Ok(stack),
         None => {}
     }
-    own.deploy(&own.request(true, buckets_template()?.to_json(), BTreeMap::new())).await
+    let request = own.request(true, buckets_template(&BUCKETS)?.to_json(), BTreeMap::new());
+    // The shell that a change set leaves is the one way to learn the account without another service.
+    own.aws.create_change_set(&request).await?;
+    let shell = own.aws.describe(own.name).await?.unwrap_or_default();
+    let kept = kept_buckets(own, &shell).await?;
+    if kept.is_empty() {
+        return own.execute(&request.name).await;
+    }
+    own.delete(&shell).await?;
+    take_up(own, &kept).await?;
+    let template = TemplateSource::Body(buckets_template(&BUCKETS)?.to_json().into());
+    let name = format!("{}-again", request.name);
+    own.deploy(&ChangeSetRequest { creates_stack: false, template, name, ..request }).await
 }
 
-fn buckets_template() -> Result<Node> {
-    let whole = hotdrop_template::parse(TEMPLATE)
-        .map_err(|error| Error::new("internal", error.to_string()))?;
+/// The buckets that an uninstall, or a failed first try, has left: their logical ids and names.
+async fn kept_buckets(own: &OwnStack<'_>, shell: &Stack) -> Result<Vec<(&'static str, String)>> {
+    let Arn { account, region, .. } = place_of(shell)?;
+    let mut kept = Vec::new();
+    for (id, word) in BUCKETS.into_iter().zip(["drop", "state"]) {
+        let bucket = format!("{}-{word}-{account}-{region}", own.name);
+        let found =
+            own.aws.s3().head_bucket().bucket(&bucket).expected_bucket_owner(account).send().await;
+        match found.map_err(|error| classify("HeadBucket", &error)) {
+            Ok(_) => kept.push((id, bucket)),
+            Err(error) if error.kind == ErrorKind::NotFound => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(kept)
+}
+
+/// An import may make nothing, not even an output.
+async fn take_up(own: &OwnStack<'_>, kept: &[(&str, String)]) -> Result<()> {
+    let ids: Vec<_> = kept.iter().map(|(id, _)| *id).collect();
+    let mut template = buckets_template(&ids)?;
+    template.as_map_mut().map(|sections| sections.shift_remove("Outputs"));
+    let resources = kept.iter().map(|(id, bucket)| {
+        ResourceToImport::builder()
+            .resource_type("AWS::S3::Bucket")
+            .logical_resource_id(*id)
+            .resource_identifier("BucketName", bucket)
+            .build()
+    });
+    let name = format!("hotdrop-import-{}", own.aws.unique_id());
+    let request =
+        own.aws.cloudformation().create_change_set().stack_name(own.name).change_set_name(&name);
+    let request = request.change_set_type(ChangeSetType::Import).template_body(template.to_json());
+    request
+        .set_resources_to_import(Some(resources.collect()))
+        .send()
+        .await
+        .map_err(|error| classify("CreateChangeSet", &error))?;
+    own.execute(&name).await.map(drop)
+}
+
+/// With its loops expanded, so that installing does not depend on a transform.
+fn whole_template() -> Result<Node> {
+    let internal = |error: &dyn std::fmt::Display| Error::new("internal", error.to_string());
+    let written = hotdrop_template::parse(TEMPLATE).map_err(|error| internal(&error))?;
+    let mut template = hotdrop_evaluate::expand_loops(&written, &Default::default())
+        .map_err(|error| internal(&error))?;
+    template.as_map_mut().map(|sections| sections.shift_remove("Transform"));
+    Ok(template)
+}
+
+fn buckets_template(ids: &[&str]) -> Result<Node> {
+    let whole = whole_template()?;
     let section = |name: &str| {
-        Node::map(BUCKETS.iter().filter_map(|id| Some((*id, whole.get_path(&[name, id])?.clone()))))
+        Node::map(ids.iter().filter_map(|id| Some((*id, whole.get_path(&[name, id])?.clone()))))
     };
     let mut resources = section("Resources");
     // These name the handlers.
@@ -203,8 +281,11 @@ fn parameters(
     let earlier = |name: &str| {
         stack.parameters.get(name).map(|parameter| parameter.value.expose().to_owned())
     };
-    let mut values =
-        BTreeMap::from([("PackageKey", key), ("Architecture", package.architecture.to_owned())]);
+    let mut values = BTreeMap::from([
+        ("PackageKey", key),
+        ("PackageSha256", package.digest.base64()),
+        ("Architecture", package.architecture.to_owned()),
+    ]);
     for (name, given, default, forms) in lists {
         let given = (!given.is_empty()).then(|| arns(given, forms));
         values.insert(
@@ -249,7 +330,7 @@ fn allowances(stack: &Stack) -> Vec<String> {
             names("FunctionArns", ":function:", ":*")
         ),
         format!(
-            "It may pass the roles named {} (--pass-roles).",
+            "Whoever may drop a function.yaml can give that function any role named {} (--pass-roles).",
             names("PassableRoleArns", ":role/", "")
         ),
     ]

@@ -2,12 +2,16 @@
 
 mod act;
 mod config;
+mod doctor;
 mod drift;
+mod function;
 mod install;
 mod own_stack;
 mod plan;
 mod push;
 mod read;
+mod uninstall;
+mod uploader_policy;
 
 use std::path::Path;
 
@@ -25,6 +29,10 @@ use crate::{
 pub async fn run(command: Command, global: &Global, output: &Output) -> Result<bool> {
     let command = match command {
         Command::Install(options) => return install::install(&options, global, output).await,
+        Command::Uninstall { delete_state } => {
+            return uninstall::uninstall(delete_state, global, output).await;
+        }
+        Command::Runtimes => return read::runtimes(global, output).await,
         Command::Diff(files) => return plan::diff(&files, output),
         Command::Config(Config::Schema { file }) => return config::schema(file, output),
         Command::Config(Config::Apply { file }) => {
@@ -54,7 +62,13 @@ pub async fn run(command: Command, global: &Global, output: &Output) -> Result<b
             )
             .await
         }
-        Command::Import { target, tag } => act::import(connection, target, tag, output).await,
+        Command::Import { target, tag, code_only } => {
+            act::import(connection, target, tag, code_only, output).await
+        }
+        Command::Doctor => doctor::doctor(connection, output).await,
+        Command::UploaderPolicy { target, code_only } => {
+            uploader_policy::print(connection, &target, code_only, output)
+        }
         Command::Settle { target } => act::settle(follower, target).await,
         Command::Rollback { target, to } => {
             act::deploy(follower, &Request::Rollback { target, to }).await
@@ -75,6 +89,8 @@ pub async fn run(command: Command, global: &Global, output: &Output) -> Result<b
         Command::Drift { target, repair } => drift::drift(connection, target, repair, output).await,
         Command::Config(Config::Show { target }) => config::show(connection, target, output).await,
         Command::Install(_)
+        | Command::Uninstall { .. }
+        | Command::Runtimes
         | Command::Diff(_)
         | Command::Config(_)
         | Command::Completions { .. } => {

@@ -25,6 +25,9 @@ use crate::{
 const PARALLEL_UPLOADS: usize = 8;
 
 pub fn bundle(connection: &Connection, project: &Project, output: &Output) -> Result<Bundle> {
+    if let Some(definition) = super::function::definition_of(project) {
+        return super::function::bundle(&definition, project, &connection.drop_bucket);
+    }
     let files = project.parameter_file.iter().map(|path| format!("file://{}", path.display()));
     let arguments: Vec<_> = files.chain(project.parameter.iter().cloned()).collect();
     let ParameterSet { parameters, mut tags, warnings } =
@@ -142,11 +145,9 @@ async fn drop_definition(connection: &Connection, stack: &StackBundle) -> Result
     };
     let text = stack.template.text.expose().to_owned();
     if stack.release == ReleaseFile::default() {
-        return put(
-            if text.trim_start().starts_with('{') { "template.json" } else { "template.yaml" },
-            text,
-        )
-        .await;
+        let stem = if stack.target.is_function() { "function" } else { "template" };
+        let ending = if text.trim_start().starts_with('{') { "json" } else { "yaml" };
+        return put(&format!("{stem}.{ending}"), text).await;
     }
     // The file's own name is what messages will call it.
     let name = stack.template.name.rsplit(['/', '\\']).next().unwrap_or_default();

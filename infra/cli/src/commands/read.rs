@@ -6,8 +6,11 @@ use hotdrop_protocol::{
     report::{History, Outputs, Status, Statuses},
 };
 
+use hotdrop_runtimes::Catalogue;
+use serde_json::{Value, json};
+
 use crate::{
-    args::OutputsFormat,
+    args::{Global, OutputsFormat},
     connection::Connection,
     error::Result,
     output::Output,
@@ -51,5 +54,33 @@ pub async fn outputs(
             render::table(&rows, paint)
         }),
     }
+    Ok(true)
+}
+
+/// With the policy's additions where a deployer can be reached, and else the built-in catalogue.
+pub async fn runtimes(global: &Global, output: &Output) -> Result<bool> {
+    let document: Value = match Connection::open(global).await {
+        Ok(connection) => connection.ask(&Command::Runtimes {}).await?,
+        Err(error) => {
+            output.warn(&format!("{error}; these are the built-in runtimes"));
+            let today = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).date();
+            json!({"runtimes": Catalogue::built_in().listing(today)})
+        }
+    };
+    output.result(&document, |paint| {
+        let mut rows = vec![row([&"RUNTIME", &"LANGUAGE", &"DEPENDENCIES", &"DEPRECATION", &""])];
+        rows.extend(document["runtimes"].as_array().into_iter().flatten().map(|runtime| {
+            let text = |field: &str| runtime[field].as_str().unwrap_or("-");
+            let note = if runtime["deprecated"] == true { "deprecated" } else { "" };
+            row([
+                &text("name"),
+                &text("id"),
+                &text("dependency_file"),
+                &text("deprecation_date"),
+                &note,
+            ])
+        }));
+        render::table(&rows, paint)
+    });
     Ok(true)
 }

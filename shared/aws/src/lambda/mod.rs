@@ -48,6 +48,17 @@ impl Pacer {
     }
 }
 
+/// The SDK gives each call that answers with an alias a type of its own, with the same getters.
+macro_rules! alias {
+    ($found:expr) => {
+        Alias {
+            name: text($found.name()),
+            routing: read::routing($found.function_version(), $found.routing_config()),
+            revision: text($found.revision_id()),
+        }
+    };
+}
+
 fn for_packages() -> aws_sdk_lambda::config::Builder {
     aws_sdk_lambda::Config::builder().timeout_config(timeouts(LONG_ATTEMPT_TIMEOUT))
 }
@@ -70,6 +81,58 @@ impl Functions for Aws {
             .function_name(name)
             .set_qualifier(qualifier.map(str::to_owned));
         Ok(request.send().await.called("GetFunction").optional()?.and_then(read::function))
+    }
+
+    async fn create(
+        &self,
+        name: &str,
+        code: &Code,
+        settings: &[Setting],
+        tags: &BTreeMap<String, String>,
+    ) -> Result<String> {
+        let lambda = self.paced().await;
+        let request = write::creation(lambda, code, settings)
+            .map_err(|error| local(ErrorKind::Refused, "CreateFunction", error))?;
+        let request = request
+            .function_name(name)
+            .set_tags((!tags.is_empty()).then(|| HashMap::from_iter(tags.clone())));
+        let created = request.customize().config_override(for_packages()).send().await;
+        Ok(text(created.called("CreateFunction")?.code_sha256()))
+    }
+
+    async fn delete(&self, name: &str) -> Result<()> {
+        self.paced()
+            .await
+            .delete_function()
+            .function_name(name)
+            .send()
+            .await
+            .called("DeleteFunction")
+            .map(drop)
+    }
+
+    async fn create_alias(&self, name: &str, alias: &str, version: &str) -> Result<Alias> {
+        let request = self
+            .paced()
+            .await
+            .create_alias()
+            .function_name(name)
+            .name(alias)
+            .function_version(version);
+        let created = request.send().await.called("CreateAlias")?;
+        Ok(alias!(created))
+    }
+
+    async fn delete_alias(&self, name: &str, alias: &str) -> Result<()> {
+        self.paced()
+            .await
+            .delete_alias()
+            .function_name(name)
+            .name(alias)
+            .send()
+            .await
+            .called("DeleteAlias")
+            .map(drop)
     }
 
     async fn get_setting(&self, name: &str, like: &Setting) -> Result<Setting> {
@@ -174,21 +237,14 @@ impl Functions for Aws {
     async fn get_alias(&self, name: &str, alias: &str) -> Result<Option<Alias>> {
         let found = self.paced().await.get_alias().function_name(name).name(alias).send().await;
         let found = found.called("GetAlias").optional()?;
-        Ok(found.map(|found| {
-            read::alias(found.function_version(), found.routing_config(), found.revision_id())
-        }))
+        Ok(found.map(|found| alias!(found)))
     }
 
     async fn list_aliases(&self, name: &str) -> Result<Vec<Alias>> {
         let pages = self.paced().await.list_aliases().function_name(name).into_paginator().items();
         let found =
             pages.send().try_collect().await.called("ListAliases").optional()?.unwrap_or_default();
-        Ok(found
-            .iter()
-            .map(|found| {
-                read::alias(found.function_version(), found.routing_config(), found.revision_id())
-            })
-            .collect())
+        Ok(found.iter().map(|found| alias!(found)).collect())
     }
 
     async fn update_alias(
@@ -209,7 +265,7 @@ impl Functions for Aws {
             .send()
             .await
             .called("UpdateAlias")?;
-        Ok(read::alias(moved.function_version(), moved.routing_config(), moved.revision_id()))
+        Ok(alias!(moved))
     }
 
     async fn provisioning(&self, name: &str, alias: &str) -> Result<Provisioning> {

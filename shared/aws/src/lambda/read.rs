@@ -7,7 +7,7 @@ use aws_sdk_lambda::{
 };
 use hotdrop_cloud::{
     Result,
-    functions::{Alias, Function, Routing},
+    functions::{Function, Routing},
 };
 use hotdrop_protocol::{
     Secret,
@@ -33,6 +33,7 @@ macro_rules! summary {
             revision: text($found.revision_id()),
             modified: $found.last_modified().and_then(|time| time.parse().ok()),
             role: text($found.role()),
+            vpc_id: non_empty($found.vpc_config().and_then(|vpc| vpc.vpc_id())),
             state: word($found.state(), "Active"),
             state_reason: non_empty($found.state_reason()),
             update_status: $found.last_update_status().map(|status| status.as_str().to_owned()),
@@ -143,16 +144,12 @@ fn logging(found: &FunctionConfiguration) -> LoggingConfig {
     }
 }
 
-pub fn alias(
-    version: Option<&str>,
-    routing: Option<&AliasRoutingConfiguration>,
-    revision: Option<&str>,
-) -> Alias {
-    let weights = routing.and_then(|routing| routing.additional_version_weights());
+pub fn routing(version: Option<&str>, config: Option<&AliasRoutingConfiguration>) -> Routing {
+    let weights = config.and_then(|config| config.additional_version_weights());
     let extra = weights
         .and_then(|weights| weights.iter().next())
         .map(|(version, share)| (version.clone(), *share));
-    Alias { routing: Routing { version: text(version), extra }, revision: text(revision) }
+    Routing { version: text(version), extra }
 }
 
 pub async fn own_setting(lambda: &Client, name: &str, like: &Setting) -> Result<Setting> {

@@ -5,6 +5,7 @@ use aws_sdk_lambda::{
     Client,
     error::BuildError,
     operation::{
+        create_function::builders::CreateFunctionFluentBuilder as CreateRequest,
         update_function_code::builders::UpdateFunctionCodeFluentBuilder as CodeRequest,
         update_function_configuration::builders::UpdateFunctionConfigurationFluentBuilder as SettingsRequest,
     },
@@ -54,6 +55,7 @@ pub fn setting(
 ) -> std::result::Result<SettingsRequest, BuildError> {
     Ok(match setting {
         Setting::Description(text) => request.description(text),
+        Setting::Role(arn) => request.role(arn),
         Setting::Handler(handler) => request.handler(handler),
         Setting::Runtime(runtime) => request.runtime(runtime.as_str().into()),
         Setting::MemorySize(size) => request.memory_size(*size),
@@ -116,6 +118,67 @@ pub fn setting(
             return Err(BuildError::invalid_field(setting.property(), "it has a call of its own"));
         }
     })
+}
+
+/// `CreateFunction` takes the same values as the two updates, but refuses the empty ones that reset.
+pub fn creation(
+    lambda: &Client,
+    package: &Code,
+    settings: &[Setting],
+) -> std::result::Result<CreateRequest, Box<dyn std::error::Error>> {
+    let is_empty = |setting: &Setting| match setting {
+        Setting::Handler(text)
+        | Setting::Runtime(text)
+        | Setting::KmsKeyArn(text)
+        | Setting::DeadLetterConfig(text) => text.is_empty(),
+        Setting::VpcConfig(vpc) => vpc.subnet_ids.is_empty(),
+        Setting::ImageConfig(image) => *image == Default::default(),
+        Setting::Layers(arns) => arns.is_empty(),
+        Setting::FileSystemConfigs(mounts) => mounts.is_empty(),
+        Setting::SnapStart(apply_on) => apply_on == "None",
+        _ => false,
+    };
+    let given = settings
+        .iter()
+        .filter(|one| !is_empty(one))
+        .try_fold(lambda.update_function_configuration(), setting)?;
+    let (given, source) = (
+        given.as_input().clone().build()?,
+        code(lambda.update_function_code(), package)?.as_input().clone().build()?,
+    );
+    let package_type = if source.image_uri.is_some() {
+        types::PackageType::Image
+    } else {
+        types::PackageType::Zip
+    };
+    let code = types::FunctionCode::builder()
+        .set_s3_bucket(source.s3_bucket)
+        .set_s3_key(source.s3_key)
+        .set_s3_object_version(source.s3_object_version)
+        .set_image_uri(source.image_uri)
+        .set_zip_file(source.zip_file);
+    Ok(lambda
+        .create_function()
+        .package_type(package_type)
+        .code(code.build())
+        .set_architectures(source.architectures)
+        .set_role(given.role)
+        .set_handler(given.handler)
+        .set_runtime(given.runtime)
+        .set_description(given.description)
+        .set_memory_size(given.memory_size)
+        .set_timeout(given.timeout)
+        .set_ephemeral_storage(given.ephemeral_storage)
+        .set_kms_key_arn(given.kms_key_arn)
+        .set_dead_letter_config(given.dead_letter_config)
+        .set_tracing_config(given.tracing_config)
+        .set_snap_start(given.snap_start)
+        .set_layers(given.layers)
+        .set_environment(given.environment)
+        .set_vpc_config(given.vpc_config)
+        .set_file_system_configs(given.file_system_configs)
+        .set_image_config(given.image_config)
+        .set_logging_config(given.logging_config))
 }
 
 pub async fn own_setting(lambda: &Client, name: &str, setting: &Setting) -> Result<()> {

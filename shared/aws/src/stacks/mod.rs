@@ -50,6 +50,21 @@ impl Stacks for Aws {
             .collect())
     }
 
+    async fn owner_of(&self, function_name: &str) -> Result<Option<String>> {
+        let request =
+            self.cloudformation().describe_stack_resources().physical_resource_id(function_name);
+        let found = match request.send().await.called("DescribeStackResources") {
+            // "No such resource" has no code of its own.
+            Err(error) if error.code == "ValidationError" => return Ok(None),
+            found => found?,
+        };
+        let is_it = |resource: &&aws_sdk_cloudformation::types::StackResource| {
+            resource.resource_type() == Some("AWS::Lambda::Function")
+                && resource.physical_resource_id() == Some(function_name)
+        };
+        Ok(found.stack_resources().iter().find(is_it).map(|resource| text(resource.stack_name())))
+    }
+
     async fn template(&self, stack: &str) -> Result<Secret> {
         let request = self
             .cloudformation()
@@ -139,7 +154,9 @@ impl Stacks for Aws {
             .capabilities(Capability::CapabilityIam)
             .capabilities(Capability::CapabilityNamedIam)
             .capabilities(Capability::CapabilityAutoExpand)
-            .include_nested_stacks(!set.creates_stack)
+            // Asked to look inside nested stacks, CloudFormation takes each value that one passes to
+            // another for changed, and reports replacements that it would not make.
+            .include_nested_stacks(false)
             .set_parameters(Some(set.parameters.iter().map(parameter).collect()))
             // Sent even if empty, which is what clears them.
             .set_tags(Some(tags.collect()))
@@ -152,8 +169,11 @@ impl Stacks for Aws {
     }
 
     async fn describe_change_set(&self, stack: &str, name: &str) -> Result<Option<ChangeSet>> {
-        let request =
-            self.cloudformation().describe_change_set().stack_name(name_of(stack)).change_set_name(name);
+        let request = self
+            .cloudformation()
+            .describe_change_set()
+            .stack_name(name_of(stack))
+            .change_set_name(name);
         let (mut changes, mut token) = (Vec::new(), None);
         loop {
             let page = request.clone().set_next_token(token).send().await;
@@ -179,8 +199,11 @@ impl Stacks for Aws {
     }
 
     async fn validation_failures(&self, stack: &str, name: &str) -> Result<Vec<String>> {
-        let request =
-            self.cloudformation().describe_events().stack_name(name_of(stack)).change_set_name(name);
+        let request = self
+            .cloudformation()
+            .describe_events()
+            .stack_name(name_of(stack))
+            .change_set_name(name);
         let events = request
             .filters(EventFilter::builder().failed_events(true).build())
             .into_paginator()
@@ -199,8 +222,11 @@ impl Stacks for Aws {
     }
 
     async fn execute_change_set(&self, stack: &str, name: &str) -> Result<()> {
-        let request =
-            self.cloudformation().execute_change_set().stack_name(name_of(stack)).change_set_name(name);
+        let request = self
+            .cloudformation()
+            .execute_change_set()
+            .stack_name(name_of(stack))
+            .change_set_name(name);
         request
             .client_request_token(name)
             .disable_rollback(false)
@@ -211,8 +237,11 @@ impl Stacks for Aws {
     }
 
     async fn delete_change_set(&self, stack: &str, name: &str) -> Result<()> {
-        let request =
-            self.cloudformation().delete_change_set().stack_name(name_of(stack)).change_set_name(name);
+        let request = self
+            .cloudformation()
+            .delete_change_set()
+            .stack_name(name_of(stack))
+            .change_set_name(name);
         request.send().await.called("DeleteChangeSet").optional().map(drop)
     }
 

@@ -8,10 +8,10 @@ use hotdrop_protocol::{
 use hotdrop_store::{deployment::Phase, operation::Stage};
 
 use super::not_found;
-use crate::{Error, Result, pass::Pass};
+use crate::{Error, Result, pass::Pass, standalone};
 
 pub enum Act {
-    Import,
+    Import { code_only: bool },
     Rollback { to: Option<String> },
     Settle,
     Unpin { path: ResourcePath },
@@ -25,7 +25,7 @@ pub enum Act {
 impl Act {
     /// Whether drops and stack updates that came before it must be dealt with first.
     pub fn needs_current_state(&self) -> bool {
-        !matches!(self, Self::Import | Self::Cancel | Self::Reject { .. })
+        !matches!(self, Self::Import { .. } | Self::Cancel | Self::Reject { .. })
     }
 }
 
@@ -33,7 +33,7 @@ impl Pass<'_> {
     /// Answers the deployment that it concerns.
     pub async fn act(&mut self, act: &Act) -> Result<Option<String>> {
         let acted_on = match act {
-            Act::Import => self.import().await.map(|()| None)?,
+            Act::Import { code_only } => self.import(*code_only).await.map(|()| None)?,
             Act::Settle => self.request_settle().map(|()| None)?,
             Act::Drift { repair } => return self.check_drift(*repair).await.map(|()| None),
             Act::Rollback { to } => Some(self.roll_back(to.as_deref()).await?),
@@ -58,14 +58,22 @@ impl Pass<'_> {
             "busy",
             format!(
                 "deployment {} of {target} is {}; wait for it, or run `hotdrop cancel {}`",
-                report.deployment,
-                report.state,
-                target.name()
+                report.deployment, report.state, target
             ),
         ))
     }
 
-    async fn import(&mut self) -> Result<()> {
+    async fn import(&mut self, code_only: bool) -> Result<()> {
+        if self.cx.target.is_function() {
+            self.require_no_deployment()?;
+            return self.import_function(code_only).await;
+        }
+        if code_only {
+            return Err(Error::refused(
+                "invalid_command",
+                "`--code-only` is for a target under functions/",
+            ));
+        }
         if self.stack().await?.is_none_or(|stack| !self.owns(&stack)) {
             self.require_no_deployment()?;
         }
@@ -115,7 +123,7 @@ impl Pass<'_> {
                     to.map_or("no earlier release".to_owned(), |to| format!("no release {to:?}"));
                 let message = format!(
                     "{wanted} is kept; `hotdrop history {}` lists those that are",
-                    self.cx.target.name()
+                    self.cx.target
                 );
                 Error::refused("unknown_release", message)
             })?;
@@ -139,7 +147,9 @@ impl Pass<'_> {
     async fn cancel(&mut self) -> Result<String> {
         let nothing = |why: String| Error::refused("nothing_to_cancel", why);
         let Some(deployment) = &self.state.deployment else {
-            return Err(nothing(format!("{} has no deployment under way", self.cx.target)));
+            let cancelled = self.cancel_build().await?;
+            return cancelled
+                .ok_or_else(|| nothing(format!("{} has no deployment under way", self.cx.target)));
         };
         let id = deployment.report.deployment.clone();
         let creating = self
@@ -148,9 +158,13 @@ impl Pass<'_> {
             .as_ref()
             .is_some_and(|op| op.creates_stack && matches!(op.stage, Stage::Watch { .. }));
         let past_return = creating
+            || self.state.record.replacing
             || deployment.reverting.is_some()
             || deployment.report.cause == Cause::Destroy
-            || matches!(deployment.phase, Phase::Probing { .. } | Phase::Ending { .. });
+            || matches!(
+                deployment.phase,
+                Phase::Deleting | Phase::Probing { .. } | Phase::Ending { .. }
+            );
         if past_return {
             return Err(nothing(format!(
                 "deployment {id} can no longer be stopped; wait for it to end"
@@ -167,7 +181,7 @@ impl Pass<'_> {
             Some(report) if report.state == State::AwaitingApproval => Ok(()),
             found => {
                 let state = found.map_or("unknown".to_owned(), |report| report.state.to_string());
-                let name = self.cx.target.name();
+                let name = self.cx.target;
                 let message = format!(
                     "deployment {id:?} is {state}, not awaiting approval; see `hotdrop status {name}`"
                 );
@@ -199,13 +213,27 @@ impl Pass<'_> {
     }
 
     async fn destroy(&mut self) -> Result<Option<String>> {
-        if self.state.deployments_begun == 0 && self.state.record.stack.is_none() {
+        if self.state.deployments_begun == 0 && self.state.record == Default::default() {
             return Err(not_found(self.cx.target));
         }
         self.require_no_deployment()?;
-        self.require_own_stack().await?;
-        let Some(stack) = self.stack().await? else { return Ok(None) };
-        if stack.termination_protection {
+        self.cancel_build().await?;
+        let stack = self.stack().await?;
+        if self.cx.target.is_function() {
+            match self.live().await? {
+                None => return self.consume_everything().await.map(|()| None),
+                Some(live) if standalone::is_code_only(&live) => {
+                    return Err(Error::refused(
+                        "code_only",
+                        "another tool owns this function; delete it with that",
+                    ));
+                }
+                Some(_) => {}
+            }
+        } else if self.require_own_stack().await.map(|()| stack.is_none())? {
+            return Ok(None);
+        }
+        if let Some(stack) = stack.filter(|stack| stack.termination_protection) {
             return Err(Error::refused(
                 "termination_protection",
                 format!(

@@ -44,7 +44,7 @@ fn not_found(target: &Target) -> Error {
         "not_found",
         format!(
             "hotdrop manages no {target}; push a template to it, or run `hotdrop import {}`",
-            target.name()
+            target
         ),
     )
 }
@@ -91,10 +91,14 @@ impl Deployer {
             Command::Drift { target: None, repair, resume } => {
                 return self.drift_of_all(repair, resume, deadline).await;
             }
-            Command::Import { target: None, tags } => {
+            Command::Runtimes {} => return self.runtimes().await,
+            Command::Import { target: None, tags, .. } => {
                 return document(self.import_by_tags(&tags, deadline).await?);
             }
-            Command::Import { target: Some(target), .. } => (target, Act::Import),
+            Command::Import { target: Some(target), code_only, .. } => {
+                self.carry_out(&target, Some(&Act::Import { code_only }), deadline).await?;
+                return document(self.status(&target, deadline).await?);
+            }
             Command::Rollback { target, to } => (target, Act::Rollback { to }),
             Command::Settle { target } => (target, Act::Settle),
             Command::Unpin { target, id } => (target, Act::Unpin { path: id }),
@@ -162,7 +166,8 @@ impl Deployer {
         let targets: std::collections::BTreeSet<_> =
             stacks.iter().filter_map(|stack| Target::stack(&stack.name).ok()).collect();
         let imports = targets.into_iter().map(|target| async move {
-            let (state, _) = self.carry_out(&target, Some(&Act::Import), deadline).await?;
+            let (state, _) =
+                self.carry_out(&target, Some(&Act::Import { code_only: false }), deadline).await?;
             Ok::<_, Error>(status::of(&target, &state))
         });
         // Each runs to its end, so that one refusal leaves no other half done.

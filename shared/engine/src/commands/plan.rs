@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use crate::{
     Deployer, Error, Result,
+    drops::Applied,
     pass::Pass,
     releases::{Loaded, Sources},
 };
@@ -47,6 +48,9 @@ impl Deployer {
 
 impl Pass<'_> {
     async fn dry_run(&mut self, request: &PlanRequest) -> Result<PlanReport> {
+        if self.cx.target.is_function() {
+            return self.dry_run_of_function(request).await;
+        }
         let stack = self.stack().await?;
         match &stack {
             Some(stack) if self.owns(stack) => self.absorb_in_memory(stack).await?,
@@ -92,6 +96,22 @@ impl Pass<'_> {
             }
         }
         Ok(PlanReport { change_set, ..report })
+    }
+
+    async fn dry_run_of_function(&mut self, request: &PlanRequest) -> Result<PlanReport> {
+        self.admit_function().await?;
+        let file = request
+            .template
+            .clone()
+            .into_file(request.file_name.as_deref().unwrap_or("function.yaml"));
+        let live = self.live().await?;
+        match self.apply_definition(live.as_deref(), &file, false, Some(request)).await? {
+            Applied::Draft(draft) => Ok(self.plan_function(&draft.release).await?.report),
+            _ => Err(Error::refused(
+                "invalid_definition",
+                "it names no code and the function has none yet; add `filename`",
+            )),
+        }
     }
 
     /// Asks CloudFormation, by a change set that is deleted again.

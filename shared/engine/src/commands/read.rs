@@ -15,7 +15,7 @@ use crate::{
     catch_up::all_resources,
     context::{self, Context, PARALLEL},
     pass::{Next, Pass},
-    status,
+    standalone, status,
 };
 
 impl Deployer {
@@ -24,7 +24,7 @@ impl Deployer {
         target: &'a Target,
         deadline: Instant,
     ) -> Result<Context<'a>> {
-        Ok(Context::new(self, target, self.store.policy().await?.resolve(target), None, deadline))
+        Ok(Context::new(self, target, self.store.policy().await?, None, deadline))
     }
 
     pub(super) async fn status(&self, target: &Target, deadline: Instant) -> Result<Status> {
@@ -43,7 +43,11 @@ impl Deployer {
             Some(stack) => all_resources(&cx, &stack.id).await.ok(),
             None => None,
         };
-        Ok(Status { resources, ..status::of(target, &state) })
+        let definition = match state.record.live.as_ref().filter(|_| target.is_function()) {
+            Some(live) => standalone::masked_definition(&self.store.release(target, live).await?),
+            None => None,
+        };
+        Ok(Status { resources, definition, ..status::of(target, &state) })
     }
 
     pub(super) async fn statuses(&self) -> Result<Statuses> {
@@ -70,9 +74,8 @@ impl Deployer {
         fallback: Option<Target>,
         deadline: Instant,
     ) -> Result<Outputs> {
-        let no_stack = |target: &Target| {
-            Error::refused("not_found", format!("there is no stack named {}", target.name()))
-        };
+        let no_stack =
+            |target: &Target| Error::refused("not_found", format!("{target} does not exist"));
         let mut outputs =
             self.outputs_of(&target, deadline).await?.ok_or_else(|| no_stack(&target))?;
         let lacks =
@@ -101,6 +104,9 @@ impl Deployer {
         deadline: Instant,
     ) -> Result<Option<BTreeMap<String, String>>> {
         let cx = self.reader(target, deadline).await?;
+        if target.is_function() {
+            return standalone::outputs(&cx).await;
+        }
         let mut pass = Pass::new(&cx, self.store.state(target).await?.unwrap_or_default(), None);
         let Some(stack) = pass.stack().await? else { return Ok(None) };
         let mut secrets = Vec::new();

@@ -16,6 +16,7 @@ use crate::{
     pass::Pass,
     releases::Loaded,
     repair::ALIAS_TARGET,
+    standalone,
     swap::update::{self, CODE, Difference, ENVIRONMENT},
 };
 
@@ -34,6 +35,8 @@ struct Finding {
 enum Mend {
     Function(Box<FunctionChange>),
     Alias(AliasMove),
+    /// A standalone function, with its version and aliases.
+    Creation(Swap),
 }
 
 fn drifted(
@@ -83,6 +86,7 @@ impl Pass<'_> {
                     match mend {
                         Mend::Function(change) => swap.functions.push(*change),
                         Mend::Alias(alias) => swap.aliases.push(alias),
+                        Mend::Creation(whole) => swap = whole,
                     }
                 }
             }
@@ -94,8 +98,15 @@ impl Pass<'_> {
     async fn compare(&self, desired: DesiredFunction, release: &Loaded) -> Result<Vec<Finding>> {
         let DesiredFunction { change, role, aliases } = desired;
         let lambda = &self.cx.cloud.functions;
+        let code_only = standalone::is_code_only(release);
+        // For a stack's function, what only CloudFormation may do is left to it.
+        let owns_settings = self.cx.target.is_function() && !code_only;
         let Some(live) = lambda.get(&change.name, None).await? else {
-            return Ok(vec![deleted(&change.path)]);
+            if !owns_settings {
+                return Ok(vec![deleted(&change.path)]);
+            }
+            let mend = Some(Mend::Creation(self.function_swap(None, release)?));
+            return Ok(vec![Finding { drifted: drifted(&change.path, [DELETED], None), mend }]);
         };
         if live.update_status.as_deref() == Some("InProgress") {
             return Ok(Vec::new());
@@ -104,6 +115,13 @@ impl Pass<'_> {
             self.cx.learn_secrets(variables.values());
         }
         let mut change = self.with_saved_code(change, release);
+        if code_only {
+            change = restricted(change, &[CODE.to_owned()].into());
+            change
+                .code
+                .iter_mut()
+                .for_each(|code| code.architecture.clone_from(&live.architecture));
+        }
         // What `GetFunction` does not show is not compared.
         change.settings.retain(|setting| live.setting(setting.property()).is_some());
         let Difference { update, unknown } = update::difference(&change, &live);
@@ -113,8 +131,13 @@ impl Pass<'_> {
         if unknown.contains(&ENVIRONMENT) && live.setting(ENVIRONMENT).is_some() {
             unmendable.push(ENVIRONMENT);
         }
-        if role.is_some_and(|role| role != live.role) {
-            unmendable.push("Role");
+        match role.filter(|role| *role != live.role && !code_only) {
+            Some(role) if owns_settings => {
+                mendable.insert("Role".to_owned());
+                change.settings.push(Setting::Role(role));
+            }
+            Some(_) => unmendable.push("Role"),
+            None => {}
         }
         // Code is restored only from a source that is known to hold the very bytes that ran.
         let vouched = match change.code.as_ref().map(|code| &code.source) {
@@ -155,6 +178,12 @@ impl Pass<'_> {
         }
         for alias in aliases {
             match lambda.get(&alias.function_name, Some(&alias.name)).await? {
+                None if owns_settings => {
+                    findings.push(Finding {
+                        drifted: drifted(&alias.path, [DELETED], None),
+                        mend: Some(Mend::Alias(alias)),
+                    });
+                }
                 None => findings.push(deleted(&alias.path)),
                 Some(served) if alias.to != VersionRef::Existing(served.version.clone()) => {
                     let drifted = drifted(&alias.path, [ALIAS_TARGET], None);

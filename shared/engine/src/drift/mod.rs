@@ -65,7 +65,7 @@ impl Pass<'_> {
     async fn is_comparable(&mut self) -> Result<bool> {
         let usable =
             self.stack().await?.is_some_and(|stack| Condition::of(&stack.status).is_usable());
-        Ok(usable && self.state.record.live.is_some())
+        Ok((usable || self.cx.target.is_function()) && self.state.record.live.is_some())
     }
 
     /// One event for each new finding, not one for each pass.

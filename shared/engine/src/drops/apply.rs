@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use hotdrop_definition::Definition;
+use hotdrop_plan::Input;
 use hotdrop_protocol::{
     Secret,
     drop_key::DropKind,
@@ -9,7 +11,9 @@ use hotdrop_protocol::{
     release::{Inputs, ObjectRef, PinOrigin, PinnedCode, Release, ReleaseFile, TemplateFile},
 };
 
-use super::{assets, pending::Drop};
+use hotdrop_waiters::stack::Condition;
+
+use super::{BuildOrder, Package, assets, pending::Drop};
 use crate::{
     Error, Result,
     pass::Pass,
@@ -23,8 +27,25 @@ pub struct Draft {
     pub left: Vec<String>,
 }
 
+pub enum Applied {
+    Draft(Box<Draft>),
+    AwaitsBuild(Box<BuildOrder>),
+    AwaitsCode(Box<Definition>),
+    AwaitsDefinition,
+}
+
+impl From<Draft> for Applied {
+    fn from(draft: Draft) -> Self {
+        Self::Draft(Box::new(draft))
+    }
+}
+
 impl Pass<'_> {
-    pub(super) async fn apply_drop(&mut self, draft: Option<&Draft>, drop: &Drop) -> Result<Draft> {
+    pub(super) async fn apply_drop(
+        &mut self,
+        draft: Option<&Draft>,
+        drop: &Drop,
+    ) -> Result<Applied> {
         let live = self.live().await?;
         let base = draft.map(|draft| &draft.release).or(live.as_deref());
         let object = drop.object(&self.cx.installation.drop_bucket);
@@ -32,17 +53,27 @@ impl Pass<'_> {
         let release = match &drop.kind {
             DropKind::Template => {
                 let template = files::read_text(self.cx, &object).await?;
-                return self
-                    .define(base, Some(template), &ReleaseFile::default(), Sources::default())
-                    .await;
+                let given = ReleaseFile::default();
+                return Ok(self
+                    .define(base, Some(template), &given, Sources::default())
+                    .await?
+                    .into());
             }
-            DropKind::Release => return self.apply_release_file(base, &object).await,
+            DropKind::Release => return Ok(self.apply_release_file(base, &object).await?.into()),
             DropKind::Code(path) => {
                 self.apply_code(self.require_base(base)?, path, &object).await?
             }
+            DropKind::Source(path) => {
+                let base = self.require_base(base)?;
+                match self.package_source(&object, path, base.slots.get(path)).await? {
+                    Package::Ready(package) => self.apply_code(base, path, &package).await?,
+                    Package::Unbuilt(order) => return Ok(Applied::AwaitsBuild(order)),
+                }
+            }
+            DropKind::Definition => return Err(Error::Inconsistent("a stack has no definition")),
             DropKind::Artifact => self.apply_artifact(self.require_base(base)?, &object).await?,
         };
-        Ok(Draft { release, left })
+        Ok(Draft { release, left }.into())
     }
 
     fn require_base<'l>(&self, base: Option<&'l Loaded>) -> Result<&'l Loaded> {
@@ -81,7 +112,10 @@ impl Pass<'_> {
         given: &ReleaseFile,
         sources: Sources<'_>,
     ) -> Result<Draft> {
-        let mut release = base.map(|base| base.release.clone()).unwrap_or_default();
+        let mut release = match base {
+            Some(base) => base.release.clone(),
+            None => self.values_of_unread_stack().await?,
+        };
         let template = match template {
             Some(template) => template,
             None => self.require_base(base)?.release.template.clone(),
@@ -104,13 +138,32 @@ impl Pass<'_> {
         Ok(Draft { release, left })
     }
 
+    /// A stack whose template could not be evaluated has no live release, but keeps its values.
+    async fn values_of_unread_stack(&mut self) -> Result<Release> {
+        let Some(stack) =
+            self.stack().await?.filter(|stack| Condition::of(&stack.status).is_usable())
+        else {
+            return Ok(Release::default());
+        };
+        if self.cx.policy.strategy == Strategy::AppendOnly {
+            let message = "the stack's template is of a shape that hotdrop cannot read, so nothing can be appended to it";
+            return Err(Error::refused("invalid_template", message));
+        }
+        Ok(Release {
+            hidden_parameters: stack.parameters.into_keys().collect(),
+            tags: stack.tags,
+            ..Release::default()
+        })
+    }
+
     async fn apply_code(
         &mut self,
         base: &Loaded,
         path: &str,
         object: &ObjectRef,
     ) -> Result<Loaded> {
-        let artifact = files::read_package(self.cx, object).await?;
+        let artifact =
+            files::read_package(self.cx, object, base.slots.get(path).as_slice()).await?;
         let pinned = base.release.pins.get(path).filter(|pin| pin.origin == PinOrigin::Drop);
         let same_bytes = pinned.is_some_and(
             |pin| matches!(&pin.code, PinnedCode::Object(old) if old.sha256 == artifact.sha256),
@@ -127,7 +180,10 @@ impl Pass<'_> {
         let mut release = base.release.clone();
         release.inputs.templates.retain(|url, _| files::parse_url(url).as_ref() != Some(&named));
         if let Some(entry) = release.inputs.objects.get_mut(&named.to_string()) {
-            let artifact = files::read_package(self.cx, object).await?;
+            let input = Input::Object(named.clone());
+            let users: Vec<_> =
+                base.slots.values().filter(|slot| slot.named.as_ref() == Some(&input)).collect();
+            let artifact = files::read_package(self.cx, object, &users).await?;
             // With no earlier content to compare it with, it has to be taken for new.
             if entry.replace(artifact).is_none() {
                 self.pin_users_of(&mut release, base, &named).await?;

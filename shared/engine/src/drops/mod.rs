@@ -2,56 +2,61 @@
 
 mod apply;
 mod assets;
+mod build;
 mod pending;
+mod source;
 
-use hotdrop_protocol::report::{Cause, DeploymentReport, DropRef, Failure, State};
+use hotdrop_protocol::{
+    drop_key::DropKind,
+    report::{Cause, DeploymentReport, DropRef, Failure, State},
+};
 
-use self::pending::Drop;
+pub use self::{
+    apply::{Applied, Draft},
+    build::BUILD_TARGET_VARIABLE,
+    pending::Drop,
+    source::{BuildOrder, Package},
+};
 use crate::{
     Result,
     deployment::SUPERSEDED,
     pass::{Next, Pass},
 };
 
+#[derive(Default)]
+struct Batch {
+    draft: Option<Draft>,
+    /// Each drop that was accepted into the draft, or refused.
+    verdicts: Vec<(Drop, Option<Failure>)>,
+    unbuilt: Option<(Drop, BuildOrder)>,
+}
+
 impl Pass<'_> {
-    /// Whether anything came of it.
-    pub async fn take_drops(&mut self) -> Result<bool> {
+    /// `Again` if anything came of it.
+    pub async fn take_drops(&mut self) -> Result<Next> {
+        if let Some(next) = self.continue_build().await? {
+            return Ok(next);
+        }
         let drops = self.pending_drops().await?;
         if drops.is_empty() {
-            return Ok(false);
+            return Ok(Next::Rest);
         }
-        let mut draft = None;
-        let mut verdicts = Vec::new();
-        let admission = match self.admit().await {
-            Ok(()) => None,
-            Err(error) => Some(self.cx.judge(error)?),
-        };
-        for drop in drops {
-            let applied = match &admission {
-                None => self.apply_drop(draft.as_ref(), &drop).await,
-                Some(refusal) => Err(refusal.clone().into()),
-            };
-            match applied {
-                Ok(next) => {
-                    draft = Some(next);
-                    verdicts.push((drop, None));
-                }
-                Err(error) => verdicts.push((drop, Some(self.cx.judge(error)?))),
-            }
-            if self.cx.time_left().is_zero() {
-                break;
-            }
-        }
-
+        let Batch { draft, mut verdicts, unbuilt } = self.merge(drops).await?;
         let Some(draft) = draft else {
+            if verdicts.is_empty() {
+                return match unbuilt {
+                    Some((drop, order)) => self.begin_build(drop, order).await,
+                    None => Ok(Next::Rest),
+                };
+            }
             self.consume(verdicts).await?;
             self.save().await?;
-            return Ok(true);
+            return Ok(Next::Again);
         };
         if self.state.deployment.is_some() {
             let failure = Failure::new(SUPERSEDED, "a newer drop came before it was live");
             self.stop_deployment(State::Superseded, failure).await?;
-            return Ok(true);
+            return Ok(Next::Again);
         }
         // Refusals that come last keep their turn, so that the status ends on the newest drop.
         while verdicts.last().is_some_and(|(_, refusal)| refusal.is_some()) {
@@ -61,7 +66,61 @@ impl Pass<'_> {
         self.consume_artifacts().await?;
         self.begin_deployment(Cause::Drop, accepted, Some(draft.release)).await?;
         self.deployment()?.left = draft.left;
-        Ok(true)
+        Ok(Next::Again)
+    }
+
+    /// Applies drops over the live release in turn, up to one that has to be built first.
+    async fn merge(&mut self, mut drops: Vec<Drop>) -> Result<Batch> {
+        let admission = match self.admit().await {
+            Ok(()) => None,
+            Err(error) => Some(self.cx.judge(error)?),
+        };
+        if self.cx.target.is_function() && self.state.record.live.is_none() {
+            drops.sort_by_key(|drop| !drop.kind.is_definition());
+        }
+        let mut batch = Batch::default();
+        // Definitions that are judged with the code that follows them, and the newest of those.
+        let (mut held, mut definition) = (Vec::new(), None);
+        for (index, drop) in drops.iter().enumerate() {
+            let is_code =
+                |later: &Drop| matches!(later.kind, DropKind::Code(_) | DropKind::Source(_));
+            let applied = match &admission {
+                Some(refusal) => Err(refusal.clone().into()),
+                None if self.cx.target.is_function() => {
+                    let code_follows = drops[index + 1..].iter().any(is_code);
+                    self.apply_to_function(
+                        batch.draft.as_ref(),
+                        definition.as_ref(),
+                        drop,
+                        code_follows,
+                    )
+                    .await
+                }
+                None => self.apply_drop(batch.draft.as_ref(), drop).await,
+            };
+            match applied {
+                Ok(Applied::Draft(draft)) => {
+                    (batch.draft, definition) = (Some(*draft), None);
+                    batch
+                        .verdicts
+                        .extend(held.drain(..).chain([drop.clone()]).map(|drop| (drop, None)));
+                }
+                Ok(Applied::AwaitsCode(waiting)) => {
+                    definition = Some(*waiting);
+                    held.push(drop.clone());
+                }
+                Ok(Applied::AwaitsDefinition) => {}
+                Ok(Applied::AwaitsBuild(order)) => {
+                    batch.unbuilt = Some((drop.clone(), *order));
+                    break;
+                }
+                Err(error) => batch.verdicts.push((drop.clone(), Some(self.cx.judge(error)?))),
+            }
+            if self.cx.time_left().is_zero() && !batch.verdicts.is_empty() {
+                break;
+            }
+        }
+        Ok(batch)
     }
 
     /// Records the refused drops, and answers the others.
@@ -90,7 +149,11 @@ impl Pass<'_> {
 
     /// Shows drops that have to wait as `queued`.
     pub async fn note_queued_drops(&mut self, next: Next) -> Result<()> {
-        let waiting = if next == Next::Rest { Vec::new() } else { self.pending_drops().await? };
+        let mut waiting = self.pending_drops().await?;
+        // Half of a new function may wait for ever, and must not hide how the other half was refused.
+        if let Some(last) = self.state.history.last().filter(|_| next == Next::Rest) {
+            waiting.retain(|drop| drop.modified > last.started_at);
+        }
         self.state.queued = waiting.into_iter().map(|drop| drop.reference).collect();
         self.state.queued_at =
             (!self.state.queued.is_empty()).then(|| self.state.queued_at.unwrap_or(self.cx.now()));

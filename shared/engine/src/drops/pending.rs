@@ -15,6 +15,7 @@ use crate::{Result, pass::Pass};
 pub struct Drop {
     pub reference: DropRef,
     pub kind: DropKind,
+    pub modified: jiff::Timestamp,
 }
 
 impl Drop {
@@ -46,6 +47,7 @@ fn unconsumed(listing: &[ObjectVersion], consumed: &BTreeSet<String>) -> Vec<Dro
     let as_drop = |(entry, kind): (&ObjectVersion, _)| Drop {
         reference: DropRef { key: entry.key.clone(), version_id: entry.version.clone() },
         kind,
+        modified: entry.modified,
     };
     waiting.into_iter().map(as_drop).collect()
 }

@@ -29,5 +29,10 @@ fn nested_stack(events: &[StackEvent], failed: &StackEvent) -> Option<String> {
     let mut ids = same
         .filter(|event| event.resource_type == STACK_TYPE)
         .filter_map(|event| event.physical_id.clone());
+    let in_reason = || {
+        Some(failed.reason.as_deref()?.split(' ').find(|word| word.contains(":stack/"))?.to_owned())
+    };
     ids.find(|id| id.starts_with("arn:"))
+        .or_else(in_reason)
+        .filter(|_| failed.resource_type == STACK_TYPE)
 }

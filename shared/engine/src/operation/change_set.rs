@@ -143,6 +143,7 @@ impl Pass<'_> {
             return Ok(false);
         }
         let stack = self.stack().await?.filter(|_| !operation.creates_stack);
+        self.refuse_spoilt_text(release).await?;
         for (file, text) in rendered.children {
             let key = format!("{}{file}", self.cx.target.kept_prefix());
             self.cx

@@ -1,17 +1,18 @@
 //! Reads the objects that drops and templates name, and keeps them within the uploader's own reach.
 
-use std::io::Write;
+use std::io::{Seek, Write};
 
-use hotdrop_archive::Sha256;
+use hotdrop_archive::{Expectation, SEARCH_PATH_VARIABLES, Sha256};
 use hotdrop_cloud::objects::ObjectInfo;
+use hotdrop_plan::CodeSlot;
 use hotdrop_protocol::release::{Artifact, ObjectRef, TemplateFile};
 use hotdrop_template::limits::MAX_BYTES;
 use tempfile::SpooledTempFile;
 
 use crate::{Error, Result, context::Context};
 
-/// Lambda's limit on unzipped code. No zip that is larger can meet it.
-const LARGEST_PACKAGE: u64 = 262_144_000;
+/// No zip that is larger can meet Lambda's limit on unzipped code.
+const LARGEST_PACKAGE: u64 = hotdrop_archive::MAX_UNZIPPED_BYTES;
 
 /// A larger package is inspected on disk.
 const PACKAGE_IN_MEMORY: usize = 8 << 20;
@@ -78,8 +79,8 @@ pub async fn read_text(cx: &Context<'_>, object: &ObjectRef) -> Result<TemplateF
     Ok(TemplateFile { name, text: text.into() })
 }
 
-/// A dropped zip, checked and hashed.
-pub async fn read_package(cx: &Context<'_>, object: &ObjectRef) -> Result<Artifact> {
+/// A copy of an object, on disk unless it is small.
+pub async fn download(cx: &Context<'_>, object: &ObjectRef) -> Result<(Artifact, SpooledTempFile)> {
     let mut hash = Sha256::new();
     let mut copy = SpooledTempFile::new(PACKAGE_IN_MEMORY);
     let (mut size, mut written) = (0, Ok(()));
@@ -92,15 +93,52 @@ pub async fn read_package(cx: &Context<'_>, object: &ObjectRef) -> Result<Artifa
     };
     let info = cx.cloud.objects.stream(object, &mut sink).await?.ok_or_else(|| missing(object))?;
     written?;
-    let refuse =
-        |cause: String| Error::refused("invalid_package", format!("{:?}: {cause}", object.key));
     if size > LARGEST_PACKAGE {
-        return Err(refuse(format!(
-            "it has {size} bytes, and Lambda takes {LARGEST_PACKAGE} unzipped"
-        )));
+        return Err(invalid_package(
+            object,
+            format!("it has {size} bytes, and Lambda takes {LARGEST_PACKAGE} unzipped"),
+        ));
     }
-    hotdrop_archive::check_zip(&mut copy).map_err(|error| refuse(error.to_string()))?;
-    Ok(artifact(object, info, hash.finish().base64()))
+    copy.rewind()?;
+    Ok((artifact(object, info, hash.finish().base64()), copy))
+}
+
+fn invalid_package(object: &ObjectRef, cause: impl std::fmt::Display) -> Error {
+    Error::refused("invalid_package", format!("{:?}: {cause}", object.key))
+}
+
+/// A dropped zip, hashed, and checked against each function or layer that is to use it.
+pub async fn read_package(
+    cx: &Context<'_>,
+    object: &ObjectRef,
+    users: &[&CodeSlot],
+) -> Result<Artifact> {
+    let (artifact, mut copy) = download(cx, object).await?;
+    hotdrop_archive::check_zip(&mut copy).map_err(|error| invalid_package(object, error))?;
+    for slot in users {
+        // An empty runtime is one of which nothing is expected but the size.
+        let runtime = slot
+            .runtime
+            .as_deref()
+            .filter(|_| slot.handler.is_some() && slot.architecture.is_some());
+        let searches_elsewhere =
+            slot.variables.iter().any(|name| SEARCH_PATH_VARIABLES.contains(&name.as_str()));
+        let expectation = Expectation {
+            runtime: runtime.unwrap_or_default(),
+            handler: slot.handler.as_deref().unwrap_or_default(),
+            architecture: slot.architecture.as_deref().unwrap_or_default(),
+            has_layers: slot.has_layers || searches_elsewhere,
+        };
+        hotdrop_archive::check_package(&mut copy, expectation)
+            .map_err(|error| invalid_package(object, error))?;
+    }
+    Ok(artifact)
+}
+
+/// Where the deployer keeps a package that a template may name.
+pub fn kept(cx: &Context<'_>, sha256: &str) -> ObjectRef {
+    let key = format!("{}{}", cx.target.kept_prefix(), file_name(sha256));
+    ObjectRef { bucket: cx.installation.drop_bucket.clone(), key, version: None }
 }
 
 /// The object as it is now. It is read only if neither S3 nor `earlier` knows its hash.

@@ -62,7 +62,8 @@ impl Pass<'_> {
             let loaded = self.evaluate(release)?;
             let mut missing = loaded.model.missing_inputs();
             if missing.is_empty() {
-                missing = self.answering(&loaded, |facts| loaded.model.indirect_inputs(facts)).await?;
+                missing =
+                    self.answering(&loaded, |facts| loaded.model.indirect_inputs(facts)).await?;
                 missing.retain(|input| !loaded.model.has_entry(input));
             }
             if missing.is_empty() {

@@ -12,7 +12,10 @@ use hotdrop_protocol::{
     release::{Artifact, ObjectRef, PinOrigin, PinnedCode, Release},
 };
 
-pub use self::inputs::Sources;
+pub use self::{
+    inputs::Sources,
+    pins::{content, same_bytes},
+};
 use crate::{Error, Result, pass::Pass};
 
 /// 48 bits: no two of a target's releases will share an id.
@@ -38,6 +41,9 @@ impl Loaded {
     /// Whether this new version of an artifact changes what the release means.
     pub fn is_outdated_by(&self, object: &ObjectRef) -> bool {
         let named = ObjectRef { version: None, ..object.clone() };
+        if self.release.function.is_some() {
+            return crate::standalone::names_outdated(&self.release, object);
+        }
         let inputs = &self.release.inputs;
         let as_code = inputs.objects.get(&named.to_string());
         as_code.is_some_and(|known| known.as_ref().is_none_or(|known| known.object != *object))

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// What the key or tag that a template names held when these inputs were read.
-fn content(inputs: &Inputs, named: &Input) -> Option<PinnedCode> {
+pub fn content(inputs: &Inputs, named: &Input) -> Option<PinnedCode> {
     match named {
         Input::Object(object) => {
             inputs.objects.get(&object.to_string())?.clone().map(PinnedCode::Object)
@@ -26,7 +26,7 @@ fn content(inputs: &Inputs, named: &Input) -> Option<PinnedCode> {
     }
 }
 
-fn same_bytes(one: &PinnedCode, other: &PinnedCode) -> bool {
+pub fn same_bytes(one: &PinnedCode, other: &PinnedCode) -> bool {
     match (one, other) {
         (PinnedCode::Object(one), PinnedCode::Object(other)) => one.sha256 == other.sha256,
         _ => one == other,
@@ -110,7 +110,7 @@ impl Pass<'_> {
     }
 
     /// Code that a template can name for good: by version, and where the execution role can read it.
-    async fn durable(&self, code: PinnedCode) -> Result<PinnedCode> {
+    pub async fn durable(&self, code: PinnedCode) -> Result<PinnedCode> {
         let installation = self.cx.installation;
         let artifact = match code {
             PinnedCode::Object(artifact)
@@ -121,8 +121,7 @@ impl Pass<'_> {
             }
             durable => return Ok(durable),
         };
-        let key = format!("{}{}", self.cx.target.kept_prefix(), files::file_name(&artifact.sha256));
-        let kept = ObjectRef { bucket: installation.drop_bucket.clone(), key, version: None };
+        let kept = files::kept(self.cx, &artifact.sha256);
         self.cx.cloud.objects.copy_if_absent(&artifact.object, &kept.bucket, &kept.key).await?;
         let copy = files::identify(self.cx, &kept, Some(&artifact)).await?;
         copy.map(PinnedCode::Object).ok_or_else(|| files::missing(&kept))

@@ -19,6 +19,7 @@ pub(super) fn destination<'a>(
 ) -> Option<&'a str> {
     match &step.to.to {
         VersionRef::Existing(version) => Some(version),
+        VersionRef::Nothing => None,
         VersionRef::Published => {
             let function = functions.iter().find(|function| function.path == step.to.function)?;
             Some(&function.version.as_ref()?.number)
@@ -28,7 +29,8 @@ pub(super) fn destination<'a>(
 
 /// Lambda splits traffic only between two published versions.
 pub(super) fn can_split(step: &AliasStep, destination: &str) -> bool {
-    step.from.version != destination && step.from.version != LATEST && destination != LATEST
+    let from = step.from.as_ref().map_or(LATEST, |from| &from.version);
+    from != destination && from != LATEST && destination != LATEST
 }
 
 /// Sends all traffic to the new versions, or that percentage of it.
@@ -40,25 +42,25 @@ pub(super) async fn move_all(
     let all_or_nothing = run.kind == Kind::Deploy;
     let mut moves = Vec::new();
     for step in run.aliases.iter_mut().filter(|step| step.failure.is_none()) {
-        let version = match destination(step, &run.functions) {
-            Some(version) => version,
+        let routing = match (destination(step, &run.functions), percent, &step.from) {
+            (Some(version), None, _) => Some(Routing::all_to(version)),
+            (Some(version), Some(percent), Some(from)) if can_split(step, version) => {
+                Some(Routing {
+                    version: from.version.clone(),
+                    extra: Some((version.to_owned(), f64::from(percent) / 100.0)),
+                })
+            }
+            (_, Some(_), _) => continue,
+            (None, None, _) if step.to.to == VersionRef::Nothing => None,
             // The repair of its function has failed, and says so.
-            None if !all_or_nothing => continue,
-            None => {
+            (None, None, _) if !all_or_nothing => continue,
+            (None, None, _) => {
                 return Err(Error::Inconsistent("an alias follows a version that is not published"));
             }
         };
-        let routing = match percent {
-            None => Routing::all_to(version),
-            Some(percent) if can_split(step, version) => Routing {
-                version: step.from.version.clone(),
-                extra: Some((version.to_owned(), f64::from(percent) / 100.0)),
-            },
-            Some(_) => continue,
-        };
         if step.at != routing {
             moves.push(async move {
-                let outcome = route(attempt, step, &routing).await?;
+                let outcome = route(attempt, step, routing.as_ref()).await?;
                 Ok(if all_or_nothing { outcome } else { keep_failure(step, outcome) })
             });
         }
@@ -72,11 +74,11 @@ pub(super) async fn undo_all(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<
         |step: &&mut AliasStep| step.failure.is_none() && (step.sent || attempt.uncertain);
     let undos = run.aliases.iter_mut().filter(touched).map(|step| async move {
         let from = step.from.clone();
-        let mut outcome = route(attempt, step, &from).await?;
+        let mut outcome = route(attempt, step, from.as_ref()).await?;
         if matches!(outcome, Outcome::Failed(_)) {
             let alias =
                 attempt.cx.cloud.functions.get_alias(&step.to.function_name, &step.to.name).await?;
-            if alias.is_some_and(|alias| alias.routing == from) {
+            if alias.map(|alias| alias.routing) == from {
                 outcome = Outcome::Done;
             }
         }
@@ -91,21 +93,42 @@ fn keep_failure(step: &mut AliasStep, outcome: Outcome) -> Outcome {
     Outcome::Done
 }
 
-async fn route(attempt: Attempt<'_>, step: &mut AliasStep, routing: &Routing) -> Result<Outcome> {
+/// `None` deletes the alias. One that has no revision does not exist, and is created.
+async fn route(
+    attempt: Attempt<'_>,
+    step: &mut AliasStep,
+    routing: Option<&Routing>,
+) -> Result<Outcome> {
     let lambda = &attempt.cx.cloud.functions;
     let (function, alias) = (&step.to.function_name, &step.to.name);
+    let may_create = attempt.cx.target.is_function();
     let mut looked_again = false;
     loop {
         attempt.cx.hold().await?;
         step.sent = true;
-        let error = match lambda.update_alias(function, alias, routing, &step.revision).await {
+        let sent = match routing {
+            None => lambda.delete_alias(function, alias).await.map(|()| None),
+            Some(routing) if may_create && step.revision.is_empty() => {
+                lambda.create_alias(function, alias, &routing.version).await.map(Some)
+            }
+            Some(routing) => {
+                lambda.update_alias(function, alias, routing, &step.revision).await.map(Some)
+            }
+        };
+        let error = match sent {
             Ok(moved) => {
-                (step.revision, step.at) = (moved.revision, routing.clone());
+                (step.revision, step.at) =
+                    (moved.map(|moved| moved.revision).unwrap_or_default(), routing.cloned());
+                return Ok(Outcome::Done);
+            }
+            Err(error) if routing.is_none() && error.kind == ErrorKind::NotFound => {
                 return Ok(Outcome::Done);
             }
             Err(error) => error,
         };
-        if error.kind != ErrorKind::Stale || looked_again {
+        let existence_changed =
+            may_create && matches!(error.kind, ErrorKind::Conflict | ErrorKind::NotFound);
+        if !(error.kind == ErrorKind::Stale || existence_changed) || looked_again {
             return Ok(attempt.after_error(&step.to.path, &error));
         }
         looked_again = true;

@@ -11,9 +11,9 @@ use hotdrop_protocol::{
     report::Failure,
 };
 use hotdrop_store::swap::{FunctionStep, Kind, PublishedVersion, SwapRun, Update};
-use hotdrop_waiters::{Verdict, function as condition, poll};
+use hotdrop_waiters::{Pace, Verdict, function as condition, poll};
 
-use super::{Attempt, Outcome, in_parallel, prepare::observe, update};
+use super::{Attempt, Outcome, in_parallel, lifecycle, prepare::observe, update};
 use crate::Result;
 
 /// How often a call that met another change is made again at once, before a wake-up is waited for.
@@ -22,6 +22,7 @@ const RACES: u32 = 3;
 /// One call. Lambda takes the next only once the last has ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Part {
+    Create,
     Setting(Setting),
     Settings(Vec<Setting>),
     Code,
@@ -44,6 +45,16 @@ fn parts(update: &Update, undoing: bool, publish: bool) -> Vec<Part> {
     parts.extend((!update.set_tags.is_empty()).then_some(Part::Tag));
     parts.extend((publish && !undoing).then_some(Part::Publish));
     parts
+}
+
+/// What `CreateFunction` cannot take follows it.
+fn parts_of_creation(update: &Update, publish: bool) -> Vec<Part> {
+    let settings = update.settings.iter().filter(|setting| setting.has_own_call()).cloned();
+    [Part::Create]
+        .into_iter()
+        .chain(settings.map(Part::Setting))
+        .chain(publish.then_some(Part::Publish))
+        .collect()
 }
 
 pub(super) async fn update_all(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome> {
@@ -73,6 +84,10 @@ pub(super) async fn undo_all(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<
 /// The undo is sent even where it looks needless: that changes the revision, which fences off
 /// any call of a lost worker that has yet to land.
 async fn undo(attempt: Attempt<'_>, step: &mut FunctionStep) -> Result<Outcome> {
+    if step.creates {
+        let outcome = lifecycle::undo_create(attempt, step).await?;
+        return Ok(keep_failure(step, outcome));
+    }
     let mut outcome =
         Walk { attempt, step: &mut *step, undoing: true }.run(&AtomicBool::new(false)).await?;
     if matches!(outcome, Outcome::Failed(_)) {
@@ -110,7 +125,17 @@ impl Walk<'_> {
 
     async fn run(mut self, doomed: &AtomicBool) -> Result<Outcome> {
         let cx = self.attempt.cx;
-        let parts = parts(self.update(), self.undoing, self.step.publish.is_some());
+        let publish = self.step.publish.is_some();
+        let parts = match self.step.creates {
+            true => parts_of_creation(self.update(), publish),
+            false => parts(self.update(), self.undoing, publish),
+        };
+        if self.step.creates && self.step.progress.parts_sent == 0 {
+            match lifecycle::create(self.attempt, self.step).await? {
+                Outcome::Done => {}
+                outcome => return Ok(outcome),
+            }
+        }
         let mut revision_before = String::new();
         let mut races = 0;
         while self.step.progress.awaiting || self.step.progress.parts_sent < parts.len() {
@@ -158,6 +183,7 @@ impl Walk<'_> {
             let found =
                 cx.cloud.functions.get(&self.step.name, version.map(|v| v.number.as_str())).await?;
             Ok::<_, CloudError>(match (found, awaited) {
+                (None, Some(Part::Create)) => Verdict::Pending(Pace::Fast),
                 (None, _) => Verdict::Failed("the function has been deleted".to_owned()),
                 (Some(function), None) => condition::idle(function),
                 (Some(function), Some(Part::Publish)) => condition::active(function),
@@ -165,7 +191,8 @@ impl Walk<'_> {
             })
         };
         // What an earlier pass has waited for in vain is slow, and gets one look for each wake-up.
-        let is_resumed = awaited.is_some() && revision_before.is_empty();
+        let is_resumed =
+            awaited.is_some_and(|part| *part != Part::Create) && revision_before.is_empty();
         let patience = if is_resumed { std::time::Duration::ZERO } else { cx.patience() };
         let function = match poll(patience, look).await {
             Ok(Verdict::Done(function)) => function,
@@ -208,7 +235,7 @@ impl Walk<'_> {
                 self.step.code_sha256 =
                     Some(lambda.update_code(name, code, &function.revision).await?);
             }
-            (Part::Code, None) => {}
+            (Part::Code, None) | (Part::Create, _) => {}
             (Part::Untag, _) => {
                 lambda.untag(&function.arn, &Vec::from_iter(update.remove_tags.clone())).await?
             }
@@ -235,7 +262,7 @@ impl Walk<'_> {
         let left_by_lost_worker = newest.filter(|newest| {
             newest.modified >= Some(self.attempt.since)
                 && newest.code_sha256 == request.code_sha256
-                && newest.settings == function.settings
+                && update::frozen(&newest.settings).eq(update::frozen(&function.settings))
         });
         let version = match left_by_lost_worker {
             // A listing does not show whether a snapshot is ready.

@@ -4,6 +4,7 @@ mod alias;
 mod canary;
 mod function;
 mod layer;
+mod lifecycle;
 mod prepare;
 mod probe;
 pub mod update;
@@ -38,6 +39,9 @@ const STAGE_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// How long an error that reads like IAM or KMS lag is taken for that.
 const LAG_LIMIT: Duration = Duration::from_secs(120);
 
+/// A new function's role is often as new as the function.
+const LAG_LIMIT_OF_CREATE: Duration = Duration::from_secs(600);
+
 const RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Debug, PartialEq, Eq)]
@@ -64,14 +68,20 @@ struct Attempt<'a> {
     cx: &'a Context<'a>,
     since: Timestamp,
     uncertain: bool,
+    lag_limit: Duration,
 }
 
 impl Attempt<'_> {
+    fn pause(&self) -> Duration {
+        (self.cx.since(self.since) / 8).clamp(RETRY, RETRY * 15)
+    }
+
     fn after_error(&self, path: &str, error: &CloudError) -> Outcome {
-        let lagging = error.kind == ErrorKind::Lagging && self.cx.since(self.since) < LAG_LIMIT;
+        let lagging =
+            error.kind == ErrorKind::Lagging && self.cx.since(self.since) < self.lag_limit;
         if (error.may_pass() && self.cx.since(self.since) < STAGE_LIMIT) || lagging {
             tracing::info!(resource = path, %error, "will try again");
-            return Outcome::Pending(RETRY);
+            return Outcome::Pending(self.pause());
         }
         Outcome::Failed(Failure::new(
             "update_failed",
@@ -81,7 +91,7 @@ impl Attempt<'_> {
 
     fn still_waiting(&self, path: &str, for_what: &str) -> Outcome {
         if self.cx.since(self.since) < STAGE_LIMIT {
-            return Outcome::Pending((self.cx.since(self.since) / 8).clamp(RETRY, RETRY * 15));
+            return Outcome::Pending(self.pause());
         }
         let minutes = STAGE_LIMIT.as_secs() / 60;
         Outcome::Failed(Failure::new(
@@ -98,7 +108,9 @@ async fn in_parallel(steps: Vec<impl Future<Output = Result<Outcome>>>) -> Resul
 
 /// Works on the run's stage. The caller saves the run before the next one.
 pub async fn advance(cx: &Context<'_>, run: &mut SwapRun) -> Result<Next> {
-    let attempt = Attempt { cx, since: run.stage_since, uncertain: run.uncertain };
+    let lag_limit =
+        if run.functions.iter().any(|step| step.creates) { LAG_LIMIT_OF_CREATE } else { LAG_LIMIT };
+    let attempt = Attempt { cx, since: run.stage_since, uncertain: run.uncertain, lag_limit };
     let outcome = match run.stage {
         Stage::Layers => layer::publish_all(attempt, run).await?,
         Stage::Functions => function::update_all(attempt, run).await?,

@@ -84,18 +84,14 @@ fn usable<T>(kind: Kind, steps: Vec<Step<T>>) -> Step<Vec<T>> {
 }
 
 async fn alias_step(cx: &Context<'_>, to: &AliasMove) -> Result<Step<AliasStep>> {
-    let Some(alias) = cx.cloud.functions.get_alias(&to.function_name, &to.name).await? else {
+    let alias = cx.cloud.functions.get_alias(&to.function_name, &to.name).await?;
+    // A stack's aliases are CloudFormation's to make.
+    if alias.is_none() && !cx.target.is_function() {
         return blocked(&to.function, format!("its alias {} has been deleted", to.name));
-    };
-    let (from, at) = (alias.routing.clone(), alias.routing);
-    Ok(Ok(AliasStep {
-        to: to.clone(),
-        from,
-        revision: alias.revision,
-        at,
-        sent: false,
-        failure: None,
-    }))
+    }
+    let (from, revision) = alias.map(|alias| (alias.routing, alias.revision)).unzip();
+    let (at, revision) = (from.clone(), revision.unwrap_or_default());
+    Ok(Ok(AliasStep { to: to.clone(), from, revision, at, sent: false, failure: None }))
 }
 
 async fn function_step(
@@ -105,7 +101,10 @@ async fn function_step(
     release: Option<&Loaded>,
 ) -> Result<Step<(FunctionStep, Option<SavedCode>)>> {
     let Some(live) = observe(cx, &change.name, &change.settings).await? else {
-        return blocked(&change.path, "the function has been deleted");
+        return match super::lifecycle::creation(change).filter(|_| cx.target.is_function()) {
+            Some(step) => Ok(Ok((step, None))),
+            None => blocked(&change.path, "the function has been deleted"),
+        };
     };
     let Difference { update: forward, unknown } = update::difference(change, &live);
     let is_new = |layer: &LayerRef| matches!(layer, LayerRef::Published(_));
@@ -113,6 +112,9 @@ async fn function_step(
     let mut step = FunctionStep {
         path: change.path.clone(),
         name: change.name.clone(),
+        runtime: update::runtime(&forward.settings)
+            .or(update::runtime(&live.settings))
+            .unwrap_or_default(),
         publish: change.publish.clone(),
         code_sha256: (change.code.is_some() && forward.code.is_none())
             .then(|| live.code_sha256.clone()),
@@ -155,6 +157,9 @@ pub async fn observe(
         cx.learn_secrets(variables.values());
     }
     for setting in settings {
+        if matches!(setting, Setting::Role(_)) {
+            live.settings.push(Setting::Role(live.role.clone()));
+        }
         if setting.has_own_call() && live.setting(setting.property()).is_none() {
             live.settings.extend(if_allowed(functions.get_setting(name, setting).await)?);
         }

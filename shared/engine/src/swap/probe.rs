@@ -22,6 +22,7 @@ const RETRY_LIMIT: Duration = Duration::from_secs(120);
 pub struct Subject<'a> {
     pub path: &'a str,
     pub name: &'a str,
+    pub runtime: &'a str,
     pub qualifier: Option<&'a str>,
 }
 
@@ -30,13 +31,19 @@ pub(super) fn subjects(run: &SwapRun) -> Vec<Subject<'_>> {
     let updated = run.functions.iter().map(|step| Subject {
         path: &step.path,
         name: &step.name,
+        runtime: &step.runtime,
         qualifier: step.version.as_ref().map(|version| version.number.as_str()),
     });
-    let promoted = run.aliases.iter().map(|step| Subject {
-        path: &step.to.function,
-        name: &step.to.function_name,
-        qualifier: alias::destination(step, &run.functions),
-    });
+    let runtime = |path: &str| {
+        run.functions.iter().find(|step| step.path == path).map_or("", |step| &step.runtime)
+    };
+    let promoted =
+        run.aliases.iter().filter(|step| step.to.to != VersionRef::Nothing).map(|step| Subject {
+            runtime: runtime(&step.to.function),
+            path: &step.to.function,
+            name: &step.to.function_name,
+            qualifier: alias::destination(step, &run.functions),
+        });
     let subjects: std::collections::BTreeSet<_> = updated.chain(promoted).collect();
     subjects.into_iter().collect()
 }
@@ -46,6 +53,7 @@ pub fn newest_alias(aliases: &[AliasMove]) -> Option<&str> {
     let number = |alias: &&AliasMove| match &alias.to {
         VersionRef::Existing(version) => version.parse().unwrap_or(u64::MAX),
         VersionRef::Published => u64::MAX,
+        VersionRef::Nothing => 0,
     };
     aliases.iter().max_by_key(number).map(|alias| alias.name.as_str())
 }
@@ -58,12 +66,36 @@ pub async fn probe_all(cx: &Context<'_>, subjects: Vec<Subject<'_>>, since: Time
     Outcome::of_all(stream::iter(probes).buffered(PARALLEL).collect::<Vec<_>>().await)
 }
 
-/// A reply can hold anything that the function knows, so a failure never quotes a value from it.
 async fn probe(
     cx: &Context<'_>,
     subject: &Subject<'_>,
     probe: &Probe,
     since: Timestamp,
+) -> Outcome {
+    let defaults = cx.catalogue().probe_defaults(subject.runtime);
+    let delay = probe.delay.unwrap_or(defaults.delay).0;
+    if cx.since(since) < delay {
+        return Outcome::Pending(delay - cx.since(since).min(delay));
+    }
+    let timeout = probe.timeout.unwrap_or(defaults.timeout).0.min(LONGEST_PROBE);
+    let may_retry = cx.since(since) < delay + RETRY_LIMIT;
+    let mut outcome = Outcome::Done;
+    for _ in 0..probe.attempts.unwrap_or(defaults.attempts).get() {
+        outcome = invoke(cx, subject, probe, timeout, may_retry).await;
+        if !matches!(outcome, Outcome::Failed(_)) || cx.time_left() < timeout {
+            break;
+        }
+    }
+    outcome
+}
+
+/// A reply can hold anything that the function knows, so a failure never quotes a value from it.
+async fn invoke(
+    cx: &Context<'_>,
+    subject: &Subject<'_>,
+    probe: &Probe,
+    timeout: Duration,
+    may_retry: bool,
 ) -> Outcome {
     let failed = |what: String| {
         Outcome::Failed(Failure::new(
@@ -71,8 +103,6 @@ async fn probe(
             format!("the probe of {} {what}", subject.path),
         ))
     };
-    let may_retry = cx.since(since) < RETRY_LIMIT;
-    let timeout = probe.timeout.0.min(LONGEST_PROBE);
     if cx.time_left() < timeout && may_retry {
         return Outcome::Pending(Duration::ZERO);
     }

@@ -110,6 +110,20 @@ pub fn undo_of(update: &Update, also_layers: bool, live: &Function) -> Option<Up
     Some(undo)
 }
 
+/// The settings that a version shares with the function that it was published from.
+pub fn frozen(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
+    settings
+        .iter()
+        .filter(|setting| !setting.has_own_call() && !matches!(setting, Setting::Description(_)))
+}
+
+pub fn runtime(settings: &[Setting]) -> Option<String> {
+    settings.iter().find_map(|setting| match setting {
+        Setting::Runtime(runtime) => Some(runtime.clone()),
+        _ => None,
+    })
+}
+
 /// The template's names for what an update writes.
 pub fn properties(update: &Update) -> Vec<&'static str> {
     let tags = !(update.set_tags.is_empty() && update.remove_tags.is_empty());

@@ -27,6 +27,13 @@ pub struct CodeSlot {
     pub versions: BTreeMap<ResourcePath, String>,
     /// Where the template gives it.
     pub function_name: Option<String>,
+    /// Where the template gives them.
+    pub runtime: Option<String>,
+    pub handler: Option<String>,
+    pub architecture: Option<String>,
+    pub has_layers: bool,
+    /// The names of its variables.
+    pub variables: Vec<String>,
 }
 
 impl Model {
@@ -37,6 +44,9 @@ impl Model {
         for (path, resource) in &self.effective.resources {
             let Some(code) = code_of(resource) else { continue };
             let unpinned = self.unpinned.resources.get(path).and_then(code_of);
+            let text = |name| plain_text(property(resource, name)).map(str::to_owned);
+            let variables =
+                property(resource, "Environment").get("Variables").and_then(|v| v.as_map());
             let slot = CodeSlot {
                 is_layer: resource.resource_type == LAYER,
                 is_image: function::is_image(resource),
@@ -46,7 +56,24 @@ impl Model {
                 versions: pins::versions_running(&self.effective, path)
                     .map(|(path, resource)| (path.to_owned(), version::identity(path, resource)))
                     .collect(),
-                function_name: plain_text(property(resource, "FunctionName")).map(str::to_owned),
+                function_name: text("FunctionName"),
+                runtime: text("Runtime"),
+                handler: text("Handler"),
+                architecture: match property(resource, "Architectures") {
+                    absent if absent.is_absent() => Some("x86_64".to_owned()),
+                    given => given
+                        .as_list()
+                        .and_then(|list| plain_text(list.first()?))
+                        .map(str::to_owned),
+                },
+                has_layers: !property(resource, "Layers").is_absent()
+                    && property(resource, "Layers")
+                        .as_list()
+                        .is_none_or(|layers| !layers.is_empty()),
+                variables: variables
+                    .into_iter()
+                    .flat_map(|variables| variables.keys().cloned())
+                    .collect(),
             };
             slots.insert(path.clone(), slot);
         }

@@ -115,14 +115,39 @@ impl LocalCloud {
         self.control(Method::POST, "faults", &rule)["id"].to_string().replace('"', "")
     }
 
-    pub fn remove_fault(&self, id: &str) {
-        self.control(Method::DELETE, &format!("faults/{id}"), &json!({}));
-    }
-
     pub fn times_fired(&self, id: &str) -> u64 {
         let faults = self.read("faults")["faults"].take();
         let is_it = |rule: &&Value| rule["id"].to_string().replace('"', "") == id;
         faults.as_array().unwrap().iter().find(is_it).unwrap()["fired"].as_u64().unwrap()
+    }
+
+    /// IAM is needed too seldom to be worth its SDK's build time.
+    fn iam(&self, script: &str, arguments: &[&str]) -> String {
+        let script = format!("import boto3, sys\niam = boto3.client('iam')\n{script}");
+        let mut python = Command::new(in_project(".tools/venv/bin/python"));
+        let ran = super::run(
+            python.env_clear().envs(self.environment()).args(["-c", &script]).args(arguments),
+        );
+        assert_eq!(ran.code, 0, "{}", ran.stderr);
+        ran.stdout
+    }
+
+    pub fn create_role(&self, name: &str) {
+        let trust = json!({"Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "lambda.amazonaws.com"}}]});
+        let script = "try: iam.create_role(RoleName=sys.argv[1], AssumeRolePolicyDocument=sys.argv[2])\n\
+                      except iam.exceptions.EntityAlreadyExistsException: pass";
+        self.iam(script, &[name, &trust.to_string()]);
+    }
+
+    /// The access key and secret of a new user who has this policy alone.
+    pub fn create_user(&self, name: &str, policy: &Value) -> (String, String) {
+        let script = "iam.create_user(UserName=sys.argv[1])\n\
+                      iam.put_user_policy(UserName=sys.argv[1], PolicyName='only', PolicyDocument=sys.argv[2])\n\
+                      key = iam.create_access_key(UserName=sys.argv[1])['AccessKey']\n\
+                      print(key['AccessKeyId'], key['SecretAccessKey'])";
+        let printed = self.iam(script, &[name, &policy.to_string()]);
+        let (key, secret) = printed.trim().split_once(' ').unwrap();
+        (key.to_owned(), secret.to_owned())
     }
 
     pub fn fire_schedule(&self) {

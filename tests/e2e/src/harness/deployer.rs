@@ -67,9 +67,16 @@ impl Deployer {
 
     /// A stack that settles only when it is asked to, so that no settle comes unforeseen.
     pub fn stack(&self, name: &str) -> Stack<'_> {
-        let stack = Stack { deployer: self, name: name.to_owned() };
+        let stack =
+            Stack { deployer: self, name: name.to_owned(), target: format!("stacks/{name}") };
         stack.set_policy(json!({"settle_after": "never"}));
         stack
+    }
+
+    /// A standalone function, which the empty id names. Its role exists.
+    pub fn function(&self, name: &str) -> Stack<'_> {
+        self.cloud.create_role("app");
+        Stack { deployer: self, name: name.to_owned(), target: format!("functions/{name}") }
     }
 
     pub fn add_policy_entry(&self, entry: Value) {

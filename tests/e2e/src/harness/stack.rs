@@ -13,6 +13,8 @@ use super::{Call, Deployer, block_on, eventually, template, until};
 pub struct Stack<'a> {
     pub deployer: &'a Deployer,
     pub name: String,
+    /// `stacks/<name>`, or `functions/<name>`.
+    pub target: String,
 }
 
 /// An upload, whose deployment can be waited for.
@@ -23,7 +25,7 @@ pub struct Dropped<'a> {
 
 impl<'a> Stack<'a> {
     pub fn set_policy(&self, mut settings: Value) {
-        settings["match"] = format!("stacks/{}", self.name).into();
+        settings["match"] = self.target.clone().into();
         self.deployer.add_policy_entry(settings);
     }
 
@@ -32,7 +34,7 @@ impl<'a> Stack<'a> {
     }
 
     pub fn upload(&'a self, key: &str, body: impl Into<Vec<u8>>) -> Dropped<'a> {
-        let key = format!("stacks/{}/{key}", self.name);
+        let key = format!("{}/{key}", self.target);
         let put =
             self.deployer.cloud.aws.put(self.bucket(), &key, body.into().into(), Condition::Always);
         Dropped { stack: self, version: block_on(put).unwrap().version.unwrap() }
@@ -50,7 +52,7 @@ impl<'a> Stack<'a> {
     pub fn code(&self, build: &str) -> Value {
         let key = format!("artifacts/{build}.zip");
         self.upload(&key, template::package(build));
-        json!({"S3Bucket": self.bucket(), "S3Key": format!("stacks/{}/{key}", self.name)})
+        json!({"S3Bucket": self.bucket(), "S3Key": format!("{}/{key}", self.target)})
     }
 
     /// A template in which each function runs this build behind its alias `live`.
@@ -66,7 +68,7 @@ impl<'a> Stack<'a> {
 
     /// `status/<target>.json`, or null.
     pub fn status(&self) -> Value {
-        let key = format!("status/stacks/{}.json", self.name);
+        let key = format!("status/{}.json", self.target);
         let object = ObjectRef { bucket: self.bucket().to_owned(), key, version: None };
         let found = block_on(Objects::get(&self.deployer.cloud.aws, &object, u64::MAX)).unwrap();
         found.map_or(Value::Null, |found| serde_json::from_slice(&found.body).unwrap())
@@ -79,7 +81,7 @@ impl<'a> Stack<'a> {
 
     fn diagnosis(&self) -> String {
         let logs = self.deployer.cloud.logs();
-        let target = format!("stacks/{}\"", self.name);
+        let target = format!("{}\"", self.target);
         let ours: Vec<_> =
             logs.iter().filter(|line| line.contains(&target)).rev().take(8).collect();
         format!("{}\nwith the last log lines {ours:#?}", self.status())
@@ -87,13 +89,23 @@ impl<'a> Stack<'a> {
 
     /// The physical name that [`template::function`] gives.
     pub fn function_name(&self, id: &str) -> String {
-        format!("{}-{id}", self.name)
+        // A standalone function has the target's own name.
+        if id.is_empty() && self.target.starts_with("functions/") {
+            self.name.clone()
+        } else {
+            format!("{}-{id}", self.name)
+        }
+    }
+
+    fn qualified(&self, id: &str) -> String {
+        let (id, qualifier) = id.split_at(id.find(':').unwrap_or(id.len()));
+        format!("{}{qualifier}", self.function_name(id))
     }
 
     /// What a function answers, by `Api` or `Api:live`.
     #[track_caller]
     pub fn call(&self, id: &str) -> Value {
-        self.deployer.cloud.invoke(&self.function_name(id), &json!({})).unwrap()
+        self.deployer.cloud.invoke(&self.qualified(id), &json!({})).unwrap()
     }
 
     /// The build that a function's alias serves.
@@ -217,12 +229,12 @@ impl<'a> Stack<'a> {
     /// `hotdrop <command> <this target> <rest>`, which must succeed.
     #[track_caller]
     pub fn ok(&self, command: &str, rest: &[&str]) -> Value {
-        self.deployer.ok(&[&[command, &self.name], rest].concat())
+        self.deployer.ok(&[&[command, &self.target], rest].concat())
     }
 
     #[track_caller]
     pub fn fails(&self, command: &str, rest: &[&str]) -> Value {
-        self.deployer.fails(&[&[command, &self.name], rest].concat())
+        self.deployer.fails(&[&[command, &self.target], rest].concat())
     }
 
     /// A fault in the deployer's calls on this stack (for an empty `id`), or on one of its functions.
@@ -302,10 +314,5 @@ impl Dropped<'_> {
         let report = self.reaches(state);
         assert_eq!(report["error"]["code"], code, "{report:#}");
         report["error"]["message"].as_str().unwrap().to_owned()
-    }
-
-    #[track_caller]
-    pub fn outcome(&self) -> Value {
-        self.deployment_when("its end", State::is_final)
     }
 }

@@ -15,7 +15,7 @@ def handler(event, context):
         raise RuntimeError("this build is broken")
     if BUILD.startswith("slow"):
         time.sleep(5)
-    variables = {{k: v for k, v in os.environ.items() if k.startswith("APP_")}}
+    variables = {{k: v for k, v in sorted(os.environ.items()) if k.startswith("APP_")}}
     return {{"build": BUILD, "ok": not BUILD.startswith("wrong"), "memory": int(context.memory_limit_in_mb), "env": variables}}
 "#
     )

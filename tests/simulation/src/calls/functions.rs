@@ -15,6 +15,28 @@ use super::{
 
 #[async_trait]
 impl Functions for Link {
+    async fn create(
+        &self,
+        _: &str,
+        _: &Code,
+        _: &[Setting],
+        _: &BTreeMap<String, String>,
+    ) -> Result<String> {
+        super::not_modelled("CreateFunction")
+    }
+
+    async fn delete(&self, _: &str) -> Result<()> {
+        super::not_modelled("DeleteFunction without a version")
+    }
+
+    async fn create_alias(&self, _: &str, _: &str, _: &str) -> Result<Alias> {
+        super::not_modelled("CreateAlias")
+    }
+
+    async fn delete_alias(&self, _: &str, _: &str) -> Result<()> {
+        super::not_modelled("DeleteAlias")
+    }
+
     async fn get(&self, name: &str, qualifier: Option<&str>) -> Result<Option<Function>> {
         let (name, qualifier) = (name.to_owned(), qualifier.map(str::to_owned));
         self.call("GetFunction", Read, format!("{name} {qualifier:?}"), move |world| {

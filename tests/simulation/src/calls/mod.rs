@@ -113,6 +113,11 @@ impl Drop for OpenCall<'_> {
     }
 }
 
+/// For the calls of standalone functions, builds and other resource types, which no scenario makes.
+fn not_modelled<T>(operation: &str) -> T {
+    panic!("{operation} is not modelled")
+}
+
 impl Link {
     pub fn new(hub: &Arc<Hub>, name: String) -> Self {
         let activity = Activity {
@@ -131,6 +136,7 @@ impl Link {
             objects: link.clone(),
             functions: link.clone(),
             stacks: link.clone(),
+            builds: link.clone(),
             lookups: link.clone(),
             signals: link.clone(),
             clock: link,

@@ -13,6 +13,24 @@ use super::{
 
 #[async_trait]
 impl Objects for Link {
+    async fn put_file(
+        &self,
+        _: &str,
+        _: &str,
+        _: &std::path::Path,
+        _: Option<&str>,
+    ) -> Result<ObjectInfo> {
+        super::not_modelled("PutObject of a file")
+    }
+
+    async fn presign(
+        &self,
+        _: &ObjectRef,
+        _: hotdrop_cloud::objects::Access,
+    ) -> Result<hotdrop_protocol::Secret> {
+        super::not_modelled("a pre-signed URL")
+    }
+
     async fn head(&self, object: &ObjectRef) -> Result<Option<ObjectInfo>> {
         let object = object.clone();
         self.call("HeadObject", Read, object.key.clone(), move |world| {

@@ -3,6 +3,7 @@ use std::{collections::BTreeMap, time::Duration};
 use async_trait::async_trait;
 use hotdrop_cloud::{
     ErrorKind, Result,
+    builds::{BuildRequest, BuildStatus, Builds},
     services::{Clock, LONGEST_DELAY, Lookups, Signals},
 };
 use hotdrop_protocol::{Secret, command::Wake};
@@ -63,5 +64,20 @@ impl Clock for Link {
 
     fn unique_id(&self) -> String {
         format!("{:032x}", self.hub.lock().world.random.u128(..))
+    }
+}
+
+#[async_trait]
+impl Builds for Link {
+    async fn start(&self, _: &BuildRequest) -> Result<String> {
+        super::not_modelled("StartBuild")
+    }
+
+    async fn status(&self, _: &str) -> Result<BuildStatus> {
+        super::not_modelled("BatchGetBuilds")
+    }
+
+    async fn stop(&self, _: &str) -> Result<()> {
+        super::not_modelled("StopBuild")
     }
 }

@@ -30,6 +30,10 @@ impl Link {
 
 #[async_trait]
 impl Stacks for Link {
+    async fn owner_of(&self, _: &str) -> Result<Option<String>> {
+        super::not_modelled("DescribeStackResources")
+    }
+
     async fn describe(&self, stack: &str) -> Result<Option<Stack>> {
         let stack = stack.to_owned();
         self.call("DescribeStacks", Read, String::new(), move |world| {

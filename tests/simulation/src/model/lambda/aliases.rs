@@ -45,7 +45,12 @@ impl Alias {
     }
 
     pub fn shown(&self) -> functions::Alias {
-        functions::Alias { routing: self.routing.clone(), revision: self.revision.clone() }
+        // Only the import of a standalone function reads the name.
+        functions::Alias {
+            name: String::new(),
+            routing: self.routing.clone(),
+            revision: self.revision.clone(),
+        }
     }
 }
 

@@ -1,0 +1,118 @@
+//! Checks an installation from the outside.
+
+use hotdrop_aws::{Aws, classify};
+use hotdrop_cloud::{
+    functions::Functions,
+    stacks::{Stack, Stacks},
+};
+use hotdrop_protocol::{
+    command::Command,
+    report::{State, Statuses},
+};
+use hotdrop_waiters::stack::Condition;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{
+    connection::Connection,
+    error::Result,
+    output::{Output, Tone, plain},
+};
+
+const REINSTALL: &str = "run `hotdrop install`";
+
+#[derive(Serialize)]
+struct Check {
+    check: &'static str,
+    /// What is wrong, and how to mend it.
+    problem: Option<String>,
+}
+
+pub async fn doctor(connection: &Connection, output: &Output) -> Result<bool> {
+    let Connection { aws, stack, .. } = connection;
+    let stuck = !Condition::of(&stack.status).is_usable();
+    let answer = connection.ask::<Statuses>(&Command::Status { target: None }).await;
+    let targets = answer.as_ref().map_or(&[][..], |all| &all.targets);
+    let needy = targets.iter().filter(|status| {
+        status.state == Some(State::NeedsAttention) || status.settle_error.is_some()
+    });
+    let needy: Vec<_> = needy.map(|status| status.target.to_string()).collect();
+    let checks = [
+        (
+            "the deployer's stack is at rest",
+            stuck.then(|| format!("it is {}; wait, or {REINSTALL}", stack.status)),
+        ),
+        (
+            "every handler runs the installed build",
+            altered_handler(aws, stack).await?.map(|name| format!("{name} does not; {REINSTALL}")),
+        ),
+        (
+            "the deployer answers, and reads its state",
+            answer.as_ref().err().map(|error| format!("{error}; {REINSTALL}")),
+        ),
+        ("uploads reach the deployer", notification_problem(connection).await?),
+        ("no event has been given up", failed_events(connection).await?),
+        (
+            "no target needs a person",
+            (!needy.is_empty()).then(|| format!("see `hotdrop status` of {}", needy.join(", "))),
+        ),
+    ]
+    .map(|(check, problem)| Check { check, problem });
+    let healthy = checks.iter().all(|check| check.problem.is_none());
+    output.result(&json!({"healthy": healthy, "checks": checks}), |paint| {
+        let line = |Check { check, problem }: &Check| match problem {
+            None => format!("{}  {check}\n", paint.tone(Tone::Good, "ok  ")),
+            Some(problem) => {
+                format!("{}  {check}: {}\n", paint.tone(Tone::Bad, "FAIL"), plain(problem))
+            }
+        };
+        checks.iter().map(line).collect()
+    });
+    Ok(healthy)
+}
+
+/// A handler whose code, or whose alias, is not what the stack deployed.
+pub async fn altered_handler(aws: &Aws, stack: &Stack) -> Result<Option<String>> {
+    let installed = stack.parameters.get("PackageSha256").map(|hash| hash.value.expose());
+    let resources = aws.resources(&stack.id).await?.into_iter();
+    for name in resources
+        .filter(|r| r.resource_type == "AWS::Lambda::Function")
+        .filter_map(|r| r.physical_id)
+    {
+        for qualifier in [None, Some("live")] {
+            if aws
+                .get(&name, qualifier)
+                .await?
+                .is_none_or(|live| Some(live.code_sha256.as_str()) != installed)
+            {
+                return Ok(Some(name));
+            }
+        }
+    }
+    Ok(None)
+}
+
+async fn notification_problem(connection: &Connection) -> Result<Option<String>> {
+    let request =
+        connection.aws.s3().get_bucket_notification_configuration().bucket(&connection.drop_bucket);
+    let found = request
+        .send()
+        .await
+        .map_err(|error| classify("GetBucketNotificationConfiguration", &error))?;
+    let problem = "the drop bucket's notification is gone, so drops wait for the schedule; uninstall, and install again";
+    Ok(found.lambda_function_configurations().is_empty().then(|| problem.to_owned()))
+}
+
+async fn failed_events(connection: &Connection) -> Result<Option<String>> {
+    let Some(queue) = connection.stack.outputs.get("FailureQueue") else { return Ok(None) };
+    let request = connection
+        .aws
+        .sqs()
+        .get_queue_attributes()
+        .queue_url(queue)
+        .attribute_names("ApproximateNumberOfMessages".into());
+    let found = request.send().await.map_err(|error| classify("GetQueueAttributes", &error))?;
+    let count =
+        found.attributes.into_iter().flatten().map(|(_, count)| count).find(|count| count != "0");
+    Ok(count.map(|count| format!("{count} lie in {queue}; read them, then purge it")))
+}

@@ -1,0 +1,84 @@
+//! Takes the deployer out of the account, and leaves what it has deployed.
+
+use aws_sdk_s3::types::{Delete, ObjectIdentifier};
+use hotdrop_aws::{Aws, classify};
+use hotdrop_cloud::stacks::Stacks;
+use serde_json::json;
+
+use super::{install::BUCKETS, own_stack::OwnStack};
+use crate::{
+    args::Global,
+    connection,
+    error::{Error, Result},
+    output::Output,
+};
+
+pub async fn uninstall(delete_state: bool, global: &Global, output: &Output) -> Result<bool> {
+    let aws = connection::aws(global).await?;
+    let own = OwnStack { aws: &aws, name: &global.name };
+    let stack = own
+        .at_rest(None)
+        .await?
+        .filter(|stack| BUCKETS.iter().all(|id| stack.outputs.contains_key(*id)));
+    let stack = stack.ok_or_else(|| connection::not_installed(global, &aws))?;
+    let own_roles = format!(":role/hotdrop/{}/", global.name);
+    for other in aws.describe_all().await? {
+        if !other.is_nested && other.role.is_some_and(|role| role.contains(&own_roles)) {
+            let name = other.name;
+            output.warn(&format!("the stack {name} uses the deployer's execution role; give its next update or delete `--role-arn`"));
+        }
+    }
+    output.activity("deleting the deployer's stack".to_owned());
+    own.delete(&stack).await?;
+    let buckets: Vec<_> = BUCKETS.iter().filter_map(|id| stack.outputs.get(*id)).collect();
+    if delete_state {
+        for bucket in &buckets {
+            delete_bucket(&aws, bucket).await?;
+        }
+    }
+    let kept = if delete_state { Vec::new() } else { buckets };
+    output.result(&json!({"name": global.name, "kept_buckets": kept}), |_| match &kept[..] {
+        [drop, state] => format!("hotdrop is uninstalled. {drop} and {state} stay, and `hotdrop install` takes them up again."),
+        _ => "hotdrop is uninstalled, and its state deleted.".to_owned(),
+    });
+    Ok(true)
+}
+
+async fn delete_bucket(aws: &Aws, bucket: &str) -> Result<()> {
+    loop {
+        let page = aws.s3().list_object_versions().bucket(bucket).send().await;
+        let page = page.map_err(|error| classify("ListObjectVersions", &error))?;
+        let versions = page.versions().iter().map(|entry| (entry.key(), entry.version_id()));
+        let entries = versions
+            .chain(page.delete_markers().iter().map(|marker| (marker.key(), marker.version_id())));
+        let identify = |(key, version): (Option<&str>, Option<&str>)| {
+            ObjectIdentifier::builder()
+                .key(key?)
+                .set_version_id(version.map(str::to_owned))
+                .build()
+                .ok()
+        };
+        let objects: Vec<_> = entries.filter_map(identify).collect();
+        let Ok(batch) =
+            Delete::builder().set_objects((!objects.is_empty()).then_some(objects)).build()
+        else {
+            break;
+        };
+        let deleted = aws.s3().delete_objects().bucket(bucket).delete(batch).send().await;
+        if let Some(refusal) =
+            deleted.map_err(|error| classify("DeleteObjects", &error))?.errors().first()
+        {
+            return Err(Error::new(
+                "aws_error",
+                format!("cannot empty {bucket}: {}", refusal.message().unwrap_or_default()),
+            ));
+        }
+    }
+    aws.s3()
+        .delete_bucket()
+        .bucket(bucket)
+        .send()
+        .await
+        .map_err(|error| classify("DeleteBucket", &error))?;
+    Ok(())
+}

@@ -1,0 +1,36 @@
+//! The least that a CI job needs to deploy one target and follow its deployment.
+
+use hotdrop_protocol::Target;
+use serde_json::json;
+
+use crate::{connection::Connection, error::Result, output::Output};
+
+pub fn print(
+    connection: &Connection,
+    target: &Target,
+    code_only: bool,
+    output: &Output,
+) -> Result<bool> {
+    let place = connection.place()?;
+    let object =
+        |key: String| format!("arn:{}:s3:::{}/{key}", place.partition, connection.drop_bucket);
+    let droppable: &[&str] = match (code_only, target.is_function()) {
+        (false, _) => &["*"],
+        (true, false) => &["code/*", "source/*"],
+        (true, true) => &["code.zip", "source.zip"],
+    };
+    let drops: Vec<_> = droppable.iter().map(|key| object(format!("{target}/{key}"))).collect();
+    let mut readable = vec![object(target.status_key())];
+    // `push` looks whether an artifact is there before it uploads it.
+    readable.extend((!code_only).then(|| object(format!("{target}/artifacts/*"))));
+    let deployer = format!(
+        "arn:{}:cloudformation:{}:{}:stack/{}/*",
+        place.partition, place.region, place.account, connection.stack.name
+    );
+    output.document(&json!({"Version": "2012-10-17", "Statement": [
+        {"Sid": "Drop", "Effect": "Allow", "Action": ["s3:PutObject", "s3:AbortMultipartUpload"], "Resource": drops},
+        {"Sid": "Follow", "Effect": "Allow", "Action": "s3:GetObject", "Resource": readable},
+        {"Sid": "FindTheBucket", "Effect": "Allow", "Action": "cloudformation:DescribeStacks", "Resource": deployer},
+    ]}));
+    Ok(true)
+}
