@@ -8,6 +8,7 @@ pub mod functions;
 pub mod objects;
 pub mod services;
 pub mod stacks;
+pub mod state_machines;
 
 use std::sync::Arc;
 

@@ -8,6 +8,7 @@ pub mod function;
 pub mod plan;
 pub mod policy;
 mod policy_values;
+pub mod provider;
 pub mod release;
 pub mod report;
 mod secret;

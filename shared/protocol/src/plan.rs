@@ -66,6 +66,17 @@ pub struct Change {
     pub location: Option<Location>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub details: Vec<Detail>,
+    /// For a provider's resource: what the provider makes of the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<ProviderDiff>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProviderDiff {
+    Changed,
+    Unchanged,
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

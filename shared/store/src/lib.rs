@@ -2,6 +2,7 @@
 //!
 //! What is stored here outlives the build that wrote it: see `docs/stored-format.md`.
 
+mod conditional;
 pub mod deployment;
 mod document;
 mod journal;

@@ -1,0 +1,64 @@
+//! Resource types that users' own functions manage. `docs/providers.md` is the manual.
+//!
+//! CloudFormation ([`Providers::handle`]) and hotswaps ([`Providers::apply`]) work from one stored
+//! record per resource, and never from CloudFormation's idea of the old properties. That is why a
+//! settle does not repeat a hotswap, and why a rollback undoes only what was begun.
+
+pub mod adapter;
+mod attributes;
+mod claim;
+mod client;
+mod custom_resource;
+mod declaration;
+mod error;
+mod handle;
+mod hotswap;
+mod lifecycle;
+mod record;
+pub mod wire;
+
+use std::{sync::Arc, time::Duration};
+
+use hotdrop_cloud::Cloud;
+pub use hotdrop_protocol::provider::{Preview, Properties};
+use hotdrop_protocol::report::Failure;
+use hotdrop_store::Store;
+
+pub use crate::{
+    attributes::Attributes,
+    custom_resource::{
+        CustomResourceRequest, CustomResourceResponse, LARGEST_RESPONSE, RequestType, Status,
+    },
+    error::ProviderError,
+    hotswap::Drift,
+};
+
+type Result<T> = std::result::Result<T, ProviderError>;
+type Guard = dyn Fn(&str) -> std::result::Result<(), Failure> + Send + Sync;
+
+#[derive(Clone)]
+pub struct Providers {
+    cloud: Cloud,
+    store: Store,
+    guard: Arc<Guard>,
+    patience: Duration,
+}
+
+impl Providers {
+    /// `guard` sees a provider's ARN before each call. A template chooses that ARN, so the guard
+    /// is all that keeps it from borrowing the deployer's right to invoke.
+    pub fn new(
+        cloud: Cloud,
+        store: Store,
+        guard: impl Fn(&str) -> std::result::Result<(), Failure> + Send + Sync + 'static,
+    ) -> Self {
+        Self { cloud, store, guard: Arc::new(guard), patience: Duration::from_secs(60) }
+    }
+
+    /// How long a provider may take over one preview, update or read outside CloudFormation.
+    /// It is a minute unless set.
+    #[must_use]
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+}
