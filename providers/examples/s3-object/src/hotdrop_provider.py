@@ -1,0 +1,1 @@
+../../../python/hotdrop_provider.py

@@ -1,0 +1,1 @@
+../../../../providers/node/hotdrop-provider.mjs

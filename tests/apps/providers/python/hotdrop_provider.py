@@ -1,0 +1,1 @@
+../../../../providers/python/hotdrop_provider.py
