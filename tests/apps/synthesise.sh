@@ -70,6 +70,10 @@ for label in a b; do
   offline node_modules/.bin/cdk synth --quiet --no-notices --no-lookups --output out
   trim_assembly out
   keep_output out "$apps/cdk/out-$label"
+  offline node_modules/.bin/cdk synth --quiet --no-notices --no-lookups \
+    --app "node flow.js" --output out-flow
+  trim_assembly out-flow
+  keep_output out-flow "$apps/cdk/out-flow-$label"
 
   enter_copy sam "$label"
   offline "$tools/venv/bin/sam" build

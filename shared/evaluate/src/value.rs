@@ -24,7 +24,7 @@ pub enum Value {
 pub struct Text {
     text: Arc<str>,
     secret: bool,
-    /// Written as a number or a boolean, which only `Fn::ToJsonString` can tell.
+    /// Written as a number or a boolean, which matters only where JSON is made of it.
     pub(crate) bare: bool,
 }
 
@@ -282,6 +282,11 @@ impl From<Symbol> for Value {
 impl Text {
     pub fn as_str(&self) -> &str {
         &self.text
+    }
+
+    /// Whether it was written as a number or a boolean.
+    pub fn is_bare(&self) -> bool {
+        self.bare
     }
 }
 

@@ -1,4 +1,4 @@
-//! What each function of a release should look like, for finding drift and for restoring it.
+//! What each function and other hotswapped resource of a release should look like, for finding drift and for restoring it.
 
 use std::collections::BTreeMap;
 
@@ -6,13 +6,13 @@ use hotdrop_evaluate::{Enabled, Resource};
 use hotdrop_protocol::function::Setting;
 
 use crate::{
-    AliasMove, Facts, FunctionChange, LayerRef, Model, Outcome, Variable,
+    AliasMove, Facts, FunctionChange, LayerRef, Model, Outcome, ResourceUpdate, Variable,
     model::property,
     resolver::Resolver,
     resources::{
         ALIAS, FUNCTION, alias,
         function::{self, code, environment, settings, tags},
-        shape,
+        kind_of, shape,
     },
 };
 
@@ -32,6 +32,18 @@ pub fn describe(model: &Model, facts: &Facts) -> Outcome<Vec<DesiredFunction>> {
     let functions = model.effective.of_type(FUNCTION);
     let described =
         functions.filter_map(|(path, function)| describe_function(path, function, &mut resolver));
+    let described = described.collect();
+    resolver.outcome(described)
+}
+
+/// The same for state machines and providers' resources. One whose state is not wholly known is
+/// left out.
+pub fn describe_resources(model: &Model, facts: &Facts) -> Outcome<Vec<ResourceUpdate>> {
+    let mut resolver = Resolver::new(model, Some(facts));
+    let described = model.effective.resources.iter().filter_map(|(path, resource)| {
+        let update = kind_of(resource).describe(path, resource, &mut resolver)?;
+        is_certain(path, resource, &mut resolver).then_some(update)
+    });
     let described = described.collect();
     resolver.outcome(described)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hotdrop_protocol::{ResourcePath, release::ObjectRef};
+use hotdrop_protocol::{ResourcePath, Secret, release::ObjectRef};
 
 /// Where the stack lives: the source of the pseudo parameters.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub struct Environment {
     /// `None` before the stack exists.
     pub stack_id: Option<String>,
     pub notification_arns: Vec<String>,
+    /// The `ServiceToken` of the resources that this deployer's providers manage.
+    pub provider_service_token: String,
 }
 
 /// Something that a release must record in its `inputs` before it can be planned.
@@ -27,7 +29,7 @@ pub enum Input {
     },
     Object(ObjectRef),
     Image(String),
-    /// A nested template, and the nested stack that it is for.
+    /// A nested template or a state machine's definition, and the resource that it is for.
     Template {
         url: String,
         stack: ResourcePath,
@@ -41,6 +43,17 @@ pub enum Question {
     Export(String),
     /// The policy of a nested stack, or of the root stack for an empty path. No policy is empty text.
     StackPolicy(ResourcePath),
+    /// What a provider makes of these properties, which are JSON with sorted keys. The answer is a
+    /// [`hotdrop_protocol::provider::Preview`] as JSON.
+    ProviderDiff {
+        path: ResourcePath,
+        physical_id: String,
+        properties: Secret,
+    },
+    /// The attributes of a provider's resource, as a JSON object.
+    ProviderAttributes {
+        physical_id: String,
+    },
 }
 
 /// Answers so far. `None` means that it was asked and could not be had.

@@ -27,7 +27,7 @@ pub mod text;
 pub use append::{Appended, append_only};
 pub use compare::{Plan, diff, plan};
 pub use data::holds_data;
-pub use describe::{DesiredFunction, describe};
+pub use describe::{DesiredFunction, describe, describe_resources};
 pub use error::PlanError;
 pub use facts::{Environment, Facts, Input, Outcome, Question};
 pub use model::{CodeSlot, Model, ParameterDeclaration, declared_parameters};
@@ -35,5 +35,6 @@ pub use pins::{carry_pins, pin};
 pub use reason::{Reason, WarningCode};
 pub use render::{Rendered, render};
 pub use swap::{
-    AliasMove, FunctionChange, LayerPublish, LayerRef, Swap, Variable, VersionPublish, VersionRef,
+    AliasMove, AskFirst, FunctionChange, LayerPublish, LayerRef, ResourceUpdate, Swap, Variable,
+    VersionPublish, VersionRef, Wanted, is_same_definition,
 };

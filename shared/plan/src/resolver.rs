@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use hotdrop_evaluate::{Function, Lookup, Place, Properties, Reference, Symbol, Value, resolve};
 
 use crate::{
-    Facts, Model, Outcome, Question, Reason, compare::Differences, resources::NESTED_STACK,
+    Facts, Model, Outcome, Question, Reason,
+    compare::Differences,
+    resources::{NESTED_STACK, provider},
 };
 
 /// Why a value is not at hand.
@@ -57,6 +59,10 @@ impl<'a> Resolver<'a> {
 
     pub fn is_offline(&self) -> bool {
         self.facts.is_none()
+    }
+
+    pub fn times_unanswered(&self) -> usize {
+        self.times_unanswered
     }
 
     /// `result`, unless it was made while questions were open.
@@ -162,6 +168,14 @@ impl<'a> Resolver<'a> {
 
 impl Lookup for Resolver<'_> {
     fn resource(&mut self, reference: &Reference) -> Option<Value> {
+        let resource = self.model.effective.resources.get(&reference.path);
+        if let Some(name) = &reference.attribute
+            && resource.is_some_and(provider::has_provider)
+        {
+            let physical_id = self.physical_id(&reference.path).ok()?.to_owned();
+            let answer = self.ask(Question::ProviderAttributes { physical_id }).ok()??;
+            return provider::attribute(answer, name);
+        }
         let (resource_type, properties) = self.declaration(&reference.path)?;
         let name = reference.attribute.as_deref();
         if !follows_from_id(resource_type, name, properties) {

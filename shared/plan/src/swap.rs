@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hotdrop_protocol::{
     ResourcePath, Secret,
     function::{Code, Layer, Setting},
+    provider::Properties,
 };
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,47 @@ use serde::{Deserialize, Serialize};
 pub struct Swap {
     pub layers: Vec<LayerPublish>,
     pub functions: Vec<FunctionChange>,
+    #[serde(default)]
+    pub resources: Vec<ResourceUpdate>,
     pub aliases: Vec<AliasMove>,
+}
+
+/// What a resource outside Lambda must become. Its undo is the same with what it was before.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ResourceUpdate {
+    pub path: ResourcePath,
+    pub physical_id: String,
+    pub wanted: Wanted,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ask_first: Option<AskFirst>,
+}
+
+impl ResourceUpdate {
+    pub fn new(path: &str, physical_id: &str, wanted: Wanted) -> Self {
+        Self { path: path.to_owned(), physical_id: physical_id.to_owned(), wanted, ask_first: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wanted {
+    /// JSON, with its substitutions made. Compare it with [`is_same_definition`].
+    StateMachineDefinition(Secret),
+    ProviderProperties(Properties),
+}
+
+/// This swap updates the provider itself, so it is asked for its diff once the functions are done.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AskFirst {
+    /// The attributes that the template reads.
+    pub needs_stable: Vec<String>,
+}
+
+/// Whatever their layout and the order of their keys, which CloudFormation does not keep.
+pub fn is_same_definition(one: &Secret, other: &Secret) -> bool {
+    let [one_json, other_json] =
+        [one, other].map(|text| text.expose().parse::<serde_json::Value>().ok());
+    one == other || (one_json.is_some() && one_json == other_json)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,8 @@
 //! A plan for people.
 
-use hotdrop_protocol::plan::{Action, Change, Detail, PlanReport, Route, StackChange};
+use hotdrop_protocol::plan::{
+    Action, Change, Detail, PlanReport, ProviderDiff, Route, StackChange,
+};
 
 #[derive(Clone, Copy)]
 enum Style {
@@ -108,6 +110,14 @@ impl Page {
         };
         for name in change.properties.iter().filter(|name| !has_detail(name)) {
             self.line(BODY, &[(None, name)]);
+        }
+        if let Some(diff) = change.diff {
+            let verdict = match diff {
+                ProviderDiff::Changed => "changed",
+                ProviderDiff::Unchanged => "unchanged",
+                ProviderDiff::Unknown => "unknown",
+            };
+            self.line(BODY, &[(Some(Style::Dim), "provider's diff:"), (None, verdict)]);
         }
         if let Some(reason) = &change.reason {
             let place = change.location.as_ref().map(|at| format!("{}:{}:", at.file, at.line));

@@ -1,4 +1,4 @@
-//! The Serverless transform, as far as functions, layers and nested applications go.
+//! The Serverless transform, as far as functions, layers, definitions and nested applications go.
 //!
 //! SAM reads the template before CloudFormation evaluates it, so some of its choices depend on how
 //! a value is spelt. Those are made on the tree, and the rest on values.
@@ -8,6 +8,7 @@ mod generation;
 mod globals;
 mod layer;
 mod location;
+mod state_machine;
 mod version;
 
 use std::collections::HashMap;
@@ -100,7 +101,10 @@ impl<'t> Serverless<'t> {
             "Function" => return function::lower(evaluator, self, declaration, resource).map(Some),
             "LayerVersion" => layer::lower(evaluator, declaration, resource)?,
             "Application" => lower_application(evaluator, declaration, resource)?,
-            // It becomes several resources, so a circle through it need not be one.
+            // These become several resources, so a circle through one need not be a circle.
+            "StateMachine" => evaluator.within(Reach::Possible, |evaluator| {
+                state_machine::lower(evaluator, declaration, resource)
+            })?,
             _ => evaluator.within(Reach::Possible, |evaluator| {
                 evaluator.read_each_property(&declaration.properties, resource)
             })?,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hotdrop_evaluate::{Enabled, Function, Symbol, Value};
 use hotdrop_protocol::{
     ResourcePath,
-    plan::{Action, Change},
+    plan::{Action, Change, ProviderDiff},
 };
 
 use super::{Differences, Modified, Sides, blocked, details, whole_resource};
@@ -24,6 +24,17 @@ pub struct Draft<'a> {
     functions: BTreeMap<ResourcePath, FunctionChange>,
     /// The first one of the resource that is being judged.
     blocker: Option<Blocker>,
+    /// About the resource that is being judged.
+    pub consultation: Consultation,
+    /// Some provider has yet to be heard, which matters on every route.
+    pub awaits_provider: bool,
+}
+
+/// What a provider has said.
+#[derive(Default)]
+pub struct Consultation {
+    pub diff: Option<ProviderDiff>,
+    pub replaces: bool,
 }
 
 struct Blocker {
@@ -46,12 +57,15 @@ impl<'a> Draft<'a> {
             swap: Swap::default(),
             functions: BTreeMap::new(),
             blocker: None,
+            consultation: Consultation::default(),
+            awaits_provider: false,
         }
     }
 
     pub fn finish(self) -> (Swap, Resolver<'a>) {
         let mut swap = Swap { functions: self.functions.into_values().collect(), ..self.swap };
         swap.layers.sort_by(|a, b| a.path.cmp(&b.path));
+        swap.resources.sort_by(|a, b| a.path.cmp(&b.path));
         swap.aliases.sort_by(|a, b| a.path.cmp(&b.path));
         (swap, self.resolver)
     }
@@ -59,17 +73,21 @@ impl<'a> Draft<'a> {
     /// Adds one resource's change to the swap, and reports on it.
     pub fn judge(&mut self, modified: &Modified<'_>) -> Change {
         self.check_declaration(modified);
-        if self.blocker.is_none() {
-            kind_of(modified.new).swap(modified, self);
+        let kind = kind_of(modified.new);
+        if self.blocker.is_none() || kind.is_judged_when_blocked() {
+            kind.swap(modified, self);
         }
 
-        let action = if modified.is_replaced() { Action::Replace } else { Action::Modify };
+        let Consultation { diff, replaces } = std::mem::take(&mut self.consultation);
+        let action =
+            if replaces || modified.is_replaced() { Action::Replace } else { Action::Modify };
         let mut change = whole_resource(self.sides.new, modified.path, modified.new, action);
         let names =
             modified.properties.iter().chain(&modified.unmapped).chain(&modified.attributes);
         change.properties = names.cloned().collect();
         change.properties.sort();
         change.properties.dedup();
+        change.diff = diff;
         change.details = details::of_resource(modified, self.differences);
         match self.blocker.take() {
             Some(Blocker { reason, property, message }) => {
@@ -86,6 +104,12 @@ impl<'a> Draft<'a> {
     pub fn block(&mut self, reason: Reason, property: &str, message: impl Into<String>) {
         let (property, message) = (property.to_owned(), message.into());
         self.blocker.get_or_insert(Blocker { reason, property, message });
+    }
+
+    /// [`Self::block`], for a reason that the engine acts on, and that no other may therefore hide.
+    pub fn overrule(&mut self, reason: Reason, property: &str, message: impl Into<String>) {
+        self.blocker = None;
+        self.block(reason, property, message);
     }
 
     pub fn block_unsupported(&mut self, property: &str) {

@@ -13,15 +13,29 @@ use hotdrop_evaluate::Resource;
 use hotdrop_protocol::{
     plan::{Action, Change, Location, PlanReport, Route},
     release::Release,
+    report::Failure,
 };
 
-use crate::{Facts, Model, Outcome, PlanError, Reason, Swap, path, resolver::Resolver};
+use crate::{Facts, Model, Outcome, PlanError, Reason, Swap, path};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plan {
     pub report: PlanReport,
     /// Empty unless the route is a hotswap.
     pub swap: Swap,
+}
+
+impl Plan {
+    /// Why the release must not be deployed by any route: a provider's `check` has failed.
+    pub fn refusal(&self) -> Option<Failure> {
+        let refused = self.report.changes.iter().filter_map(|change| {
+            let is_refused = change.reason_code.as_deref() == Some(Reason::ProviderRefuses.code());
+            let reason = change.reason.as_ref().filter(|_| is_refused)?;
+            Some(format!("{}: {reason}", change.logical_id))
+        });
+        let message = refused.collect::<Vec<_>>().join("; ");
+        (!message.is_empty()).then(|| Failure::new("invalid_property", message))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -37,26 +51,24 @@ pub fn plan(old: Option<&Model>, new: &Model, facts: &Facts) -> Outcome<Plan> {
     };
     let sides = Sides { old, new };
     let differences = Differences::between(sides);
-    let (plan, resolver) = decide(sides, &differences, Some(facts));
-    match plan.report.route {
-        // No answer could lift a blocker.
-        Route::ChangeSet => Outcome::Ready(plan),
-        Route::Noop | Route::Hotswap => resolver.outcome(plan),
-    }
+    decide(sides, &differences, Some(facts))
 }
 
 /// [`plan`] with no account: whatever could be looked up counts as known.
 pub fn diff(old: &Release, new: &Release) -> Result<PlanReport, PlanError> {
     let sides = Sides { old: &Model::load_offline(old)?, new: &Model::load_offline(new)? };
     let differences = Differences::between(sides);
-    Ok(decide(sides, &differences, None).0.report)
+    match decide(sides, &differences, None) {
+        Outcome::Ready(plan) => Ok(plan.report),
+        Outcome::Needs(_) => unreachable!("without facts, no question is recorded"),
+    }
 }
 
 fn decide<'a>(
     sides: Sides<'a>,
     differences: &'a Differences<'a>,
     facts: Option<&'a Facts>,
-) -> (Plan, Resolver<'a>) {
+) -> Outcome<Plan> {
     let mut draft = Draft::new(sides, differences, facts);
     let mut changes = Vec::new();
     for (path, resource) in &sides.new.effective.resources {
@@ -83,9 +95,12 @@ fn decide<'a>(
     let route = route(&changes);
     let mut report = PlanReport::new(route, changes);
     report.warnings = warnings::collect(sides, differences, route, facts.is_some());
+    // No answer could lift a blocker, but a provider's may still refuse or replace.
+    let is_decided = route == Route::ChangeSet && !draft.awaits_provider;
     let (swap, resolver) = draft.finish();
     let swap = if route == Route::Hotswap { swap } else { Swap::default() };
-    (Plan { report, swap }, resolver)
+    let plan = Plan { report, swap };
+    if is_decided { Outcome::Ready(plan) } else { resolver.outcome(plan) }
 }
 
 fn route(changes: &[Change]) -> Route {
@@ -119,6 +134,7 @@ fn change(
         reason_code: None,
         location,
         details: Vec::new(),
+        diff: None,
     }
 }
 

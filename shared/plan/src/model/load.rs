@@ -17,7 +17,10 @@ use hotdrop_template::Node;
 use indexmap::IndexMap;
 
 use super::{LoadedStack, Tree, property};
-use crate::{Input, PlanError, path, resources::NESTED_STACK};
+use crate::{
+    Input, PlanError, path,
+    resources::{NESTED_STACK, state_machine::definition},
+};
 
 const MAX_NESTING: usize = 16;
 const MAX_STACKS: usize = 500;
@@ -119,7 +122,10 @@ impl<'a> Loader<'a> {
         }
         for (logical_id, mut resource) in resources {
             pass.outputs.substitute_in(&mut resource);
-            pass.tree.resources.insert(context.path_of(&logical_id), resource);
+            let path = context.path_of(&logical_id);
+            let file = definition::attach_file(&path, &mut resource, &self.release.inputs);
+            pass.tree.wanted.extend(file);
+            pass.tree.resources.insert(path, resource);
         }
 
         outputs.retain(|_, output| output.enabled != Enabled::No);

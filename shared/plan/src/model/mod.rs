@@ -32,12 +32,15 @@ pub struct Model {
     pub(crate) recorded: Inputs,
     pub(crate) tags: BTreeMap<String, String>,
     pub(crate) place: Place,
+    /// Empty offline.
+    pub(crate) provider_service_token: String,
 }
 
 impl Model {
     /// Succeeds with inputs missing: see [`Self::missing_inputs`].
     pub fn load(release: &Release, env: &Environment) -> Result<Self, PlanError> {
-        Self::load_in(release, root_context(env))
+        let provider_service_token = env.provider_service_token.clone();
+        Ok(Self { provider_service_token, ..Self::load_in(release, root_context(env))? })
     }
 
     /// With no account, where a parameter that has no value stays symbolic.
@@ -64,6 +67,7 @@ impl Model {
             recorded: release.inputs.clone(),
             tags: release.tags.clone(),
             place,
+            provider_service_token: String::new(),
         })
     }
 

@@ -6,18 +6,20 @@ pub mod function;
 mod layer;
 mod nested_stack;
 mod other;
+pub mod provider;
 pub mod shape;
+pub mod state_machine;
 pub mod version;
 
 use hotdrop_evaluate::{Properties, Resource, Value};
 use hotdrop_protocol::release::ObjectRef;
 
 use crate::{
-    Input,
+    Input, ResourceUpdate,
     compare::{Draft, Modified, Sides},
     digest,
     model::property,
-    resolver::plain_text,
+    resolver::{Resolver, plain_text},
 };
 
 pub const FUNCTION: &str = "AWS::Lambda::Function";
@@ -33,6 +35,8 @@ pub fn kind_of(resource: &Resource) -> &'static dyn Kind {
         ALIAS => &alias::Alias,
         LAYER => &layer::Layer,
         NESTED_STACK => &nested_stack::NestedStack,
+        name if state_machine::TYPES.contains(&name) => &state_machine::StateMachine,
+        _ if provider::has_provider(resource) => &provider::Provided,
         _ => &other::Other,
     }
 }
@@ -56,6 +60,21 @@ pub trait Kind {
 
     /// Adds the change to the swap, or blocks. Every changed property must meet one of the two.
     fn swap(&self, change: &Modified<'_>, draft: &mut Draft<'_>);
+
+    /// Whether `swap` has something to report even on a change that is blocked already.
+    fn is_judged_when_blocked(&self) -> bool {
+        false
+    }
+
+    /// The update that would restore the resource, for a type that is swapped by one.
+    fn describe(
+        &self,
+        _path: &str,
+        _resource: &Resource,
+        _resolver: &mut Resolver<'_>,
+    ) -> Option<ResourceUpdate> {
+        None
+    }
 }
 
 /// A resource's properties in the form in which they are compared.

@@ -24,6 +24,26 @@ fn cdk(build: &str) -> Release {
     release
 }
 
+fn flow(build: &str) -> Release {
+    let folder = format!("cdk/out-flow-{build}");
+    let mut release = read(&format!("{folder}/shop-flow.template.json")).as_str().release();
+    release.inputs.ssm.insert("/cdk-bootstrap/hnb659fds/version".into(), Some("32".into()));
+    for input in Model::load(&release, &env()).unwrap().missing_inputs() {
+        if let Input::Template { url, .. } = input {
+            let text = read(&format!("{folder}/shopflowJobsDB48417B.nested.template.json"));
+            release.inputs.templates.insert(url, Some(file("jobs.json", text)));
+        }
+    }
+    release
+}
+
+#[test]
+fn functions_a_nested_stack_and_a_state_machine_are_hotswapped_together() {
+    let (plan, _) = planned_with(&flow("a"), &flow("b"), Facts::new());
+    assert_eq!(plan.report.route, Route::Hotswap, "{:#?}", plan.report);
+    assert_eq!((plan.swap.functions.len(), plan.swap.resources.len()), (2, 1));
+}
+
 /// As `sam package` leaves it.
 fn sam(build: &str) -> Release {
     let text = read(&format!("sam/out-{build}/template.yaml"));

@@ -11,6 +11,8 @@ use hotdrop_protocol::{
 };
 use serde_json::{Value as Json, json};
 
+pub const SERVICE_TOKEN: &str = "arn:aws:lambda:eu-west-1:111122223333:function:deployer:live";
+
 pub fn env() -> Environment {
     Environment {
         partition: "aws".into(),
@@ -19,6 +21,7 @@ pub fn env() -> Environment {
         stack_name: "shop".into(),
         stack_id: Some("arn:aws:cloudformation:eu-west-1:111122223333:stack/shop/1".into()),
         notification_arns: Vec::new(),
+        provider_service_token: SERVICE_TOKEN.into(),
     }
 }
 
@@ -238,6 +241,10 @@ pub fn answered<T>(
                     (!name.contains("gone")).then(|| format!("exported-{name}"))
                 }
                 Question::StackPolicy(_) => Some(String::new()),
+                Question::ProviderDiff { properties, .. } => verdict(properties.expose()),
+                Question::ProviderAttributes { physical_id } => {
+                    Some(json!({"url": format!("url of {physical_id}")}).to_string())
+                }
             };
             assert!(
                 facts.insert(question.clone(), answer).is_none(),
@@ -246,6 +253,11 @@ pub fn answered<T>(
         }
         rounds.push(questions);
     }
+}
+
+/// The pretend provider answers with the resource's own `Verdict` property.
+fn verdict(properties: &str) -> Option<String> {
+    properties.parse::<Json>().unwrap()["Verdict"].as_str().map(str::to_owned)
 }
 
 fn physical_id(path: &str, resource_type: &str) -> String {
@@ -258,6 +270,7 @@ fn physical_id(path: &str, resource_type: &str) -> String {
         "AWS::Lambda::Version" => arn("lambda", "function:shop-Api:7".into()),
         "AWS::Lambda::LayerVersion" => arn("lambda", format!("layer:{name}:3")),
         "AWS::CloudFormation::Stack" => arn("cloudformation", format!("stack/{name}/1")),
+        kind if kind.ends_with("::StateMachine") => arn("states", format!("stateMachine:{name}")),
         _ => name,
     }
 }
