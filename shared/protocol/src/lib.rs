@@ -11,6 +11,7 @@ mod policy_values;
 pub mod provider;
 pub mod release;
 pub mod report;
+pub mod runtime;
 mod secret;
 mod target;
 
