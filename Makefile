@@ -23,6 +23,8 @@ EVERYTHING := --workspace --all-targets --locked
 test: lint build
 	cargo test $(EVERYTHING)
 	cd infra/local && pytest -q
+	pytest -q providers/python
+	node --test providers/node/*.test.mjs
 
 lint: $(TOOLS)
 	cargo fmt --all --check
@@ -30,7 +32,8 @@ lint: $(TOOLS)
 	ruff check . && ruff format --check .
 	cd infra/local && mypy
 	mypy
-	cfn-lint infra/deployer.yaml infra/examples/*/*.yaml
+	mypy providers/python providers/examples/*/src/s3_object.py tests/apps/providers/python/provider.py
+	cfn-lint infra/deployer.yaml infra/examples/*/*.yaml providers/examples/*/*.yaml
 
 build: $(TOOLS)
 	cargo build $(EVERYTHING)
