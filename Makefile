@@ -24,6 +24,8 @@ test: lint build
 	cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
 	$(MAKE) simulate
 	cd infra/local && pytest -q
+	pytest -q providers/python
+	node --test providers/node/*.test.mjs
 
 # SEEDS=100000 runs more, and SEED=n one with its trace.
 simulate:
@@ -38,7 +40,8 @@ lint: $(TOOLS)
 	ruff check . && ruff format --check .
 	cd infra/local && mypy
 	mypy
-	cfn-lint infra/deployer.yaml infra/examples/*/*.yaml
+	mypy providers/python providers/examples/*/src/s3_object.py tests/apps/providers/python/provider.py
+	cfn-lint infra/deployer.yaml infra/examples/*/*.yaml providers/examples/*/*.yaml
 
 build: $(TOOLS)
 	cargo build $(EVERYTHING)
