@@ -18,7 +18,7 @@ WATCH_PORT ?= 9000
 # Every build selects the same targets: another selection means other features, and the SDK anew.
 EVERYTHING := --workspace --all-targets --locked
 
-.PHONY: test simulate docs lint build demo dist watch invoke clean
+.PHONY: test simulate docs lint build demo check-cdk dist watch invoke clean
 
 test: lint build
 	cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
@@ -48,6 +48,9 @@ build: $(TOOLS)
 
 demo: build
 	python infra/dev/demo.py
+
+check-cdk: build
+	python infra/dev/check_cdk.py
 
 # On Linux the command comes out of the Lambda build too, which spares a second build of the SDK.
 SHARES_BUILD := $(filter Linux-$(ARCH),$(shell uname -s)-$(HOST_ARCH))

@@ -45,6 +45,7 @@ Mappings:
     Schedule: { Handler: schedule, Name: schedule }
     Wake: { Handler: wake, Name: wake }
     Invoke: { Handler: invoke, Name: invoke }
+    Provider: { Handler: provider, Name: provider }
 
 Resources:
   # Storage
@@ -92,6 +93,7 @@ Resources:
         Rules:
           - { Id: old-journals, Status: Enabled, NoncurrentVersionExpiration: { NoncurrentDays: 7 }, ExpiredObjectDeleteMarker: true }
           - { Id: transient, Status: Enabled, Prefix: transient/, ExpirationInDays: 1 }
+          - { Id: provider-requests, Status: Enabled, Prefix: providers/requests/, ExpirationInDays: 7 }
           - { Id: build-cache, Status: Enabled, Prefix: cache/, ExpirationInDays: 30 }
 
   Fn::ForEach::BucketPolicies:
@@ -141,7 +143,7 @@ Resources:
 
   Fn::ForEach::Functions:
     - Trigger
-    - [Upload, StackEvent, Schedule, Wake, Invoke]
+    - [Upload, StackEvent, Schedule, Wake, Invoke, Provider]
     - ${Trigger}Logs:
         Type: AWS::Logs::LogGroup
         DeletionPolicy: Delete
@@ -349,6 +351,7 @@ Resources:
               - !Sub ${StateBucket.Arn}/targets/*
               - !Sub ${StateBucket.Arn}/transient/*
               - !Sub ${StateBucket.Arn}/cache/*
+              - !Sub ${StateBucket.Arn}/providers/*
               - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/status/*
               - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/kept/*
           - Sid: CleanUp
@@ -364,6 +367,10 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:s3:::cdk-*-assets-${AWS::AccountId}-${AWS::Region}
               - !Sub arn:${AWS::Partition}:s3:::cdk-*-assets-${AWS::AccountId}-${AWS::Region}/*
+          - Sid: HotswapStateMachines
+            Effect: Allow
+            Action: [states:DescribeStateMachine, states:UpdateStateMachine]
+            Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:*
           - Sid: Build
             Effect: Allow
             Action: [codebuild:BatchGetBuilds, codebuild:StartBuild, codebuild:StopBuild]
@@ -536,6 +543,22 @@ Resources:
             Version: "2012-10-17"
             Statement: [{ Effect: Allow, Action: s3:PutObject, Resource: !Sub "${StateBucket.Arn}/policy.json" }]
 
+  ProviderRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: !Sub /hotdrop/${AWS::StackName}/own/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
+      ManagedPolicyArns: [!Ref HandlerPolicy]
+      Policies:
+        - PolicyName: call-providers
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - { Effect: Allow, Action: lambda:InvokeFunction, Resource: !Ref FunctionArns }
+              - { Effect: Allow, Action: [s3:GetObject, s3:PutObject, s3:DeleteObject], Resource: !Sub "${StateBucket.Arn}/providers/*" }
+
   BuildRole:
     Type: AWS::IAM::Role
     Properties:
@@ -574,6 +597,13 @@ Resources:
                 Effect: Allow
                 Action: [s3:GetObject, s3:GetObjectVersion]
                 Resource: !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/*
+              - Sid: UseProviders
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-provider:live
+              - Effect: Deny
+                NotAction: lambda:InvokeFunction
+                Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-provider*
               - Sid: ExpandTransforms
                 Effect: Allow
                 Action: cloudformation:CreateChangeSet
@@ -598,6 +628,7 @@ Resources:
                   - !GetAtt StateBucket.Arn
                   - !Sub ${StateBucket.Arn}/targets/*
                   - !Sub ${StateBucket.Arn}/policy.json
+                  - !Sub ${StateBucket.Arn}/providers/*
                   - !GetAtt WakeQueue.Arn
                   - !GetAtt FailureQueue.Arn
                   - !Sub ${StateBucket.Arn}/cache/*
@@ -620,6 +651,10 @@ Outputs:
   InvokeFunction:
     Description: Takes the command line's operations as JSON.
     Value: !Ref InvokeAlias
+  ProviderServiceToken:
+    Description: The `ServiceToken` of a provider's resource.
+    Value: !Ref ProviderAlias
+    Export: { Name: !Sub "${AWS::StackName}-ProviderServiceToken" }
   FailureQueue:
     Description: Events that could not be handled.
     Value: !Ref FailureQueue

@@ -2,6 +2,7 @@
 
 mod error;
 mod invoke;
+mod provider;
 mod schedule;
 mod settings;
 mod stack_event;
@@ -58,6 +59,9 @@ async fn handle(
             stack_event::handle(deployer, event, time_limit).await.map(|()| Value::Null)
         }
         Handler::Schedule => schedule::handle(deployer, event).await.map(|()| Value::Null),
+        Handler::Provider => {
+            provider::handle(deployer, event, time_limit).await.map(|()| Value::Null)
+        }
         Handler::Wake => wake::handle(deployer, event, time_limit).await,
         Handler::Invoke => Ok(invoke::handle(deployer, event, time_limit).await),
     }

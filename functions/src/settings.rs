@@ -12,6 +12,7 @@ pub enum Handler {
     Schedule,
     Wake,
     Invoke,
+    Provider,
 }
 
 impl Handler {
@@ -23,6 +24,7 @@ impl Handler {
             Some("aws.cloudformation" | "aws.codebuild") => Self::StackEvent,
             Some("aws.events") => Self::Schedule,
             Some("aws:sqs") => Self::Wake,
+            _ if event.get("ResponseURL").is_some() => Self::Provider,
             _ => Self::Invoke,
         }
     }
@@ -53,6 +55,7 @@ impl Settings {
             "schedule" => Some(Handler::Schedule),
             "wake" => Some(Handler::Wake),
             "invoke" => Some(Handler::Invoke),
+            "provider" => Some(Handler::Provider),
             "any" => None,
             other => return Err(SettingsError::UnknownHandler(other.to_owned())),
         };

@@ -1,4 +1,4 @@
-"""A local cloud with hotdrop installed, for the demo and for `make watch`."""
+"""A local cloud with hotdrop installed, for the demo, `make watch` and `make check-cdk`."""
 
 import json
 import os
@@ -48,9 +48,11 @@ class Sandbox:
 
 
 @contextmanager
-def installed(command: Path = BUILD / "hotdrop", package: Path | None = None) -> Iterator[Sandbox]:
+def installed(
+    command: Path = BUILD / "hotdrop", package: Path | None = None, *, auth: bool = True
+) -> Iterator[Sandbox]:
     """By default, of the development build. All of it is gone when the block ends."""
-    with localcloud.running() as cloud, tempfile.TemporaryDirectory() as folder:
+    with localcloud.running(auth=auth) as cloud, tempfile.TemporaryDirectory() as folder:
         if package is None:
             package = Path(folder) / "bootstrap.zip"
             write_package(BUILD / "bootstrap", package, level=1)

@@ -1,11 +1,13 @@
 //! The cloud traits over the AWS SDK: paging, error classes and pacing.
 
 mod builds;
+mod custom_resource;
 mod error;
 mod lambda;
 mod objects;
 mod services;
 mod stacks;
+mod state_machines;
 
 use std::{
     sync::{Arc, OnceLock},
@@ -15,7 +17,7 @@ use std::{
 use aws_config::{BehaviorVersion, Region, SdkConfig, retry::RetryConfig, timeout::TimeoutConfig};
 use hotdrop_cloud::Cloud;
 
-pub use crate::error::classify;
+pub use crate::{custom_resource::answer_custom_resource, error::classify};
 
 /// Within the margin that a lease keeps for a call.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -63,6 +65,7 @@ pub struct Aws {
     lambda: OnceLock<aws_sdk_lambda::Client>,
     cloudformation: OnceLock<aws_sdk_cloudformation::Client>,
     codebuild: OnceLock<aws_sdk_codebuild::Client>,
+    sfn: OnceLock<aws_sdk_sfn::Client>,
     sqs: OnceLock<aws_sdk_sqs::Client>,
     ssm: OnceLock<aws_sdk_ssm::Client>,
     ecr: OnceLock<aws_sdk_ecr::Client>,
@@ -80,6 +83,7 @@ impl Aws {
             s3: OnceLock::new(),
             lambda: OnceLock::new(),
             cloudformation: OnceLock::new(),
+            sfn: OnceLock::new(),
             sqs: OnceLock::new(),
             ssm: OnceLock::new(),
             ecr: OnceLock::new(),
@@ -95,6 +99,7 @@ impl Aws {
             functions: aws.clone(),
             stacks: aws.clone(),
             builds: aws.clone(),
+            state_machines: aws.clone(),
             lookups: aws.clone(),
             signals: aws.clone(),
             clock: aws,
@@ -156,6 +161,10 @@ impl Aws {
 
     fn codebuild(&self) -> &aws_sdk_codebuild::Client {
         self.codebuild.get_or_init(|| aws_sdk_codebuild::Client::new(&self.config))
+    }
+
+    fn sfn(&self) -> &aws_sdk_sfn::Client {
+        self.sfn.get_or_init(|| aws_sdk_sfn::Client::new(&self.config))
     }
 
     fn eventbridge(&self) -> &aws_sdk_eventbridge::Client {

@@ -21,6 +21,7 @@ pub struct Cloud {
     pub functions: Arc<dyn functions::Functions>,
     pub stacks: Arc<dyn stacks::Stacks>,
     pub builds: Arc<dyn builds::Builds>,
+    pub state_machines: Arc<dyn state_machines::StateMachines>,
     pub lookups: Arc<dyn services::Lookups>,
     pub signals: Arc<dyn services::Signals>,
     pub clock: Arc<dyn services::Clock>,

@@ -51,7 +51,8 @@ impl Pass<'_> {
             touched.entry(change.path.clone()).or_default().extend(properties(change));
         }
         let layers = swap.layers.iter().map(|layer| &layer.path);
-        for path in layers.chain(swap.aliases.iter().map(|alias| &alias.path)) {
+        let resources = swap.resources.iter().map(|resource| &resource.path);
+        for path in layers.chain(resources).chain(swap.aliases.iter().map(|alias| &alias.path)) {
             touched.entry(path.clone()).or_default();
         }
     }

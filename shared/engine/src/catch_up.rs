@@ -160,6 +160,8 @@ impl Pass<'_> {
                 swap.functions.push(self.with_saved_code(change, live));
             }
         }
+        swap.resources = self.describe_resources(live).await?;
+        swap.resources.retain(|resource| scope.contains_key(&resource.path));
         self.begin_repair(&swap).await
     }
 

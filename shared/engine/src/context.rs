@@ -12,6 +12,7 @@ use hotdrop_protocol::{
     policy::{Policy, PolicyFile},
     report::Failure,
 };
+use hotdrop_provider::Providers;
 use hotdrop_runtimes::Catalogue;
 use hotdrop_store::{Journal, Store};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
@@ -32,6 +33,7 @@ pub struct Context<'a> {
     pub cloud: &'a Cloud,
     pub installation: &'a Installation,
     pub store: &'a Store,
+    pub providers: &'a Providers,
     pub target: &'a Target,
     pub policy: Policy,
     policy_file: PolicyFile,
@@ -50,13 +52,14 @@ impl<'a> Context<'a> {
         journal: Option<&'a Journal>,
         deadline: Instant,
     ) -> Self {
-        let Deployer { cloud, installation, store } = deployer;
+        let Deployer { cloud, installation, store, providers } = deployer;
         let secrets = Mutex::default();
         let (policy, catalogue) = (policy_file.resolve(target), OnceLock::new());
         Self {
             cloud,
             installation,
             store,
+            providers,
             target,
             policy,
             policy_file,

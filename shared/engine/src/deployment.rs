@@ -168,16 +168,23 @@ impl Pass<'_> {
                 self.record_undone(&run);
                 let (state, failure) = swap::outcome_of_undo(&run);
                 self.deployment()?.enter(State::RollingBack)?;
+                if state == State::RolledBack && failure.code == swap::NEEDS_CHANGE_SET {
+                    self.deployment()?.needs_change_set = Some(failure.message);
+                    self.enter(State::Planning, Phase::Planning)?;
+                    return self.save().await.map(|()| Next::Again);
+                }
                 if self.state.record.replacing && self.deployment()?.reverting.is_none() {
                     return self.revert(failure).await;
                 }
                 return self.finish(state, Some(failure)).await;
             }
-            Stage::UndoAliases | Stage::UndoFunctions => State::RollingBack,
+            Stage::UndoAliases | Stage::UndoResources | Stage::UndoFunctions => State::RollingBack,
             Stage::Probes | Stage::Shift(_) | Stage::Bake(_) => State::Verifying,
-            Stage::Layers | Stage::Functions | Stage::Aliases | Stage::Provisioning => {
-                State::Applying
-            }
+            Stage::Layers
+            | Stage::Functions
+            | Stage::Resources
+            | Stage::Aliases
+            | Stage::Provisioning => State::Applying,
         };
         let changed = run != before;
         self.enter(state, Phase::Swapping(run))?;

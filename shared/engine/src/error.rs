@@ -1,6 +1,7 @@
 use hotdrop_cloud::CloudError;
 use hotdrop_plan::PlanError;
 use hotdrop_protocol::report::Failure;
+use hotdrop_provider::ProviderError;
 use hotdrop_store::{StoreError, deployment::IllegalTransition};
 
 /// No variant's text holds a secret, so any of them may be logged.
@@ -51,5 +52,15 @@ impl Error {
 impl From<PlanError> for Error {
     fn from(error: PlanError) -> Self {
         Self::refused(error.code(), error.to_string())
+    }
+}
+
+impl From<ProviderError> for Error {
+    fn from(error: ProviderError) -> Self {
+        match error {
+            ProviderError::Unreachable(error) if error.may_pass() => Self::Cloud(error),
+            ProviderError::Store(error) => Self::Store(error),
+            other => Self::Refused(other.failure()),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hotdrop_plan::{DesiredFunction, Facts, Outcome, Question};
+use hotdrop_plan::{DesiredFunction, Facts, Outcome, Question, ResourceUpdate};
 use hotdrop_protocol::{ResourcePath, drop_key::FUNCTION};
 use hotdrop_store::state::Record;
 
@@ -81,6 +81,19 @@ impl Pass<'_> {
                         }
                         exports.as_ref().and_then(|exports| exports.get(name).cloned())
                     }
+                    Question::ProviderDiff { physical_id, properties, .. } => {
+                        match serde_json::from_str(properties.expose()) {
+                            Ok(properties) => serde_json::to_string(
+                                &self.cx.providers.preview(physical_id, &properties).await?,
+                            )
+                            .ok(),
+                            Err(_) => None,
+                        }
+                    }
+                    Question::ProviderAttributes { physical_id } => {
+                        let attributes = self.cx.providers.attributes(physical_id).await?;
+                        attributes.and_then(|attributes| serde_json::to_string(&attributes).ok())
+                    }
                     Question::StackPolicy(path) => {
                         let stack = if path.is_empty() {
                             Some(self.cx.target.name())
@@ -96,6 +109,11 @@ impl Pass<'_> {
                 facts.insert(question, answer);
             }
         }
+    }
+
+    pub async fn describe_resources(&self, release: &Loaded) -> Result<Vec<ResourceUpdate>> {
+        self.answering(release, |facts| hotdrop_plan::describe_resources(&release.model, facts))
+            .await
     }
 
     /// What each function of a release must be, with the hashes that only Lambda could tell.

@@ -27,7 +27,8 @@ mod swap;
 mod sweep;
 
 use hotdrop_cloud::Cloud;
-use hotdrop_protocol::command::Wake;
+use hotdrop_protocol::{command::Wake, report::Failure};
+use hotdrop_provider::Providers;
 use hotdrop_store::Store;
 
 pub use crate::{commands::diff, drops::BUILD_TARGET_VARIABLE, error::Error};
@@ -48,7 +49,28 @@ pub struct Installation {
     pub execution_role: String,
 }
 
+/// The endings of the names of a deployer's functions.
+const HANDLERS: [&str; 6] = ["upload", "stack-event", "schedule", "wake", "invoke", "provider"];
+
 impl Installation {
+    fn provider_service_token(&self) -> String {
+        let Self { partition, region, account, name, .. } = self;
+        format!("arn:{partition}:lambda:{region}:{account}:function:{name}-provider:live")
+    }
+
+    /// A template chooses its provider, and must not have the deployer call itself.
+    fn check_provider(&self, provider: &str) -> std::result::Result<(), Failure> {
+        let own =
+            |part: &str| HANDLERS.iter().any(|handler| part == format!("{}-{handler}", self.name));
+        if provider.split(':').any(own) {
+            return Err(Failure::new(
+                "forbidden_reference",
+                "`Provider` names one of the deployer's own functions",
+            ));
+        }
+        Ok(())
+    }
+
     /// The form in which CloudFormation takes a template's place.
     fn url(&self, bucket: &str, key: &str) -> String {
         let suffix = hotdrop_cloud::url_suffix(&self.partition);
@@ -68,12 +90,20 @@ pub struct Deployer {
     cloud: Cloud,
     installation: Installation,
     store: Store,
+    providers: Providers,
 }
 
 impl Deployer {
     pub fn new(cloud: Cloud, installation: Installation) -> Self {
         let store = Store::new(cloud.clone(), installation.state_bucket.clone());
-        Self { cloud, installation, store }
+        let guard = installation.clone();
+        let providers =
+            Providers::new(cloud.clone(), store.clone(), move |arn| guard.check_provider(arn));
+        Self { cloud, installation, store, providers }
+    }
+
+    pub fn providers(&self) -> &Providers {
+        &self.providers
     }
 
     pub fn installation(&self) -> &Installation {

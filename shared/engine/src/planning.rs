@@ -47,8 +47,12 @@ impl Pass<'_> {
         let new = self.deployment_release().await?;
         let live = self.state.record.live.clone();
         self.deployment()?.previous = live;
-        let Plan { mut report, swap } = self.plan(&new).await?;
-        self.show_plan(report.clone())?;
+        let plan = self.plan(&new).await?;
+        self.show_plan(plan.report.clone())?;
+        if let Some(refusal) = plan.refusal() {
+            return Err(refusal.into());
+        }
+        let Plan { mut report, swap } = plan;
 
         if report.route == Route::Noop {
             self.go_live_unsettled(&new)?;
@@ -92,7 +96,13 @@ impl Pass<'_> {
                 Some(("strategy", "the policy's strategy is `change-set`".to_owned()))
             }
             Some(stack) => Some(("stack_status", format!("the stack is {}", stack.status))),
-            None => None,
+            None => {
+                let deployment =
+                    self.state.deployment.as_ref().filter(|_| self.cx.journal.is_some());
+                deployment.and_then(|deployment| {
+                    Some(("live_state", deployment.needs_change_set.clone()?))
+                })
+            }
         };
         if let Some((code, reason)) = blocker {
             plan.report.route = Route::ChangeSet;
@@ -188,7 +198,9 @@ impl Pass<'_> {
         {
             Ok(prepared) => prepared,
             Err(blocked) => {
-                let kind = "AWS::Lambda::Function";
+                let release = self.deployment_release().await?;
+                let kind =
+                    &release.model.resource_types().remove(&blocked.path).unwrap_or_default();
                 return Ok(Err(Box::new(blocking(
                     &blocked.path,
                     kind,
@@ -219,6 +231,7 @@ fn blocking(logical_id: &str, resource_type: &str, code: &str, reason: String) -
         reason: Some(reason),
         reason_code: Some(code.to_owned()),
         location: None,
+        diff: None,
         details: Vec::new(),
     }
 }

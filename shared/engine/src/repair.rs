@@ -29,7 +29,7 @@ impl Pass<'_> {
             VersionRef::Existing(version) => step.at != Some(Routing::all_to(version)),
             _ => true,
         });
-        if !(run.functions.is_empty() && run.aliases.is_empty()) {
+        if !(run.functions.is_empty() && run.resources.is_empty() && run.aliases.is_empty()) {
             self.state.repair = Some(run);
         }
         Ok(())
@@ -65,8 +65,10 @@ impl Pass<'_> {
             .map(|step| (&step.path, update::properties(&step.forward), &step.failure));
         let aliases =
             run.aliases.iter().map(|step| (&step.to.path, vec![ALIAS_TARGET], &step.failure));
+        let resources =
+            run.resources.iter().map(|step| (&step.update.path, Vec::new(), &step.failure));
         let drifted = &mut self.state.record.drift.functions;
-        for (path, properties, failure) in functions.chain(aliases) {
+        for (path, properties, failure) in functions.chain(resources).chain(aliases) {
             let note = failure.as_ref().map(|failure| failure.message.clone());
             match drifted.iter_mut().find(|known| known.logical_id == *path) {
                 Some(known) => {

@@ -17,6 +17,9 @@ pub struct Deployment {
     pub reverting: Option<Failure>,
     pub approved: bool,
     pub tried_settle: bool,
+    /// What a hotswap has found that only a change set may do.
+    #[serde(default)]
+    pub needs_change_set: Option<String>,
     /// How many stack operations it has begun.
     pub operations: u32,
     /// What `append-only` left out of the dropped template.
@@ -83,7 +86,8 @@ fn may_follow(from: State, to: State) -> bool {
                 | NeedsAttention
         ),
         Verifying => matches!(to, Applying | RollingBack | Succeeded | NeedsAttention),
-        RollingBack => matches!(to, RolledBack | Failed | Superseded | NeedsAttention),
+        // Back to planning when a hotswap has found that a change set is needed.
+        RollingBack => matches!(to, Planning | RolledBack | Failed | Superseded | NeedsAttention),
         Succeeded | Failed | RolledBack | Rejected | Superseded | NeedsAttention => false,
     }
 }
@@ -98,6 +102,7 @@ impl Deployment {
             reverting: None,
             approved: false,
             tried_settle: false,
+            needs_change_set: None,
             operations: 0,
             left: Vec::new(),
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hotdrop_cloud::functions::Routing;
-use hotdrop_plan::{AliasMove, LayerPublish, LayerRef, VersionPublish};
+use hotdrop_plan::{AliasMove, LayerPublish, LayerRef, ResourceUpdate, VersionPublish, Wanted};
 use hotdrop_protocol::{
     ResourcePath,
     function::{Code, Setting},
@@ -20,6 +20,8 @@ pub struct SwapRun {
     pub stage_since: Timestamp,
     pub layers: Vec<LayerStep>,
     pub functions: Vec<FunctionStep>,
+    #[serde(default)]
+    pub resources: Vec<ResourceStep>,
     pub aliases: Vec<AliasStep>,
     pub canary: Option<Canary>,
     /// Why it is being undone.
@@ -44,6 +46,7 @@ pub enum Kind {
 pub enum Stage {
     Layers,
     Functions,
+    Resources,
     Probes,
     /// Sets the weights of that step.
     Shift(usize),
@@ -53,6 +56,7 @@ pub enum Stage {
     Provisioning,
     Done,
     UndoAliases,
+    UndoResources,
     UndoFunctions,
     Undone,
 }
@@ -124,5 +128,18 @@ pub struct AliasStep {
     pub at: Option<Routing>,
     /// A call may have reached Lambda.
     pub sent: bool,
+    pub failure: Option<Failure>,
+}
+
+/// An update of any other type of resource.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResourceStep {
+    pub update: ResourceUpdate,
+    /// What it was. A repair needs none.
+    pub undo: Option<Wanted>,
+    /// A call may have changed it.
+    pub sent: bool,
+    /// In the direction in which the run is going.
+    pub finished: bool,
     pub failure: Option<Failure>,
 }

@@ -12,6 +12,7 @@ mod harness;
 mod installation;
 mod order;
 mod projects;
+mod providers;
 mod routes;
 mod settle;
 mod source;

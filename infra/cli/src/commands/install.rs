@@ -219,8 +219,10 @@ async fn take_up(own: &OwnStack<'_>, kept: &[(&str, String)]) -> Result<()> {
 fn whole_template() -> Result<Node> {
     let internal = |error: &dyn std::fmt::Display| Error::new("internal", error.to_string());
     let written = hotdrop_template::parse(TEMPLATE).map_err(|error| internal(&error))?;
-    let mut template = hotdrop_evaluate::expand_loops(&written, &Default::default())
-        .map_err(|error| internal(&error))?;
+    let context =
+        hotdrop_evaluate::Context { allow_missing_parameters: true, ..Default::default() };
+    let mut template =
+        hotdrop_evaluate::expand_loops(&written, &context).map_err(|error| internal(&error))?;
     template.as_map_mut().map(|sections| sections.shift_remove("Transform"));
     Ok(template)
 }

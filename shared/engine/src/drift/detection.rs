@@ -80,6 +80,10 @@ fn as_drifted(stack_path: &str, found: ResourceDrift) -> Option<Drifted> {
         .property_paths
         .iter()
         .filter_map(|path| path.split('/').find(|part| !part.is_empty()));
+    // A state machine's definition is compared with the live release instead.
+    let is_state_machine = found.resource_type == "AWS::StepFunctions::StateMachine";
+    let top_level =
+        top_level.filter(|property| !(is_state_machine && property.starts_with("Definition")));
     let properties: BTreeSet<_> =
         top_level.chain(found.deleted.then_some(DELETED)).map(str::to_owned).collect();
     let separator = if stack_path.is_empty() { "" } else { "/" };
@@ -87,6 +91,6 @@ fn as_drifted(stack_path: &str, found: ResourceDrift) -> Option<Drifted> {
         logical_id: format!("{stack_path}{separator}{}", found.logical_id),
         properties: properties.into_iter().collect(),
         repaired: false,
-        note: Some("hotdrop repairs only functions and aliases".to_owned()),
+        note: Some("hotdrop repairs only what it can hotswap".to_owned()),
     })
 }

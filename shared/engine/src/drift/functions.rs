@@ -1,9 +1,9 @@
-//! Compares functions and aliases with the live release, by `GetFunction` alone.
+//! Compares what hotdrop can hotswap with the live release: functions and aliases by `GetFunction` alone.
 
 use std::{collections::BTreeSet, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use hotdrop_plan::{AliasMove, DesiredFunction, FunctionChange, Swap, VersionRef};
+use hotdrop_plan::{AliasMove, DesiredFunction, FunctionChange, ResourceUpdate, Swap, VersionRef};
 use hotdrop_protocol::{
     function::{CodeSource, Setting},
     report::Drifted,
@@ -17,6 +17,7 @@ use crate::{
     releases::Loaded,
     repair::ALIAS_TARGET,
     standalone,
+    swap::resources,
     swap::update::{self, CODE, Difference, ENVIRONMENT},
 };
 
@@ -27,6 +28,8 @@ const PARALLEL_READS: usize = 4;
 const MOST_REPAIRS: usize = 3;
 const REPAIR_WINDOW: Duration = Duration::from_secs(24 * 3600);
 
+const UNCHECKED: &str = "Unchecked";
+
 struct Finding {
     drifted: Drifted,
     mend: Option<Mend>,
@@ -35,6 +38,7 @@ struct Finding {
 enum Mend {
     Function(Box<FunctionChange>),
     Alias(AliasMove),
+    Resource(ResourceUpdate),
     /// A standalone function, with its version and aliases.
     Creation(Swap),
 }
@@ -62,8 +66,25 @@ impl Pass<'_> {
             .into_iter()
             .map(|desired| self.compare(desired, &live))
             .collect();
-        let findings: Vec<_> =
+        let mut findings: Vec<_> =
             stream::iter(comparisons).buffered(PARALLEL_READS).try_concat().await?;
+
+        for update in self.describe_resources(&live).await? {
+            findings.extend(match resources::drift(self.cx, &update).await {
+                Ok(properties) if properties.is_empty() => None,
+                Ok(properties) => Some(Finding {
+                    drifted: drifted(&update.path, properties, None),
+                    mend: Some(Mend::Resource(update)),
+                }),
+                Err(error) => {
+                    let note = format!("it could not be read: {}", self.cx.judge(error)?);
+                    Some(Finding {
+                        drifted: drifted(&update.path, [UNCHECKED], Some(note)),
+                        mend: None,
+                    })
+                }
+            });
+        }
 
         let (cx, drift) = (self.cx, &mut self.state.record.drift);
         drift.functions.clear();
@@ -86,6 +107,7 @@ impl Pass<'_> {
                     match mend {
                         Mend::Function(change) => swap.functions.push(*change),
                         Mend::Alias(alias) => swap.aliases.push(alias),
+                        Mend::Resource(update) => swap.resources.push(update),
                         Mend::Creation(whole) => swap = whole,
                     }
                 }

@@ -18,7 +18,7 @@ use crate::{
 const DETECT_EVERY: Duration = Duration::from_secs(3600);
 
 /// The property under which a resource that no longer exists is reported.
-const DELETED: &str = "Deleted";
+pub const DELETED: &str = "Deleted";
 
 pub fn found(record: &Record) -> impl Iterator<Item = Drifted> {
     record.drift.functions.iter().chain(&record.drift.resources).cloned()

@@ -9,7 +9,7 @@ use hotdrop_cloud::{
 };
 use hotdrop_plan::Rendered;
 use hotdrop_protocol::{
-    plan::{Action, PlanReport, StackChange},
+    plan::{Action, PlanReport, ProviderDiff, StackChange},
     policy::Approval,
     report::{Cause, Failure, State},
 };
@@ -225,6 +225,18 @@ impl Pass<'_> {
                 });
             }
         }
+        // Only its provider knows what an update does to a custom resource.
+        for planned in
+            plan.into_iter().flat_map(|plan| &plan.changes).filter(|planned| planned.diff.is_some())
+        {
+            for change in
+                changes.iter_mut().filter(|change| change.logical_id == planned.logical_id)
+            {
+                change.destructive = planned.action == Action::Replace
+                    || planned.diff == Some(ProviderDiff::Unknown);
+                change.action = if change.destructive { Action::Replace } else { Action::Modify };
+            }
+        }
         Ok(changes)
     }
 
@@ -239,9 +251,13 @@ impl Pass<'_> {
             .find(|change| change.destructive)
             .map(|change| change.logical_id.clone());
         if operation.purpose == Purpose::Settle {
-            // Nobody has asked for that: it comes from a value that changed outside the release.
+            // CloudFormation "may replace" much that it will not. What was hotswapped is proven not
+            // to, so the danger lies only in a value that has changed outside the release since.
             if let Some(resource) =
                 destructive.filter(|_| self.cx.policy.approval != Approval::Never)
+                && let Some(live) = self.live().await?
+                && self.complete_with_fresh_values(live.release.clone(), &live).await?.release
+                    != live.release
             {
                 let message = format!(
                     "the settle would remove or may replace {resource}; drop the template under \

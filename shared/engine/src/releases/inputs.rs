@@ -143,7 +143,11 @@ async fn read_template(
     sources: Sources<'_>,
 ) -> Result<Option<TemplateFile>> {
     let earlier = sources.base.and_then(|base| base.release.inputs.templates.get(url)?.clone());
-    if let Some(deployed) = sources.deployed {
+    // A state machine's definition is read as a template too, but lies only in S3.
+    let is_stack = |deployed: &&BTreeMap<_, String>| {
+        deployed.get(path).is_none_or(|id| id.contains(":stack/"))
+    };
+    if let Some(deployed) = sources.deployed.filter(is_stack) {
         // `GetTemplate` loses characters, so a copy of our own is the better source.
         let Some(stack) = deployed.get(path).filter(|_| earlier.is_none()) else {
             return Ok(earlier);

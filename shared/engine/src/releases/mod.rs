@@ -68,6 +68,7 @@ impl Pass<'_> {
             partition: installation.partition.clone(),
             region: installation.region.clone(),
             account: installation.account.clone(),
+            provider_service_token: installation.provider_service_token(),
             stack_name: self.cx.target.name().to_owned(),
             stack_id: stack.map(|stack| stack.id.clone()),
             notification_arns: stack

@@ -35,6 +35,7 @@ fn change(path: &str, kind: &str, action: Action, properties: Vec<&str>) -> Chan
         reason: None,
         reason_code: None,
         location: None,
+        diff: None,
         details: Vec::new(),
     }
 }

@@ -55,7 +55,9 @@ pub(super) async fn move_all(
             // The repair of its function has failed, and says so.
             (None, None, _) if !all_or_nothing => continue,
             (None, None, _) => {
-                return Err(Error::Inconsistent("an alias follows a version that is not published"));
+                return Err(Error::Inconsistent(
+                    "an alias follows a version that is not published",
+                ));
             }
         };
         if step.at != routing {

@@ -7,6 +7,7 @@ mod layer;
 mod lifecycle;
 mod prepare;
 mod probe;
+pub mod resources;
 pub mod update;
 
 use std::time::Duration;
@@ -41,6 +42,9 @@ const LAG_LIMIT: Duration = Duration::from_secs(120);
 
 /// A new function's role is often as new as the function.
 const LAG_LIMIT_OF_CREATE: Duration = Duration::from_secs(600);
+
+/// The code of a failure after which the release is planned again, for a change set.
+pub const NEEDS_CHANGE_SET: &str = "needs_change_set";
 
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -114,6 +118,8 @@ pub async fn advance(cx: &Context<'_>, run: &mut SwapRun) -> Result<Next> {
     let outcome = match run.stage {
         Stage::Layers => layer::publish_all(attempt, run).await?,
         Stage::Functions => function::update_all(attempt, run).await?,
+        Stage::Resources => resources::update_all(attempt, run).await?,
+        Stage::UndoResources => resources::undo_all(attempt, run).await?,
         Stage::Probes => probe_all(cx, probe::subjects(run), run.stage_since).await,
         Stage::Shift(step) => canary::shift(attempt, run, step).await?,
         Stage::Bake(_) => canary::bake(attempt, run).await,
@@ -137,14 +143,17 @@ fn following(cx: &Context<'_>, run: &SwapRun, stage: Stage) -> Stage {
     let next = match stage {
         Stage::Layers => Stage::Functions,
         Stage::Functions if run.kind == Kind::Decoy => Stage::UndoFunctions,
-        Stage::Functions => Stage::Probes,
+        Stage::Functions => Stage::Resources,
+        Stage::Resources => Stage::Probes,
         Stage::Probes if canary_steps > 0 => Stage::Shift(0),
         Stage::Shift(step) => Stage::Bake(step),
         Stage::Bake(step) if step + 1 < canary_steps => Stage::Shift(step + 1),
         Stage::Probes | Stage::Bake(_) => Stage::Aliases,
         Stage::Aliases => Stage::Provisioning,
         Stage::Provisioning | Stage::Done => Stage::Done,
-        Stage::UndoAliases => Stage::UndoFunctions,
+        Stage::UndoAliases => Stage::UndoResources,
+        // While the provider that made a change still has the code that knows it.
+        Stage::UndoResources => Stage::UndoFunctions,
         Stage::UndoFunctions | Stage::Undone => Stage::Undone,
     };
     let idle = match next {
@@ -155,6 +164,7 @@ fn following(cx: &Context<'_>, run: &SwapRun, stage: Stage) -> Stage {
                     .iter()
                     .any(|subject| cx.policy.probes.contains_key(subject.path))
         }
+        Stage::Resources | Stage::UndoResources => run.resources.is_empty(),
         Stage::Aliases => run.aliases.is_empty(),
         Stage::Provisioning => run.aliases.is_empty() || run.kind != Kind::Deploy,
         _ => false,
@@ -168,22 +178,32 @@ fn enter(run: &mut SwapRun, stage: Stage, now: Timestamp) {
             (step.progress, step.failure) = (Progress::default(), None);
         }
     }
+    if stage == Stage::UndoResources {
+        run.resources.iter_mut().for_each(|step| step.finished = false);
+    }
     (run.stage, run.stage_since) = (stage, now);
 }
 
 pub fn begin_undo(run: &mut SwapRun, failure: Failure, now: Timestamp) {
-    let aliases_untouched = matches!(run.stage, Stage::Layers | Stage::Functions | Stage::Probes);
-    if !matches!(run.stage, Stage::UndoAliases | Stage::UndoFunctions | Stage::Undone) {
-        run.failure = Some(failure);
-        enter(run, if aliases_untouched { Stage::UndoFunctions } else { Stage::UndoAliases }, now);
-    }
+    let first_undo = match run.stage {
+        Stage::UndoAliases | Stage::UndoResources | Stage::UndoFunctions | Stage::Undone => return,
+        Stage::Resources | Stage::Probes if !run.resources.is_empty() => Stage::UndoResources,
+        Stage::Layers | Stage::Functions | Stage::Resources | Stage::Probes => Stage::UndoFunctions,
+        _ => Stage::UndoAliases,
+    };
+    run.failure = Some(failure);
+    enter(run, first_undo, now);
 }
 
 /// The steps of a repair or an undo that did not succeed.
 pub fn step_failures(run: &SwapRun) -> impl Iterator<Item = (&str, &Failure)> {
     let functions =
         run.functions.iter().filter_map(|step| Some((step.path.as_str(), step.failure.as_ref()?)));
-    functions.chain(
+    let resources = run
+        .resources
+        .iter()
+        .filter_map(|step| Some((step.update.path.as_str(), step.failure.as_ref()?)));
+    functions.chain(resources).chain(
         run.aliases.iter().filter_map(|step| Some((step.to.path.as_str(), step.failure.as_ref()?))),
     )
 }

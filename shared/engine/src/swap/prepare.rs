@@ -57,6 +57,19 @@ pub async fn prepare(
         (Ok(functions), Ok(aliases)) => (functions, aliases),
         (Err(blocked), _) | (_, Err(blocked)) => return Ok(Err(blocked)),
     };
+    let mut resources = Vec::new();
+    for update in &swap.resources {
+        match super::resources::step(cx, kind, update).await? {
+            Some(step) => resources.push(step),
+            None if kind == Kind::Repair => {}
+            None => {
+                return blocked(
+                    &update.path,
+                    "what it is now cannot be read, so there would be no way back",
+                );
+            }
+        }
+    }
     let (functions, saved_code): (Vec<_>, Vec<_>) = functions.into_iter().unzip();
     let mut run = SwapRun {
         kind,
@@ -68,6 +81,7 @@ pub async fn prepare(
             .map(|publish| LayerStep { publish: publish.clone(), arn: None })
             .collect(),
         functions,
+        resources,
         aliases,
         canary: None,
         failure: None,

@@ -55,6 +55,8 @@ impl Fake {
             objects: self.clone(),
             functions: self.clone(),
             stacks: self.clone(),
+            builds: self.clone(),
+            state_machines: self.clone(),
             lookups: self.clone(),
             signals: self.clone(),
             clock: self.clone(),
@@ -113,6 +115,8 @@ fake! {
     head(&ObjectRef) -> Option<ObjectInfo>;
     stream(&ObjectRef, &mut (dyn for<'c> FnMut(&'c [u8]) + Send)) -> Option<ObjectInfo>;
     copy_if_absent(&ObjectRef, &str, &str) -> ();
+    put_file(&str, &str, &std::path::Path, Option<&str>) -> ObjectInfo;
+    presign(&ObjectRef, Access) -> Secret;
     save_download(&str, &str, &str) -> ();
     list_versions(&str, &str) -> Vec<ObjectVersion>;
     list_folders(&str, &str) -> Vec<String>;
@@ -133,6 +137,10 @@ fake! {
         }
     }
     get(&str, Option<&str>) -> Option<Function>;
+    create(&str, &Code, &[Setting], &BTreeMap<String, String>) -> String;
+    delete(&str) -> ();
+    create_alias(&str, &str, &str) -> Alias;
+    delete_alias(&str, &str) -> ();
     get_setting(&str, &Setting) -> Setting;
     put_setting(&str, &Setting) -> ();
     update_settings(&str, &[Setting], &str) -> ();
@@ -154,6 +162,7 @@ fake! {
     Stacks {}
     describe(&str) -> Option<Stack>;
     describe_all() -> Vec<Stack>;
+    owner_of(&str) -> Option<String>;
     template(&str) -> Secret;
     resources(&str) -> Vec<Resource>;
     newest_event_id(&str) -> Option<String>;
@@ -185,4 +194,17 @@ fake! {
     Signals {}
     wake(&Wake, Duration) -> ();
     announce(&str, &serde_json::Value) -> ();
+}
+
+fake! {
+    Builds {}
+    start(&BuildRequest) -> String;
+    status(&str) -> BuildStatus;
+    stop(&str) -> ();
+}
+
+fake! {
+    StateMachines {}
+    definition(&str) -> Option<Secret>;
+    update_definition(&str, &Secret) -> ();
 }

@@ -137,6 +137,7 @@ impl Link {
             functions: link.clone(),
             stacks: link.clone(),
             builds: link.clone(),
+            state_machines: link.clone(),
             lookups: link.clone(),
             signals: link.clone(),
             clock: link,

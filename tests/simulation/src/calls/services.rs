@@ -5,6 +5,7 @@ use hotdrop_cloud::{
     ErrorKind, Result,
     builds::{BuildRequest, BuildStatus, Builds},
     services::{Clock, LONGEST_DELAY, Lookups, Signals},
+    state_machines::StateMachines,
 };
 use hotdrop_protocol::{Secret, command::Wake};
 use jiff::Timestamp;
@@ -79,5 +80,16 @@ impl Builds for Link {
 
     async fn stop(&self, _: &str) -> Result<()> {
         super::not_modelled("StopBuild")
+    }
+}
+
+#[async_trait]
+impl StateMachines for Link {
+    async fn definition(&self, _: &str) -> Result<Option<Secret>> {
+        super::not_modelled("DescribeStateMachine")
+    }
+
+    async fn update_definition(&self, _: &str, _: &Secret) -> Result<()> {
+        super::not_modelled("UpdateStateMachine")
     }
 }
