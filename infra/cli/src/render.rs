@@ -183,7 +183,11 @@ pub fn drift(report: &DriftReport, paint: Paint) -> String {
         false => paint.tone(Tone::Bad, "drifted"),
     };
     let lines = report.drifted.iter().map(|one| format!("  {}\n", drifted(one)));
-    format!("{}: {verdict}\n{}", report.target, lines.collect::<String>())
+    let gap = report
+        .incomplete
+        .iter()
+        .map(|why| format!("  not all resources were checked: {}\n", plain(why)));
+    format!("{}: {verdict}\n{}", report.target, lines.chain(gap).collect::<String>())
 }
 
 /// Safe to `source` in a POSIX shell.

@@ -62,6 +62,9 @@ pub struct ChangeSetRequest {
     /// Also the token that makes the request safe to repeat.
     pub name: String,
     pub creates_stack: bool,
+    /// Have CloudFormation say what it would do inside nested stacks. It then takes each value that
+    /// one passes to another for changed, which can give false replacements, or fail the set.
+    pub looks_inside: bool,
     pub template: TemplateSource,
     /// `None` keeps the previous value.
     pub parameters: BTreeMap<String, Option<Secret>>,
@@ -92,8 +95,9 @@ pub struct ResourceChange {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Detection {
     InProgress,
-    /// A detection that failed for some resources still has results for the others.
     Finished,
+    /// For some resources, with this reason. It still has results for the others.
+    Failed(String),
 }
 
 #[derive(Clone, Debug)]

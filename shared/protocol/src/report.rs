@@ -181,6 +181,9 @@ pub struct DriftReport {
     pub drifted: Vec<Drifted>,
     /// CloudFormation's detection or a repair is still at work: ask again with `"resume": true`.
     pub in_progress: bool,
+    /// Why CloudFormation could not check every other resource.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

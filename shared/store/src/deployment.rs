@@ -17,6 +17,9 @@ pub struct Deployment {
     pub reverting: Option<Failure>,
     pub approved: bool,
     pub tried_settle: bool,
+    /// CloudFormation could not say what it would do inside the nested stacks.
+    #[serde(default)]
+    pub nested_unseen: bool,
     /// What a hotswap has found that only a change set may do.
     #[serde(default)]
     pub needs_change_set: Option<String>,
@@ -102,6 +105,7 @@ impl Deployment {
             reverting: None,
             approved: false,
             tried_settle: false,
+            nested_unseen: false,
             needs_change_set: None,
             operations: 0,
             left: Vec::new(),

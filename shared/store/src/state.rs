@@ -155,6 +155,8 @@ pub struct DriftRecord {
     pub functions: Vec<Drifted>,
     /// What CloudFormation's last detection found in other resources.
     pub resources: Vec<Drifted>,
+    /// Why that detection may have missed something.
+    pub incomplete: Option<String>,
     /// What the last event said.
     pub announced: Vec<Drifted>,
     /// Detections under way, by nested stack; the root's path is empty.

@@ -32,7 +32,10 @@ fn a_refused_drop_has_a_code_and_a_cause_and_changes_nothing() {
         &stack.upload("release.yaml", "tempalte: x").ends(Rejected, "invalid_release"),
         "tempalte",
     );
-    stack.upload("release.yaml", "template: artifacts/none.yaml").ends(Rejected, "missing_object");
+    stack.upload("release.yaml", "").ends(Rejected, "invalid_release");
+    stack
+        .upload("release.yaml", "template: ./artifacts/none.yaml")
+        .ends(Rejected, "missing_object");
     stack.upload("release.yaml", "parameters: {Unknown: 1}").ends(Rejected, "invalid_parameter");
 
     let status = stack.ok("status", &[]);

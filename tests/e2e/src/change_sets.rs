@@ -73,6 +73,19 @@ fn a_failed_first_create_is_made_again_and_a_failed_update_names_its_root_cause(
 }
 
 #[test]
+fn early_validation_gives_its_own_finding() {
+    let stack = Deployer::shared().stack("validated");
+    block_on(stack.deployer.cloud.aws.s3().create_bucket().bucket("validated-taken").send())
+        .unwrap();
+    let bucket =
+        json!({"Type": "AWS::S3::Bucket", "Properties": {"BucketName": "validated-taken"}});
+    let message = stack
+        .drop_template(&with_resource(json!({}), "Files", bucket))
+        .ends(Failed, "stack_failed");
+    assert_contains(&message, "validated-taken");
+}
+
+#[test]
 fn a_failed_rollback_is_continued_once_and_then_needs_attention() {
     let stack = Deployer::shared().stack("stuck");
     let a = stack.app(&["Api"], "a");
@@ -150,6 +163,24 @@ fn removing_data_waits_for_approval_of_exactly_that_plan() {
     assert_eq!(stack.serves("Api"), "a");
     stack.ok("approve", &[hotswap["deployment"].as_str().unwrap()]);
     assert_eq!(stack.serves("Api"), "b");
+}
+
+#[test]
+fn removing_data_inside_a_nested_stack_waits_for_approval_too() {
+    let stack = Deployer::shared().stack("nested-approval");
+    let parent = |name: &str, child: Value| {
+        stack.upload(&format!("artifacts/{name}.json"), child.to_string());
+        let url = format!(
+            "https://s3.us-east-1.amazonaws.com/{}/{}/artifacts/{name}.json",
+            stack.bucket(),
+            stack.target
+        );
+        json!({"Resources": {"Child": {"Type": "AWS::CloudFormation::Stack", "Properties": {"TemplateURL": url}}}})
+    };
+    let child = with_resource(json!({}), "Topic", topic());
+    stack.create(&parent("a", with_queue(child.clone())));
+    let awaiting = stack.drop_template(&parent("b", child)).reaches(AwaitingApproval);
+    assert_contains(&awaiting["plan"]["change_set"], "Child/Queue");
 }
 
 #[test]

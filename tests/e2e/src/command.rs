@@ -132,10 +132,16 @@ fn a_policy_is_checked_with_its_line_and_can_be_read_back() {
     deployer.ok(&["config", "apply", &good]);
     let refusal = deployer.fails(&["config", "apply", &bad]);
     assert_contains(&refusal["error"]["message"], "line 3");
+    let image =
+        |name: &str| folder.write("image.json", &json!({"images": {name: "example/python"}}));
+    deployer.fails(&["config", "apply", &image("PYTHON313_RUNTIME")]);
+    deployer.fails(&["config", "apply", &folder.write("empty.yaml", &"")]);
     assert_eq!(deployer.ok(&["config", "show", "orders-eu"])["drift"], "repair");
     let shown = deployer.ok(&["config", "show"]);
     assert_eq!(shown["defaults"]["adopt"], false);
     assert_eq!(deployer.ok(&["config", "apply", &folder.write("shown.json", &shown)]), shown);
+    deployer.ok(&["config", "apply", &image("PYTHON3_13_RUNTIME")]);
+    assert_contains(&deployer.ok(&["runtimes"]), "example/python");
 }
 
 #[test]

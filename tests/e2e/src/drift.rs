@@ -90,6 +90,20 @@ fn what_cannot_be_restored_is_reported_and_not_replaced() {
 }
 
 #[test]
+fn a_detection_that_is_refused_does_not_pass_for_a_clean_one() {
+    let stack = Deployer::shared().stack("undetected");
+    stack.create(&with_queue(stack.app(&["Api"], "a")));
+    stack.fault(
+        "DetectStackDrift",
+        "",
+        Some(1),
+        json!({"kind": "error", "status": 403, "code": "AccessDenied", "message": "not yours"}),
+    );
+    assert_contains(&stack.ok("drift", &[])["incomplete"], "not yours");
+    assert_eq!(stack.ok("drift", &[]).get("incomplete"), None);
+}
+
+#[test]
 fn the_schedule_reports_once_repairs_a_few_times_and_is_held_up_by_no_target() {
     let deployer = Deployer::on_own_cloud(&[]);
     let [failing, ignored, repaired, reported] =

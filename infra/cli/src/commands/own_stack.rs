@@ -62,6 +62,7 @@ impl OwnStack<'_> {
             stack: self.name.to_owned(),
             name: format!("hotdrop-install-{}", self.aws.unique_id()),
             creates_stack,
+            looks_inside: false,
             template: TemplateSource::Body(template.into()),
             parameters: parameters.into_iter().map(|(name, value)| (name, Some(value))).collect(),
             tags: BTreeMap::new(),

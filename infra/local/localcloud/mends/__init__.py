@@ -4,6 +4,7 @@ from localcloud.mends import (
     aliases,
     builds,
     change_sets,
+    custom_resources,
     function_updates,
     invocations,
     lambda_resources,
@@ -39,5 +40,6 @@ def install() -> None:
         change_sets,
         stack_records,
         builds,
+        custom_resources,
     ):
         mend.install()

@@ -154,9 +154,7 @@ impl Stacks for Aws {
             .capabilities(Capability::CapabilityIam)
             .capabilities(Capability::CapabilityNamedIam)
             .capabilities(Capability::CapabilityAutoExpand)
-            // Asked to look inside nested stacks, CloudFormation takes each value that one passes to
-            // another for changed, and reports replacements that it would not make.
-            .include_nested_stacks(false)
+            .include_nested_stacks(set.looks_inside)
             .set_parameters(Some(set.parameters.iter().map(parameter).collect()))
             // Sent even if empty, which is what clears them.
             .set_tags(Some(tags.collect()))
@@ -199,16 +197,25 @@ impl Stacks for Aws {
     }
 
     async fn validation_failures(&self, stack: &str, name: &str) -> Result<Vec<String>> {
-        let request = self
-            .cloudformation()
-            .describe_events()
-            .stack_name(name_of(stack))
-            .change_set_name(name);
-        let events = request
-            .filters(EventFilter::builder().failed_events(true).build())
+        let failed = EventFilter::builder().failed_events(true).build();
+        let request =
+            self.cloudformation().describe_events().stack_name(name_of(stack)).filters(failed);
+        let of_set = request
+            .clone()
+            .change_set_name(name)
             .into_paginator()
-            .items();
-        let events = events.send().try_collect().await.called("DescribeEvents")?;
+            .items()
+            .send()
+            .try_collect()
+            .await;
+        let mut events = of_set.called("DescribeEvents").optional()?.unwrap_or_default();
+        // What is found only as the set is executed belongs to the stack's newest operation.
+        if events.iter().all(|event| event.validation_status_reason().is_none()) {
+            events =
+                request.send().await.called("DescribeEvents")?.operation_events.unwrap_or_default();
+            let newest = events.first().and_then(|event| event.operation_id.clone());
+            events.retain(|event| event.operation_id == newest);
+        }
         let described = events.iter().filter_map(|event| {
             let place =
                 [event.logical_resource_id(), event.validation_path()].into_iter().flatten();
@@ -286,17 +293,12 @@ impl Stacks for Aws {
             .cloudformation()
             .describe_stack_drift_detection_status()
             .stack_drift_detection_id(id);
-        Ok(
-            match request
-                .send()
-                .await
-                .called("DescribeStackDriftDetectionStatus")?
-                .detection_status()
-            {
-                Some(StackDriftDetectionStatus::DetectionInProgress) => Detection::InProgress,
-                _ => Detection::Finished,
-            },
-        )
+        let found = request.send().await.called("DescribeStackDriftDetectionStatus")?;
+        Ok(match found.detection_status() {
+            Some(StackDriftDetectionStatus::DetectionInProgress) => Detection::InProgress,
+            Some(StackDriftDetectionStatus::DetectionComplete) => Detection::Finished,
+            _ => Detection::Failed(text(found.detection_status_reason())),
+        })
     }
 
     async fn drifts(&self, stack: &str) -> Result<Vec<ResourceDrift>> {

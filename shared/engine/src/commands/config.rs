@@ -11,10 +11,30 @@ use crate::{
 impl Deployer {
     pub(super) async fn apply_policy(&self, document: Document) -> Result<PolicyFile> {
         let file = document.into_file("the policy");
+        // A file that a failed redirect has emptied must not switch off every probe.
+        if file.text.expose().trim().is_empty() {
+            return Err(Error::refused(
+                "invalid_policy",
+                "the policy is empty; to go back to the built-in values, apply `{}`",
+            ));
+        }
         let policy: PolicyFile = hotdrop_template::from_bytes(file.text.expose().as_bytes())
             .map_err(|error| Error::refused("invalid_policy", format!("{}: {error}", file.name)))?;
         Catalogue::validate(&policy.runtimes)
             .map_err(|error| Error::refused("invalid_policy", error.to_string()))?;
+        let runtimes = catalogue(&policy).listing(today(self.cloud.clock.now()));
+        let is_known = |name: &&String| {
+            let phase = runtimes
+                .iter()
+                .find_map(|runtime| name.strip_prefix(&format!("{}_", runtime.variable_prefix)));
+            matches!(phase, Some("INSTALLATION" | "COMPILATION" | "RUNTIME"))
+        };
+        if let Some(name) = policy.images.keys().find(|name| !is_known(name)) {
+            let message = format!(
+                "`images` has the key {name:?}, which names no phase of a runtime; write it like PYTHON3_13_RUNTIME"
+            );
+            return Err(Error::refused("invalid_policy", message));
+        }
         self.store.put_policy(&policy).await?;
         Ok(policy)
     }

@@ -185,7 +185,12 @@ impl Deployer {
         let act = (!resume).then_some(Act::Drift { repair });
         let (state, _) = self.carry_out(&target, act.as_ref(), deadline).await?;
         let in_progress = state.repair.is_some() || !state.record.drift.detections.is_empty();
-        Ok(DriftReport { drifted: drift::found(&state.record).collect(), target, in_progress })
+        Ok(DriftReport {
+            drifted: drift::found(&state.record).collect(),
+            target,
+            in_progress,
+            incomplete: state.record.drift.incomplete,
+        })
     }
 
     async fn drift_of_all(&self, repair: bool, resume: bool, deadline: Instant) -> Result<Value> {

@@ -39,9 +39,13 @@ impl Pass<'_> {
         if !self.state.record.drift.detections.is_empty() {
             return Ok(());
         }
+        self.state.record.drift.incomplete = None;
         for (path, stack) in self.stacks() {
-            if let Some(id) = if_allowed(self.cx.cloud.stacks.detect_drift(&stack).await)? {
-                self.state.record.drift.detections.insert(path, id);
+            match self.cx.cloud.stacks.detect_drift(&stack).await {
+                Ok(id) => drop(self.state.record.drift.detections.insert(path, id)),
+                Err(error) => {
+                    self.state.record.drift.incomplete = Some(self.cx.judge(error.into())?.message)
+                }
             }
         }
         self.state.record.drift.detected_at = Some(self.cx.now());
@@ -54,10 +58,15 @@ impl Pass<'_> {
             return Ok(Next::Rest);
         };
         let stacks = &self.cx.cloud.stacks;
+        let mut incomplete = drift.incomplete.clone();
         for id in drift.detections.values() {
-            let running = if_allowed(stacks.detection(id).await)? == Some(Detection::InProgress);
-            if running && self.cx.since(began) < LONGEST_DETECTION {
-                return Ok(Next::look_later(self.cx, began));
+            match if_allowed(stacks.detection(id).await)? {
+                Some(Detection::Finished) => {}
+                Some(Detection::InProgress) if self.cx.since(began) < LONGEST_DETECTION => {
+                    return Ok(Next::look_later(self.cx, began));
+                }
+                Some(Detection::Failed(reason)) => incomplete = Some(self.cx.scrub(&reason)),
+                _ => incomplete = Some("the detection did not end".to_owned()),
             }
         }
         let mut resources = Vec::new();
@@ -70,7 +79,8 @@ impl Pass<'_> {
             resources.extend(others.filter_map(|found| as_drifted(&path, found)));
         }
         let drift = &mut self.state.record.drift;
-        (drift.resources, drift.detections) = (resources, Default::default());
+        (drift.resources, drift.incomplete, drift.detections) =
+            (resources, incomplete, Default::default());
         Ok(Next::Rest)
     }
 }

@@ -92,6 +92,12 @@ impl Pass<'_> {
         object: &ObjectRef,
     ) -> Result<Draft> {
         let TemplateFile { name, text } = files::read_text(self.cx, object).await?;
+        if text.expose().trim().is_empty() {
+            return Err(Error::refused(
+                "invalid_release",
+                format!("{name} is empty; it needs `template`, `parameters` or `tags`"),
+            ));
+        }
         let file: ReleaseFile = hotdrop_template::from_bytes(text.expose().as_bytes())
             .map_err(|error| Error::refused("invalid_release", format!("{name}: {error}")))?;
         let template = match &file.template {

@@ -74,6 +74,7 @@ impl Pass<'_> {
             stack: stack.map_or(self.cx.target.name(), |stack| &stack.id).to_owned(),
             name,
             creates_stack: stack.is_none(),
+            looks_inside: stack.is_some() && self.looks_inside(),
             template,
             parameters: given
                 .chain(release.hidden_parameters.iter().map(|name| (name.clone(), None)))
@@ -81,6 +82,17 @@ impl Pass<'_> {
             tags: release.tags.clone(),
             role: Some(self.role_for(stack)),
         })
+    }
+
+    /// A settle has been proven to change its nested stacks in place, and need not.
+    fn looks_inside(&self) -> bool {
+        let settling = self
+            .state
+            .operation
+            .as_ref()
+            .is_some_and(|operation| operation.purpose == Purpose::Settle);
+        !settling
+            && self.state.deployment.as_ref().is_none_or(|deployment| !deployment.nested_unseen)
     }
 
     /// The stack's ARN where it has one, which no stack that is made later shares.
@@ -122,6 +134,12 @@ impl Pass<'_> {
             }
             Verdict::Pending(_) => "it was not ready in time".to_owned(),
             Verdict::Failed(_) if self.was_overtaken(operation).await? => {
+                return self.go_to(Stage::Discard(Unexecuted::Overtaken)).await;
+            }
+            Verdict::Failed(reason)
+                if reason.to_lowercase().contains("nested change set") && self.looks_inside() =>
+            {
+                self.deployment()?.nested_unseen = true;
                 return self.go_to(Stage::Discard(Unexecuted::Overtaken)).await;
             }
             Verdict::Failed(reason) => self.explain(&stack, &name, &reason).await?,
@@ -176,7 +194,7 @@ impl Pass<'_> {
     /// A set that early validation has failed says only that it did.
     pub async fn explain(&self, stack: &str, name: &str, reason: &str) -> Result<String> {
         let mut details = Vec::new();
-        if reason.contains("AWS::EarlyValidation") {
+        if reason.contains("AWS::EarlyValidation") || reason.contains("DescribeEvents") {
             details = if_allowed(self.cx.cloud.stacks.validation_failures(stack, name).await)?
                 .unwrap_or_default();
         }
@@ -207,22 +225,20 @@ impl Pass<'_> {
                 });
             }
         }
-        // CloudFormation does not always look inside a nested stack. The planner has.
+        // Where CloudFormation has not looked inside a nested stack, any change there may replace.
         for planned in plan.into_iter().flat_map(|plan| &plan.changes) {
             let unlisted = planned.logical_id.contains('/')
                 && !changes.iter().any(|c| c.logical_id == planned.logical_id);
+            let in_doubt =
+                planned.action == Action::Modify && !planned.hotswappable && !self.looks_inside();
+            let action = if in_doubt { Action::Replace } else { planned.action };
             if unlisted
                 && planned.resource_type.contains("::")
-                && is_destructive(&planned.resource_type, planned.action)
+                && is_destructive(&planned.resource_type, action)
             {
                 let (logical_id, resource_type) =
                     (planned.logical_id.clone(), planned.resource_type.clone());
-                changes.push(StackChange {
-                    logical_id,
-                    resource_type,
-                    action: planned.action,
-                    destructive: true,
-                });
+                changes.push(StackChange { logical_id, resource_type, action, destructive: true });
             }
         }
         // Only its provider knows what an update does to a custom resource.

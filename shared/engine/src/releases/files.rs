@@ -23,6 +23,7 @@ pub fn missing(object: &ObjectRef) -> Error {
 
 /// The object for a key that is given relative to the target.
 pub fn within_target(cx: &Context<'_>, relative: &str) -> Result<ObjectRef> {
+    let relative = relative.strip_prefix("./").unwrap_or(relative);
     if !is_plain(relative) || relative.contains("://") {
         return Err(Error::refused(
             "forbidden_reference",

@@ -6,6 +6,7 @@ use hotdrop_protocol::{
     command::PlanRequest,
     drop_key::{DropKind, FUNCTION},
     release::{Artifact, Inputs, ObjectRef, PinnedCode, TemplateFile},
+    report::Failure,
 };
 
 use super::{is_code_only, parts};
@@ -130,7 +131,15 @@ impl Pass<'_> {
                 if base.and_then(|base| base.slots.get(FUNCTION)).map(expects)
                     != Some(expects(&slot))
                 {
-                    files::read_package(self.cx, &current.object, &[&slot]).await?;
+                    if let Err(error) =
+                        files::read_package(self.cx, &current.object, &[&slot]).await
+                    {
+                        let failure = self.cx.judge(error)?;
+                        let message = format!(
+                            "the code that runs does not fit it ({failure}); `hotdrop push` changes both in one drop"
+                        );
+                        return Err(Failure { message, ..failure }.into());
+                    }
                 }
                 PinnedCode::Object(current.clone())
             }

@@ -12,7 +12,8 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use hotdrop_cloud::{
-    Cloud, CloudError, ErrorKind, Result, functions::*, objects::*, services::*, stacks::*,
+    Cloud, CloudError, ErrorKind, Result, builds::*, functions::*, objects::*, services::*,
+    stacks::*, state_machines::*,
 };
 use hotdrop_protocol::{
     Secret,

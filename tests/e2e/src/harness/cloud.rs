@@ -123,7 +123,7 @@ impl LocalCloud {
 
     /// IAM is needed too seldom to be worth its SDK's build time.
     fn iam(&self, script: &str, arguments: &[&str]) -> String {
-        let script = format!("import boto3, sys\niam = boto3.client('iam')\n{script}");
+        let script = format!("import boto3, sys\niam = boto3.client('iam', '{REGION}')\n{script}");
         let mut python = Command::new(in_project(".tools/venv/bin/python"));
         let ran = super::run(
             python.env_clear().envs(self.environment()).args(["-c", &script]).args(arguments),
