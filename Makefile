@@ -1,6 +1,9 @@
 # Each target installs what it needs into .tools/. Rust, Python 3.11 and make must be there already,
 # and Node.js for the tests.
 
+# Without this, an old make looks for a command itself, and not in the PATH below.
+SHELL := /usr/bin/env bash
+
 VENV := $(CURDIR)/.tools/venv
 TOOLS := $(VENV)/installed
 export PATH := $(VENV)/bin:$(PATH)

@@ -46,6 +46,10 @@ Mappings:
     Wake: { Handler: wake, Name: wake }
     Invoke: { Handler: invoke, Name: invoke }
     Provider: { Handler: provider, Name: provider }
+  Alarms:
+    NeedsAttention: { Above: 0, Meaning: A deployment could be neither finished nor undone. Its status says what to do. }
+    DriftedResources: { Above: 0, Meaning: Something differs from its live release. Run `hotdrop drift`. }
+    UnsettledAge: { Above: 3600, Meaning: A hotswap has not been settled for an hour. See its `settle_error`. }
 
 Resources:
   # Storage
@@ -309,6 +313,57 @@ Resources:
           Qualifier: !Select [7, !Split [":", !Ref { Fn::Sub: "${Trigger}Alias" }]]
           MaximumRetryAttempts: 2
           DestinationConfig: { OnFailure: { Destination: !GetAtt FailureQueue.Arn } }
+
+  # Watching it. The alarms have no actions: route their events from the default bus.
+
+  FailedEventsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-failed-events
+      AlarmDescription: An event could not be handled. Run `hotdrop doctor`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt FailureQueue.QueueName }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+
+  Fn::ForEach::Alarms:
+    - Metric
+    - [NeedsAttention, DriftedResources, UnsettledAge]
+    - ${Metric}Alarm:
+        Type: AWS::CloudWatch::Alarm
+        Properties:
+          AlarmName: !Sub ${AWS::StackName}-${Metric}
+          AlarmDescription: !FindInMap [Alarms, !Ref Metric, Meaning]
+          Namespace: hotdrop
+          MetricName: !Ref Metric
+          Dimensions: [{ Name: Deployer, Value: !Ref AWS::StackName }]
+          Statistic: Maximum
+          Period: 900
+          EvaluationPeriods: 1
+          ComparisonOperator: GreaterThanThreshold
+          Threshold: !FindInMap [Alarms, !Ref Metric, Above]
+          TreatMissingData: notBreaching
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Seconds from drop to live", "region": "${AWS::Region}", "stat": "p50",
+            "metrics": [["hotdrop", "DropToLive", "Deployer", "${AWS::StackName}", "Route", "hotswap"], ["...", "change_set"]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Outcomes by route", "region": "${AWS::Region}", "stacked": true,
+            "metrics": [[{"id": "outcomes", "expression": "SEARCH('{hotdrop,Deployer,Outcome,Route} Deployer=\"${AWS::StackName}\"', 'Sum', 300)"}]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Drifted resources of the worst target", "region": "${AWS::Region}", "stat": "Maximum",
+            "metrics": [["hotdrop", "DriftedResources", "Deployer", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Seconds that the oldest release is unsettled", "region": "${AWS::Region}", "stat": "Maximum",
+            "metrics": [["hotdrop", "UnsettledAge", "Deployer", "${AWS::StackName}"]]}}
+        ]}
 
   # Rights
 

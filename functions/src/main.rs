@@ -2,6 +2,7 @@
 
 mod error;
 mod invoke;
+mod logging;
 mod provider;
 mod schedule;
 mod settings;
@@ -15,8 +16,6 @@ use hotdrop_aws::Aws;
 use hotdrop_engine::Deployer;
 use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
 use serde_json::Value;
-use tracing::Level;
-use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{
     error::HandlerError,
@@ -25,16 +24,7 @@ use crate::{
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    // The SDK's own detail would quote requests, and with them secrets.
-    let levels =
-        Targets::new().with_target("hotdrop", Level::INFO).with_target("bootstrap", Level::INFO);
-    let lines = tracing_subscriber::fmt::layer()
-        .json()
-        .flatten_event(true)
-        .with_span_list(false)
-        .with_target(false);
-    tracing_subscriber::registry().with(lines).with(levels.with_default(Level::ERROR)).init();
-
+    logging::start();
     let Settings { handler, installation, own } = Settings::from_environment()?;
     let aws = Aws::new(hotdrop_aws::load_config(None, None).await, Some(own));
     let deployer = &Deployer::new(aws.into_cloud(), installation);

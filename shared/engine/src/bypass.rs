@@ -1,13 +1,16 @@
 //! Keeps account of what direct calls have done behind CloudFormation's back.
 
+use std::collections::BTreeMap;
+
 use hotdrop_plan::{FunctionChange, Swap};
-use hotdrop_protocol::function::Setting;
+use hotdrop_protocol::{ResourcePath, Secret, function::Setting};
 use hotdrop_store::{
     state::{OwnVersion, StandIn},
     swap::SwapRun,
 };
 
 use crate::{
+    Result,
     facts::PhysicalIds,
     pass::Pass,
     releases::Loaded,
@@ -55,6 +58,34 @@ impl Pass<'_> {
         for path in layers.chain(resources).chain(swap.aliases.iter().map(|alias| &alias.path)) {
             touched.entry(path.clone()).or_default();
         }
+    }
+
+    /// The environments that another tool has changed, of the functions that a settle will update.
+    /// CloudFormation may send a function all of its settings when only its code has changed.
+    pub async fn foreign_environments(
+        &mut self,
+    ) -> Result<BTreeMap<ResourcePath, BTreeMap<String, Secret>>> {
+        let Some(live) = self.live().await? else { return Ok(BTreeMap::new()) };
+        let untouched = self
+            .state
+            .record
+            .touched
+            .iter()
+            .filter(|(_, properties)| !properties.contains(ENVIRONMENT));
+        let is_function = |path: &&String| live.slots.get(*path).is_some_and(|slot| !slot.is_layer);
+        let paths = untouched.map(|(path, _)| path).filter(is_function).cloned().collect();
+        let running = self.read_functions(&live, paths).await?;
+        let mut environments = BTreeMap::new();
+        for desired in self.describe(&live).await? {
+            let Some(function) = running.get(&desired.change.path) else { continue };
+            let drift = swap::update::difference(&desired.change, function).update;
+            if let Some(Setting::Environment(variables)) = function.setting(ENVIRONMENT)
+                && swap::update::properties(&drift).contains(&ENVIRONMENT)
+            {
+                environments.insert(desired.change.path, variables.clone());
+            }
+        }
+        Ok(environments)
     }
 
     pub fn record_swapped(&mut self, run: &SwapRun, release: &Loaded) {

@@ -10,7 +10,9 @@ use hotdrop_cloud::{
     functions::Function,
     stacks::{STACK_TYPE, Stack},
 };
-use hotdrop_plan::{AliasMove, DesiredFunction, FunctionChange, Swap, VersionPublish, VersionRef};
+use hotdrop_plan::{
+    AliasMove, DesiredFunction, FunctionChange, Swap, Variable, VersionPublish, VersionRef,
+};
 use hotdrop_protocol::{
     ResourcePath,
     function::{CodeSource, Setting},
@@ -138,8 +140,16 @@ impl Pass<'_> {
             return Ok(());
         }
         let mut swap = Swap::default();
-        for DesiredFunction { change, mut aliases, .. } in self.describe(live).await? {
+        for DesiredFunction { mut change, mut aliases, .. } in self.describe(live).await? {
             let mut properties = scope.remove(&change.path).unwrap_or_default();
+            if let Some(theirs) =
+                self.state.operation.as_ref().and_then(|op| op.environments.get(&change.path))
+            {
+                let set =
+                    theirs.iter().map(|(name, value)| (name.clone(), Variable::Set(value.clone())));
+                change.environment = Some(set.collect());
+                properties.insert(ENVIRONMENT.to_owned());
+            }
             let mut publish = None;
             if spared.contains(&change.path) {
                 properties.remove(CODE);

@@ -14,6 +14,7 @@ mod drops;
 mod error;
 mod facts;
 mod follow;
+mod observe;
 mod operation;
 mod pass;
 mod planning;
@@ -31,7 +32,9 @@ use hotdrop_protocol::{command::Wake, report::Failure};
 use hotdrop_provider::Providers;
 use hotdrop_store::Store;
 
-pub use crate::{commands::diff, drops::BUILD_TARGET_VARIABLE, error::Error};
+pub use crate::{
+    commands::diff, drops::BUILD_TARGET_VARIABLE, error::Error, observe::METRICS_TARGET,
+};
 
 type Result<T> = std::result::Result<T, Error>;
 

@@ -8,7 +8,10 @@ use hotdrop_store::{deployment::Phase, operation::Stage, state::TargetState};
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use crate::{Result, commands::Act, context::Context, follow::Sight, releases::Loaded, status};
+use crate::{
+    Result, commands::Act, context::Context, follow::Sight, observe::Changes, releases::Loaded,
+    status,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {
@@ -34,6 +37,12 @@ impl Next {
     }
 }
 
+/// Who hears of each write of the journal.
+pub struct Audience {
+    pub statuses: watch::Sender<Option<Status>>,
+    pub changes: Changes,
+}
+
 pub struct Pass<'a> {
     pub cx: &'a Context<'a>,
     /// May be ahead of the journal: what is not saved is worked out again after a crash.
@@ -42,21 +51,17 @@ pub struct Pass<'a> {
     pub releases: BTreeMap<String, Arc<Loaded>>,
     stack: Option<Option<Stack>>,
     listing: Option<Arc<Vec<ObjectVersion>>>,
-    saves: Option<watch::Sender<Option<Status>>>,
+    audience: Option<Audience>,
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(
-        cx: &'a Context<'a>,
-        state: TargetState,
-        saves: Option<watch::Sender<Option<Status>>>,
-    ) -> Self {
+    pub fn new(cx: &'a Context<'a>, state: TargetState, audience: Option<Audience>) -> Self {
         let releases = BTreeMap::new();
-        Self { cx, state, reconcile_due: false, releases, stack: None, listing: None, saves }
+        Self { cx, state, reconcile_due: false, releases, stack: None, listing: None, audience }
     }
 
-    pub fn into_state(self) -> TargetState {
-        self.state
+    pub fn into_parts(self) -> (TargetState, Option<Audience>) {
+        (self.state, self.audience)
     }
 
     /// Answers what comes next, and the deployment that `act` concerned.
@@ -86,6 +91,9 @@ impl<'a> Pass<'a> {
     }
 
     async fn step(&mut self) -> Result<Next> {
+        let deployment =
+            self.state.deployment.as_ref().map_or("", |deployment| &deployment.report.deployment);
+        tracing::Span::current().record("deployment", deployment);
         // Work that changes AWS is carried to its end before anything else is looked at.
         if self.state.repair.is_some() {
             return self.continue_repair().await;
@@ -130,8 +138,9 @@ impl<'a> Pass<'a> {
     pub async fn save(&mut self) -> Result<()> {
         self.state.status_stale = true;
         self.cx.journal()?.save(&self.state).await?;
-        if let Some(saves) = &self.saves {
-            saves.send_replace(Some(status::of(self.cx.target, &self.state)));
+        if let Some(audience) = &mut self.audience {
+            audience.statuses.send_replace(Some(status::of(self.cx.target, &self.state)));
+            audience.changes.note(&self.state);
         }
         Ok(())
     }

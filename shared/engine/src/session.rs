@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use hotdrop_cloud::services::LONGEST_DELAY;
-use hotdrop_protocol::{Target, command::Wake, report::Status};
+use hotdrop_protocol::{
+    Target,
+    command::Wake,
+    report::{DeploymentReport, Status},
+};
 use hotdrop_store::{Journal, LEASE, Opened, StoreError, state::TargetState};
 use jiff::Timestamp;
 use tokio::{
-    sync::watch,
+    sync::{mpsc, watch},
     time::{Instant, sleep},
 };
 use tracing::Instrument;
@@ -16,7 +20,8 @@ use crate::{
     Deployer, Error, Result, Trigger,
     commands::Act,
     context::Context,
-    pass::{Next, Pass},
+    observe::{self, Changes},
+    pass::{Audience, Next, Pass},
     status,
 };
 
@@ -100,7 +105,8 @@ impl Deployer {
                         crate::swap::mark_uncertain(&mut state);
                     }
                     let cx = Context::new(self, target, policy, Some(&journal), deadline);
-                    let span = tracing::info_span!("pass", %target);
+                    let span =
+                        tracing::info_span!("pass", %target, deployment = tracing::field::Empty);
                     match self.work(&cx, *state, abandoned, errand).instrument(span).await {
                         // A rival wrote first, and this worker has changed nothing.
                         Err(Error::Store(StoreError::LeaseLost)) if !journal.is_held().await => {
@@ -118,6 +124,7 @@ impl Deployer {
         }
     }
 
+    /// Announcements go out beside the work, so that a slow bus holds up neither it nor the lease.
     async fn work(
         &self,
         cx: &Context<'_>,
@@ -125,16 +132,35 @@ impl Deployer {
         abandoned: bool,
         errand: Errand<'_>,
     ) -> Result<Turn> {
+        let (changes, mut announcements) = mpsc::unbounded_channel();
+        let announce = async {
+            while let Some(report) = announcements.recv().await {
+                observe::announce(cx, report).await;
+            }
+        };
+        futures::join!(self.work_under_lease(cx, state, abandoned, errand, changes), announce).0
+    }
+
+    async fn work_under_lease(
+        &self,
+        cx: &Context<'_>,
+        state: TargetState,
+        abandoned: bool,
+        errand: Errand<'_>,
+        changes: mpsc::UnboundedSender<DeploymentReport>,
+    ) -> Result<Turn> {
         let journal = cx.journal()?;
         let (saves, saved) = watch::channel(None);
         let steps = async {
-            let mut pass = Pass::new(cx, state, Some(saves));
+            let audience = Audience { statuses: saves, changes: Changes::since(&state, changes) };
+            let mut pass = Pass::new(cx, state, Some(audience));
             pass.reconcile_due = errand.wake.is_some_and(|wake| wake.reconcile);
             let outcome = pass.run(errand.act).await;
             // Ends the escort, which is let finish the write that it may be making.
-            Ok((outcome, pass.into_state()))
+            let (state, audience) = pass.into_parts();
+            Ok((outcome, state, audience.map(|audience| audience.changes)))
         };
-        let ((outcome, mut state), published) =
+        let ((outcome, mut state, changes), published) =
             futures::try_join!(steps, self.escort(cx, errand, saved))?;
         let (next, acted_on) = outcome?;
 
@@ -160,6 +186,10 @@ impl Deployer {
         }
         if abandoned || journal.is_held().await || state != saved {
             journal.release(&state).await?;
+        }
+        changes.into_iter().for_each(|mut changes| changes.note(&state));
+        if errand.wake.is_some_and(|wake| wake.reconcile) && state.record.live.is_some() {
+            observe::take_readings(cx, &state);
         }
         Ok(Turn::Taken { state: Box::new(state), acted_on })
     }

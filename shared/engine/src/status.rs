@@ -43,6 +43,7 @@ pub fn new_report(deployment: String, cause: Cause, started_at: Timestamp) -> De
         route: None,
         error: None,
         release: None,
+        dropped_at: None,
         started_at,
         finished_at: None,
         plan: None,

@@ -107,6 +107,9 @@ pub struct DeploymentReport {
     pub error: Option<Failure>,
     /// The release that it set out to make live.
     pub release: Option<String>,
+    /// S3's time of its newest drop, which AWS gives in whole seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dropped_at: Option<Timestamp>,
     pub started_at: Timestamp,
     pub finished_at: Option<Timestamp>,
     /// Kept for the newest deployments only.

@@ -48,7 +48,7 @@ pub(crate) fn encode(key: &str, content: &impl Serialize) -> Result<Bytes> {
     encoded.map(Bytes::from).map_err(|error| damaged(key, &error))
 }
 
-fn decode<T: DeserializeOwned>(key: &str, body: &[u8]) -> Result<T> {
+pub(crate) fn decode<T: DeserializeOwned>(key: &str, body: &[u8]) -> Result<T> {
     let FormatOnly { format } = serde_json::from_slice(body).map_err(|e| damaged(key, &e))?;
     if format > FORMAT {
         return Err(StoreError::NewerFormat { key: key.to_owned(), format });

@@ -19,7 +19,7 @@ const CALL_MARGIN: Duration = Duration::from_secs(10);
 const WRITE_ATTEMPTS: u32 = 4;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Entry {
+pub(crate) struct Entry {
     writer: String,
     /// Counts the writes, which tells a lost reply from a lost request.
     sequence: u64,

@@ -7,6 +7,8 @@ pub mod deployment;
 mod document;
 mod journal;
 pub mod operation;
+#[cfg(test)]
+mod samples;
 pub mod state;
 pub mod swap;
 

@@ -1,6 +1,11 @@
 //! The journal of one CloudFormation operation.
 
-use hotdrop_protocol::report::{Failure, State};
+use std::collections::BTreeMap;
+
+use hotdrop_protocol::{
+    ResourcePath, Secret,
+    report::{Failure, State},
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +24,9 @@ pub struct Operation {
     pub cancelled: bool,
     /// Rewritten nested templates that its template names.
     pub files: Vec<String>,
+    /// For a settle: the whole environments of the functions to which another tool has given variables.
+    #[serde(default)]
+    pub environments: BTreeMap<ResourcePath, BTreeMap<String, Secret>>,
 }
 
 impl Operation {

@@ -132,6 +132,13 @@ fn the_schedule_reports_once_repairs_a_few_times_and_is_held_up_by_no_target() {
     assert_contains(&status["drifted"][0]["note"], "repairs have stopped");
 
     assert_eq!(reported.status()["drifted"][0]["properties"], json!(["Code"]));
+    assert!(
+        deployer
+            .cloud
+            .logs()
+            .iter()
+            .any(|line| line.contains(r#""target":"stacks/reported","DriftedResources":1.0"#))
+    );
     assert_eq!((drift_events(&reported), drift_events(&ignored)), (1, 0));
     assert_eq!(
         [&reported, &ignored, &repaired].map(|stack| stack.call("Api")["build"].take()),

@@ -205,9 +205,12 @@ fn the_emulator_without_its_mends_or_stack_events_is_enough() {
     let deployer = Deployer::on_own_cloud(&["--stock"]);
     let stack = deployer.stack("stock");
     stack.create(&stack.app(&["Api"], "a"));
+    stack.edit_variables("Api", &[("APP_THEIRS", "1")]);
     stack.drop_code("Api", "b").succeeds_by("hotswap");
     assert_eq!(stack.serves("Api"), "b");
     assert_eq!(stack.ok("settle", &[])["settled"], true);
+    // Here CloudFormation sends all settings with any update, and would have taken that away.
+    assert_eq!(stack.call("Api:live")["env"], json!({"APP_THEIRS": "1"}));
     stack.drop_template(&with_queue(stack.app(&["Api"], "c"))).succeeds_by("change_set");
     assert_eq!(stack.serves("Api"), "c");
 }

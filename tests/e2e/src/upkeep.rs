@@ -1,10 +1,42 @@
-//! Secrets stay unseen, and what piles up is cleared away.
+//! Operators hear what happens, secrets stay unseen, and what piles up is cleared away.
 
 use hotdrop_cloud::objects::Objects;
 use hotdrop_protocol::report::State::*;
 use serde_json::json;
 
 use crate::harness::{Deployer, Folder, block_on, template::*, until};
+
+#[test]
+fn each_change_of_state_is_an_event_and_each_outcome_a_metric() {
+    let stack = Deployer::shared().stack("observed");
+    stack.create(&stack.app(&["Api"], "a"));
+    stack.set_policy(json!({"probes": {"Api": {}}}));
+    let cloud = &stack.deployer.cloud;
+    let broken = stack.drop_code("Api", "broken").reaches(RolledBack)["deployment"].take();
+    let good = stack.drop_code("Api", "b").reaches(Succeeded)["deployment"].take();
+    until("the events", || {
+        let details = cloud.events().into_iter().map(|mut event| event["detail"].take());
+        let ours = details
+            .filter(|detail| detail["target"] == stack.target && detail["deployment"] == broken);
+        let states =
+            ours.map(|mut detail| detail["state"].take()).filter(|state| state != "queued");
+        states.eq(["applying", "verifying", "rolling_back", "rolled_back"])
+    });
+    until("the metrics", || {
+        let lines = cloud
+            .logs()
+            .into_iter()
+            .filter_map(|line| serde_json::from_str::<serde_json::Value>(&line).ok());
+        let ours = lines.filter(|line| {
+            line["deployment"] == good
+                && line["target"] == stack.target
+                && line["Route"] == "hotswap"
+        });
+        let names =
+            ours.map(|mut line| line["_aws"]["CloudWatchMetrics"][0]["Metrics"][0]["Name"].take());
+        names.eq(["Deployments", "DropToLive"])
+    });
+}
 
 #[test]
 fn a_planted_secret_is_in_no_log_event_plan_status_or_output() {

@@ -253,7 +253,7 @@ fn parameters(
 ) -> Result<BTreeMap<String, Secret>> {
     let Arn { partition, region, account, .. } = place_of(stack)?;
     let arns = |patterns: &[String], forms: &[String]| {
-        let expand = |pattern: &String| match pattern.starts_with("arn:") {
+        let expand = |pattern: &String| match pattern.starts_with("arn:") || pattern == "*" {
             true => vec![pattern.clone()],
             false => forms.iter().map(|form| form.replace("{}", pattern)).collect(),
         };
@@ -309,8 +309,10 @@ fn allowances(stack: &Stack) -> Vec<String> {
     let value =
         |name: &str| stack.parameters.get(name).map_or("", |parameter| parameter.value.expose());
     let names = |name: &str, marker: &str, ending: &str| {
-        let mut names: Vec<_> =
-            value(name).split(',').filter_map(|arn| Some(arn.split_once(marker)?.1)).collect();
+        let mut names: Vec<_> = value(name)
+            .split(',')
+            .filter_map(|arn| if arn == "*" { Some(arn) } else { Some(arn.split_once(marker)?.1) })
+            .collect();
         names.iter_mut().for_each(|name| *name = name.strip_suffix(ending).unwrap_or(name));
         names.dedup();
         names.join(", ")

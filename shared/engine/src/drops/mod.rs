@@ -62,10 +62,12 @@ impl Pass<'_> {
         while verdicts.last().is_some_and(|(_, refusal)| refusal.is_some()) {
             verdicts.pop();
         }
+        let dropped_at = verdicts.last().map(|(drop, _)| drop.modified);
         let accepted = self.consume(verdicts).await?;
         self.consume_artifacts().await?;
         self.begin_deployment(Cause::Drop, accepted, Some(draft.release)).await?;
-        self.deployment()?.left = draft.left;
+        let deployment = self.deployment()?;
+        (deployment.left, deployment.report.dropped_at) = (draft.left, dropped_at);
         Ok(Next::Again)
     }
 

@@ -6,7 +6,7 @@
 use hotdrop_plan::{FunctionChange, Swap, VersionPublish};
 use hotdrop_protocol::function::Setting;
 use hotdrop_store::{
-    operation::{Operation, Stage},
+    operation::{Operation, Purpose, Stage},
     swap::{Kind, Stage as SwapStage, SwapRun},
 };
 
@@ -24,6 +24,9 @@ impl Pass<'_> {
         run: Option<Box<SwapRun>>,
     ) -> Result<Next> {
         let Some(mut run) = run else {
+            if operation.purpose == Purpose::Settle {
+                self.operation()?.environments = self.foreign_environments().await?;
+            }
             let swap = self.decoys(operation).await?;
             let prepared = if swap.functions.is_empty() {
                 None

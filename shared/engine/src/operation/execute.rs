@@ -153,9 +153,17 @@ impl Pass<'_> {
                 .skip(1)
                 .find_map(|event| event.reason.as_deref())
         };
-        let cause = cause.unwrap_or_else(|| {
-            self.cx.scrub(by_stack().unwrap_or("CloudFormation gave no reason"))
-        });
+        let cause = match cause {
+            Some(cause) => cause,
+            None => {
+                self.explain(
+                    &stack.id,
+                    &operation.name(),
+                    by_stack().unwrap_or("CloudFormation gave no reason"),
+                )
+                .await?
+            }
+        };
         Ok(match outcome {
             Condition::RolledBack if operation.cancelled => Ending::Failed(
                 State::RolledBack,

@@ -60,6 +60,7 @@ impl Pass<'_> {
             stage_since: self.cx.now(),
             cancelled: false,
             files: Vec::new(),
+            environments: Default::default(),
         });
         self.save().await?;
         Ok(Next::Again)

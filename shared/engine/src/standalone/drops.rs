@@ -130,16 +130,14 @@ impl Pass<'_> {
                 };
                 if base.and_then(|base| base.slots.get(FUNCTION)).map(expects)
                     != Some(expects(&slot))
-                {
-                    if let Err(error) =
+                    && let Err(error) =
                         files::read_package(self.cx, &current.object, &[&slot]).await
-                    {
-                        let failure = self.cx.judge(error)?;
-                        let message = format!(
-                            "the code that runs does not fit it ({failure}); `hotdrop push` changes both in one drop"
-                        );
-                        return Err(Failure { message, ..failure }.into());
-                    }
+                {
+                    let failure = self.cx.judge(error)?;
+                    let message = format!(
+                        "the code that runs does not fit it ({failure}); `hotdrop push` changes both in one drop"
+                    );
+                    return Err(Failure { message, ..failure }.into());
                 }
                 PinnedCode::Object(current.clone())
             }

@@ -20,7 +20,10 @@ pub static PACKAGE: LazyLock<PathBuf> = LazyLock::new(|| {
     package
 });
 
-static SHARED: LazyLock<Deployer> = LazyLock::new(|| Deployer::on_own_cloud(&[]));
+/// `STOCK=1` leaves out the launcher's mends, to see what the product needs of them.
+static SHARED: LazyLock<Deployer> = LazyLock::new(|| {
+    Deployer::on_own_cloud(if std::env::var_os("STOCK").is_some() { &["--stock"] } else { &[] })
+});
 
 /// A local cloud with hotdrop installed, its handlers under their own roles and IAM enforced.
 pub struct Deployer {
