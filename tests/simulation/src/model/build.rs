@@ -5,7 +5,8 @@ use std::{fmt, io::Cursor};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-const FILE: &str = "build.json";
+/// The engine refuses a package that lacks the handler's file.
+const FILE: &str = "index.py";
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Build {
