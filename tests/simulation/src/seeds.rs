@@ -1,9 +1,10 @@
 //! Random scripts under random faults. A seed decides everything, so it reproduces its run.
 
 use std::{
+    io::Write,
     ops::Range,
     sync::atomic::{AtomicU64, Ordering},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use fastrand::Rng;
@@ -177,6 +178,11 @@ fn chosen_seeds() -> Range<u64> {
     number(start)..number(end)
 }
 
+/// The test harness would hold back `eprintln!` until the end.
+fn report(line: &str) {
+    writeln!(std::io::stderr(), "{line}").ok();
+}
+
 #[test]
 fn the_promises_hold_under_random_faults() {
     if let Ok(seed) = std::env::var("SEED") {
@@ -187,12 +193,19 @@ fn the_promises_hold_under_random_faults() {
         return;
     }
     let seeds = chosen_seeds();
-    let (next, calls) = (AtomicU64::new(seeds.start), AtomicU64::new(0));
+    let (next, done, calls) = (AtomicU64::new(seeds.start), AtomicU64::new(0), AtomicU64::new(0));
+    let began = Instant::now();
     let work = || {
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         let failure = |seed| {
             let counted = play(seed, None).map(|n| calls.fetch_add(n as u64, Ordering::Relaxed));
-            counted.err().map(|broken| format!("SEED={seed}: {broken}"))
+            let failure = counted.err().map(|broken| format!("SEED={seed}: {broken}"));
+            failure.iter().for_each(|failure| report(failure));
+            let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+            if done % 1000 == 0 {
+                report(&format!("{done} seeds in {:.0?}, {calls:?} calls", began.elapsed()));
+            }
+            failure
         };
         taken.take_while(|seed| *seed < seeds.end).filter_map(failure).collect::<Vec<_>>()
     };
@@ -201,7 +214,6 @@ fn the_promises_hold_under_random_faults() {
         let threads: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
-    println!("seeds {seeds:?}: {calls:?} calls");
     assert!(failures.is_empty(), "{} seeds failed:\n{}", failures.len(), failures.join("\n"));
 }
 
