@@ -95,6 +95,15 @@ impl Pass<'_> {
         self.state.record.code_hashes.extend(hashes);
     }
 
+    /// For an undone run that someone else's update has crossed. That update may have deleted what
+    /// the undo went back to, and its Version may be one of the run's. The catch-up that follows it
+    /// writes all that the run has touched, and the clean-up spares what the stack uses.
+    pub fn record_crossed(&mut self, run: &mut SwapRun) {
+        self.state.record.own_versions.extend(own_versions(run));
+        run.functions.iter_mut().for_each(|step| step.failure = None);
+        run.aliases.iter_mut().for_each(|step| step.failure = None);
+    }
+
     pub fn record_undone(&mut self, run: &SwapRun) {
         if swap::step_failures(run).next().is_none() {
             self.state.garbage.extend(own_versions(run));

@@ -165,7 +165,11 @@ impl Pass<'_> {
         let state = match run.stage {
             Stage::Done => return self.complete_swap(&run).await,
             Stage::Undone => {
-                self.record_undone(&run);
+                if self.has_update_to_follow().await? {
+                    self.record_crossed(&mut run);
+                } else {
+                    self.record_undone(&run);
+                }
                 let (state, failure) = swap::outcome_of_undo(&run);
                 self.deployment()?.enter(State::RollingBack)?;
                 if self.state.record.replacing && self.deployment()?.reverting.is_none() {

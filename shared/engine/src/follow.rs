@@ -62,6 +62,14 @@ impl Pass<'_> {
         Ok(Sight::Changed)
     }
 
+    /// Whether someone else's update is under way, or has ended and is yet to be taken in.
+    pub async fn has_update_to_follow(&mut self) -> Result<bool> {
+        Ok(self.stack().await?.is_some_and(|stack| {
+            let condition = Condition::of(&stack.status);
+            !self.is_as_recorded(&stack) && (condition.is_usable() || condition == Condition::Busy)
+        }))
+    }
+
     /// A drop waits for a stack that is about to be gone, or to be adopted.
     async fn sight_of_foreign(&mut self, stack: Option<Stack>) -> Result<Sight> {
         let worth_waiting = stack.is_some_and(|stack| {
