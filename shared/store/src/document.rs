@@ -49,12 +49,15 @@ pub(crate) fn encode(key: &str, content: &impl Serialize) -> Result<Bytes> {
 }
 
 fn decode<T: DeserializeOwned>(key: &str, body: &[u8]) -> Result<T> {
-    let FormatOnly { format } = serde_json::from_slice(body).map_err(|e| damaged(key, &e))?;
+    let envelope = serde_json::from_slice::<Envelope<T>>(body);
+    let format = match &envelope {
+        Ok(envelope) => envelope.format,
+        Err(_) => serde_json::from_slice::<FormatOnly>(body).map_err(|e| damaged(key, &e))?.format,
+    };
     if format > FORMAT {
         return Err(StoreError::NewerFormat { key: key.to_owned(), format });
     }
-    let envelope: Envelope<T> = serde_json::from_slice(body).map_err(|e| damaged(key, &e))?;
-    Ok(envelope.content)
+    Ok(envelope.map_err(|e| damaged(key, &e))?.content)
 }
 
 fn damaged(key: &str, error: &serde_json::Error) -> StoreError {
