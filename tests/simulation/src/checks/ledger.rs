@@ -45,7 +45,6 @@ pub struct Round {
     pub obstructed: bool,
     /// Someone else changed the stack, so the history does not tell the whole story.
     pub changed_by_hand: bool,
-    pub deployed_by_hand: Vec<App>,
 }
 
 #[derive(Clone)]
@@ -70,7 +69,6 @@ impl Ledger {
             Step::DeployByHand(app) => {
                 self.apps.push(*app);
                 self.round.changed_by_hand = true;
-                self.round.deployed_by_hand.push(*app);
             }
             Step::DeleteByHand => {
                 (self.round.obstructed, self.round.changed_by_hand) = (true, true)

@@ -49,16 +49,13 @@ pub fn aliases_served_only_releases(world: &World, ledger: &Ledger) -> Verdict {
     let stored = world.s3.written.iter().rev().filter(|stored| stored.key.contains("/releases/"));
     let mut unread = stored.map(|stored| Intent::of_stored(world, stored).functions(world));
     let mut releases = Vec::new();
-    let mut is_in_a_release = |fits: &dyn Fn(&Behaviour) -> bool| {
-        while !releases.iter().any(fits) {
+    let mut is_in_a_release = |behaviour: &Behaviour| {
+        while !releases.contains(behaviour) {
             let Some(functions) = unread.next() else { return false };
             releases.extend(functions.into_values().map(|wanted| wanted.behaviour));
         }
         true
     };
-    let by_hand = ledger.round.deployed_by_hand.iter().map(|app| Intent::new(app.definition()));
-    let by_hand: Vec<_> =
-        by_hand.flat_map(|intent| intent.functions(world).into_values()).collect();
     for served in &world.lambda.served[ledger.served_checked..] {
         let Served { function, at, behaviour, .. } = served;
         let build = behaviour.build;
@@ -69,7 +66,7 @@ pub fn aliases_served_only_releases(world: &World, ledger: &Ledger) -> Verdict {
             }
             Mover::Stack(token) if token.starts_with("hotdrop-settle") => {
                 if let Some(before) = &served.before
-                    && is_in_a_release(&|release| release == before)
+                    && is_in_a_release(before)
                 {
                     let what = format!("at {at:?} a settle changed what is served: {function}");
                     same(&what, behaviour, before)?;
@@ -78,25 +75,11 @@ pub fn aliases_served_only_releases(world: &World, ledger: &Ledger) -> Verdict {
             Mover::Stack(token) if token.starts_with("hotdrop-") => {}
             Mover::Stack(_) | Mover::StackRollback | Mover::Person => continue,
         }
-        // A known limit: what someone else's update writes during a hotswap is published with it.
-        let fits = |release: &Behaviour| {
-            release == behaviour
-                || by_hand.iter().any(|theirs| is_mixture(behaviour, [release, &theirs.behaviour]))
-        };
         // A function that is gone can no longer be told by its name.
-        let known = !world.lambda.functions.contains_key(function) || is_in_a_release(&fits);
+        let known = !world.lambda.functions.contains_key(function) || is_in_a_release(behaviour);
         ensure!(known, "at {at:?} {function} served {build:?} as no release has it");
     }
     Ok(())
-}
-
-fn is_mixture(found: &Behaviour, of: [&Behaviour; 2]) -> bool {
-    of.iter().any(|one| one.build == found.build)
-        && of.iter().any(|one| one.layers == found.layers)
-        && found
-            .settings
-            .iter()
-            .all(|(name, setting)| of.iter().any(|one| one.settings[name] == *setting))
 }
 
 fn is_healthy(behaviour: &Behaviour) -> bool {
