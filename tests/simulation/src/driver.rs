@@ -174,7 +174,8 @@ impl Driver {
                 biased;
                 () = link.killed() => false,
                 () = sleep(TIME_LIMIT) => false,
-                done = job.run(&deployer) => done,
+                // Boxed, or each spawn would copy the whole of it several times.
+                done = Box::pin(job.run(&deployer)) => done,
             };
             let now = hub.lock().world.now;
             let mut inbox = inbox.lock().unwrap();

@@ -23,3 +23,7 @@ mod run;
 mod scenarios;
 mod script;
 mod seeds;
+
+/// With the system's allocator, a quarter of a run goes to allocating.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
