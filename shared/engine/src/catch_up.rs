@@ -103,7 +103,7 @@ impl Pass<'_> {
             .values()
             .filter_map(|stand_in| stand_in.function.clone())
             .collect();
-        self.retire_stand_ins(live, deployed.is_some()).await?;
+        let twins = self.retire_stand_ins(live, deployed.is_some()).await?;
 
         let mut unread = Vec::new();
         let hashes = &mut self.state.record.code_hashes;
@@ -146,7 +146,9 @@ impl Pass<'_> {
             } else {
                 if let Some(recorded) = was_recorded.as_deref().filter(|_| deployed.is_some()) {
                     let wanted = restricted(change.clone(), &properties);
-                    publish = self.replace_misfrozen(wanted, &mut aliases, live, recorded).await?;
+                    publish = self
+                        .replace_misfrozen(wanted, &mut aliases, live, recorded, &twins)
+                        .await?;
                 }
                 let moved = |path: &String| {
                     publish.is_some()
@@ -171,6 +173,7 @@ impl Pass<'_> {
         aliases: &mut [AliasMove],
         live: &Loaded,
         was_recorded: &Loaded,
+        twins: &BTreeMap<String, String>,
     ) -> Result<Option<VersionPublish>> {
         let ids = PhysicalIds::new(&self.state.record, live);
         let versions = live.slots.get(&wanted.path).into_iter().flat_map(|slot| &slot.versions);
@@ -180,9 +183,15 @@ impl Pass<'_> {
         let numbered = made.filter_map(|(path, _)| Some((version_number(ids.live(path)?)?, path)));
         let Some((number, path)) = numbered.max() else { return Ok(None) };
         let number = number.to_string();
-        let Some(frozen) = self.cx.cloud.functions.get(&wanted.name, Some(&number)).await? else {
+        let Some(mut frozen) = self.cx.cloud.functions.get(&wanted.name, Some(&number)).await?
+        else {
             return Ok(None);
         };
+        for setting in &mut frozen.settings {
+            if let Setting::Layers(arns) = setting {
+                *arns = arns.iter().map(|arn| twins.get(arn).unwrap_or(arn).clone()).collect();
+            }
+        }
         // A version has a description of its own, and no tags.
         wanted.settings = update::frozen(&wanted.settings).cloned().collect();
         wanted.code = wanted.code.filter(|code| code.sha256.is_some());
@@ -197,10 +206,15 @@ impl Pass<'_> {
         Ok(Some(VersionPublish { path: path.clone(), description: None, code_sha256: None }))
     }
 
-    /// Drops each stand-in whose place the stack's own resource can take.
-    async fn retire_stand_ins(&mut self, live: &Loaded, succeeded: bool) -> Result<()> {
+    /// Drops each stand-in whose place the stack's own resource can take. Answers those that held
+    /// the same as it: their ARNs, each with the stack's.
+    async fn retire_stand_ins(
+        &mut self,
+        live: &Loaded,
+        succeeded: bool,
+    ) -> Result<BTreeMap<String, String>> {
         let ids = PhysicalIds::new(&self.state.record, live);
-        let mut kept = BTreeMap::new();
+        let (mut kept, mut twins) = (BTreeMap::new(), BTreeMap::new());
         for (path, stand_in) in &self.state.record.stand_ins {
             let current = live.identity_of(path, stand_in.function.as_ref())
                 == Some(&stand_in.identity)
@@ -208,10 +222,12 @@ impl Pass<'_> {
             // The template came back to what the stack had, so CloudFormation made nothing new.
             if current && !(succeeded && self.equals_the_stacks_own(stand_in).await?) {
                 kept.insert(path.clone(), stand_in.clone());
+            } else if current && let Some(own) = &stand_in.instead_of {
+                twins.insert(stand_in.arn.clone(), own.clone());
             }
         }
         self.state.record.stand_ins = kept;
-        Ok(())
+        Ok(twins)
     }
 
     async fn equals_the_stacks_own(&self, stand_in: &StandIn) -> Result<bool> {

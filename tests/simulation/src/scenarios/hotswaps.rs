@@ -125,6 +125,18 @@ fn a_new_layer_reaches_its_users_and_their_aliases() {
 }
 
 #[test]
+fn a_layer_that_comes_back_leaves_the_alias_on_the_stacks_version() {
+    let [first, next] = [5, 6].map(|n| App::first().with(|a| a.layer = Some(Build::healthy(n))));
+    let last = first.with(|app| app.api.build = Build::healthy(7));
+    Scenario {
+        given: deployed(first, json!({})),
+        when: vec![Push(next), Follow, Push(last)],
+        then: ends(Succeeded, last),
+    }
+    .survives_every_stop();
+}
+
+#[test]
 fn the_first_template_sent_again_undoes_a_hotswap() {
     let when = vec![Push(second()), Follow, Push(App::first())];
     Scenario {
