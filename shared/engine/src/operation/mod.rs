@@ -5,6 +5,7 @@ pub mod change_set;
 mod decoy;
 mod execute;
 mod mend;
+mod review;
 
 use std::collections::BTreeSet;
 

@@ -1,0 +1,103 @@
+//! The first half of an installation: a stack of the two buckets, new or taken up again.
+
+use std::collections::BTreeMap;
+
+use aws_sdk_cloudformation::types::{ChangeSetType, ResourceToImport};
+use hotdrop_aws::classify;
+use hotdrop_cloud::{
+    Arn, ErrorKind,
+    services::Clock,
+    stacks::{ChangeSetRequest, Stack, Stacks, TemplateSource},
+};
+use hotdrop_template::Node;
+use hotdrop_waiters::stack::Condition;
+
+use super::{BUCKETS, OwnStack, whole_template};
+use crate::{connection::place_of, error::Result};
+
+/// The handlers' package has to be in a bucket before they can be made, so a new stack starts with those.
+pub async fn with_buckets(own: &OwnStack<'_>) -> Result<Stack> {
+    match own.at_rest(None).await? {
+        Some(stack)
+            if matches!(
+                Condition::of(&stack.status),
+                Condition::NeverCreated | Condition::Shell
+            ) =>
+        {
+            own.delete(&stack).await?;
+        }
+        Some(stack) => return Ok(stack),
+        None => {}
+    }
+    let request = own.request(true, buckets_template(&BUCKETS)?.to_json(), BTreeMap::new());
+    // The shell that a change set leaves is the one way to learn the account without another service.
+    own.aws.create_change_set(&request).await?;
+    let shell = own.aws.describe(own.name).await?.unwrap_or_default();
+    let kept = kept_buckets(own, &shell).await?;
+    if kept.is_empty() {
+        return own.execute(&request.name).await;
+    }
+    own.delete(&shell).await?;
+    take_up(own, &kept).await?;
+    let template = TemplateSource::Body(buckets_template(&BUCKETS)?.to_json().into());
+    let name = format!("{}-again", request.name);
+    own.deploy(&ChangeSetRequest { creates_stack: false, template, name, ..request }).await
+}
+
+/// The buckets that an uninstall, or a failed first try, has left: their logical ids and names.
+async fn kept_buckets(own: &OwnStack<'_>, shell: &Stack) -> Result<Vec<(&'static str, String)>> {
+    let Arn { account, region, .. } = place_of(shell)?;
+    let mut kept = Vec::new();
+    for (id, word) in BUCKETS.into_iter().zip(["drop", "state"]) {
+        let bucket = format!("{}-{word}-{account}-{region}", own.name);
+        let found =
+            own.aws.s3().head_bucket().bucket(&bucket).expected_bucket_owner(account).send().await;
+        match found.map_err(|error| classify("HeadBucket", &error)) {
+            Ok(_) => kept.push((id, bucket)),
+            Err(error) if error.kind == ErrorKind::NotFound => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(kept)
+}
+
+/// An import may make nothing, not even an output.
+async fn take_up(own: &OwnStack<'_>, kept: &[(&str, String)]) -> Result<()> {
+    let ids: Vec<_> = kept.iter().map(|(id, _)| *id).collect();
+    let mut template = buckets_template(&ids)?;
+    template.as_map_mut().map(|sections| sections.shift_remove("Outputs"));
+    let resources = kept.iter().map(|(id, bucket)| {
+        ResourceToImport::builder()
+            .resource_type("AWS::S3::Bucket")
+            .logical_resource_id(*id)
+            .resource_identifier("BucketName", bucket)
+            .build()
+    });
+    let name = format!("hotdrop-import-{}", own.aws.unique_id());
+    let request =
+        own.aws.cloudformation().create_change_set().stack_name(own.name).change_set_name(&name);
+    let request = request.change_set_type(ChangeSetType::Import).template_body(template.to_json());
+    request
+        .set_resources_to_import(Some(resources.collect()))
+        .send()
+        .await
+        .map_err(|error| classify("CreateChangeSet", &error))?;
+    own.execute(&name).await.map(drop)
+}
+
+fn buckets_template(ids: &[&str]) -> Result<Node> {
+    let whole = whole_template()?;
+    let section = |name: &str| {
+        Node::map(ids.iter().filter_map(|id| Some((*id, whole.get_path(&[name, id])?.clone()))))
+    };
+    let mut resources = section("Resources");
+    // These name the handlers.
+    if let Some(bucket) = resources.get_mut("DropBucket").and_then(Node::as_map_mut) {
+        bucket.shift_remove("DependsOn");
+        bucket
+            .get_mut("Properties")
+            .and_then(Node::as_map_mut)
+            .map(|map| map.shift_remove("NotificationConfiguration"));
+    }
+    Ok(Node::map([("Resources", resources), ("Outputs", section("Outputs"))]))
+}

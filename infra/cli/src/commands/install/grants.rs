@@ -1,0 +1,105 @@
+//! What an installation may do: as the stack's parameters, and in plain words.
+
+use std::collections::BTreeMap;
+
+use hotdrop_cloud::{Arn, stacks::Stack};
+use hotdrop_protocol::Secret;
+
+use super::{Package, TEMPLATE};
+use crate::{args::Install, connection::place_of, error::Result};
+
+/// Each parameter from its option, else as it was, else its default.
+pub(super) fn parameters(
+    options: &Install,
+    stack: &Stack,
+    package: &Package,
+    key: String,
+) -> Result<BTreeMap<String, Secret>> {
+    let Arn { partition, region, account, .. } = place_of(stack)?;
+    let arns = |patterns: &[String], forms: &[String]| {
+        let expand = |pattern: &String| match pattern.starts_with("arn:") || pattern == "*" {
+            true => vec![pattern.clone()],
+            false => forms.iter().map(|form| form.replace("{}", pattern)).collect(),
+        };
+        patterns.iter().flat_map(expand).collect::<Vec<_>>().join(",")
+    };
+    let in_account = |service: &str, resource: &str| {
+        format!("arn:{partition}:{service}:{region}:{account}:{resource}")
+    };
+    let lambda = ["function:{}", "function:{}:*", "layer:{}", "layer:{}:*"]
+        .map(|form| in_account("lambda", form));
+    let lists = [
+        ("StackArns", &options.stacks, "*", &[in_account("cloudformation", "stack/{}/*")][..]),
+        ("FunctionArns", &options.functions, "*", &lambda),
+        (
+            "PassableRoleArns",
+            &options.pass_roles,
+            "*",
+            &[format!("arn:{partition}:iam::{account}:role/{{}}")],
+        ),
+        (
+            "ExecutionPolicyArns",
+            &options.execution_policies,
+            "AdministratorAccess",
+            &[format!("arn:{partition}:iam::aws:policy/{{}}")],
+        ),
+    ];
+    let earlier = |name: &str| {
+        stack.parameters.get(name).map(|parameter| parameter.value.expose().to_owned())
+    };
+    let mut values = BTreeMap::from([
+        ("PackageKey", key),
+        ("PackageSha256", package.digest.base64()),
+        ("Architecture", package.architecture.to_owned()),
+    ]);
+    for (name, given, default, forms) in lists {
+        let given = (!given.is_empty()).then(|| arns(given, forms));
+        values.insert(
+            name,
+            given.or(earlier(name)).unwrap_or_else(|| arns(&[default.to_owned()], forms)),
+        );
+    }
+    values.extend(
+        options.schedule.clone().or(earlier("Schedule")).map(|schedule| ("Schedule", schedule)),
+    );
+    let build =
+        hotdrop_archive::sha256(format!("{}{TEMPLATE}", values["PackageKey"]).as_bytes()).hex();
+    values.insert("Build", format!("{}+{}", env!("CARGO_PKG_VERSION"), &build[..12]));
+    Ok(values.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect())
+}
+
+/// What the installation lets an uploader do, in plain words.
+pub fn allowances(stack: &Stack) -> Vec<String> {
+    let value =
+        |name: &str| stack.parameters.get(name).map_or("", |parameter| parameter.value.expose());
+    let names = |name: &str, marker: &str, ending: &str| {
+        let mut names: Vec<_> = value(name)
+            .split(',')
+            .filter_map(|arn| if arn == "*" { Some(arn) } else { Some(arn.split_once(marker)?.1) })
+            .collect();
+        names.iter_mut().for_each(|name| *name = name.strip_suffix(ending).unwrap_or(name));
+        names.dedup();
+        names.join(", ")
+    };
+    let policies = names("ExecutionPolicyArns", ":policy/", "");
+    let reach = match policies.contains("AdministratorAccess") {
+        true => "ANYTHING in this account, as an administrator can; narrow that with --execution-policies".to_owned(),
+        false => format!("what these policies allow: {policies}"),
+    };
+    vec![
+        format!("Whoever may drop a template can do {reach}."),
+        "Whoever may drop only code can change that function's code, and nothing else.".to_owned(),
+        format!(
+            "The deployer may manage the stacks named {} (--stacks).",
+            names("StackArns", ":stack/", "/*")
+        ),
+        format!(
+            "It may hotswap the functions named {} (--functions).",
+            names("FunctionArns", ":function:", ":*")
+        ),
+        format!(
+            "Whoever may drop a function.yaml can give that function any role named {} (--pass-roles).",
+            names("PassableRoleArns", ":role/", "")
+        ),
+    ]
+}

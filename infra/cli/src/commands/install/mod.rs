@@ -1,0 +1,155 @@
+//! Puts the deployer into the account.
+
+mod buckets;
+mod grants;
+
+use std::{
+    io::Cursor,
+    path::{Path, PathBuf},
+};
+
+use hotdrop_cloud::{objects::Objects, services::Clock, stacks::ChangeSetRequest};
+use hotdrop_template::Node;
+use serde_json::json;
+
+use self::{
+    buckets::with_buckets,
+    grants::{allowances, parameters},
+};
+use super::own_stack::OwnStack;
+use crate::{
+    args::{Global, Install},
+    connection,
+    error::{Error, Result},
+    output::{Output, plain},
+};
+
+const TEMPLATE: &str = include_str!("../../../../deployer.yaml");
+pub const BUCKETS: [&str; 2] = ["DropBucket", "StateBucket"];
+
+/// What is left of a bucket name's 63 characters beside the account and the longest region.
+const LONGEST_NAME: usize = 28;
+
+const LARGEST_BOOTSTRAP: u64 = 262_144_000;
+
+struct Package {
+    path: PathBuf,
+    digest: hotdrop_archive::Digest,
+    architecture: &'static str,
+}
+
+pub async fn install(options: &Install, global: &Global, output: &Output) -> Result<bool> {
+    check_name(&global.name)?;
+    let package = read_package(&match &options.package {
+        Some(path) => path.clone(),
+        None => package_beside_command()?,
+    })?;
+    let aws = connection::aws(global).await?;
+    let own = OwnStack { aws: &aws, name: &global.name };
+
+    output.activity("making the buckets".to_owned());
+    let stack = with_buckets(&own).await?;
+    let bucket = stack.outputs.get("DropBucket").ok_or_else(|| {
+        Error::new(
+            "name_taken",
+            format!("the stack {} exists, and is not a deployer's", global.name),
+        )
+        .with_hint("choose another name with `--name`")
+    })?;
+    output.activity("uploading the package".to_owned());
+    let mut key = format!("kept/self/{}.zip", package.digest.hex());
+    if let Some(installed) = stack
+        .parameters
+        .get("PackageKey")
+        .filter(|old| old.value.expose().contains(&package.digest.hex()))
+    {
+        // CloudFormation deploys code again only from another key.
+        key = match super::doctor::altered_handler(&aws, &stack).await? {
+            Some(_) => format!("kept/self/{}-{}.zip", package.digest.hex(), aws.unique_id()),
+            None => installed.value.expose().to_owned(),
+        };
+    }
+    aws.put_file(bucket, &key, &package.path, Some(&package.digest.base64())).await?;
+
+    output.activity("deploying the handlers".to_owned());
+    output.mark_handed_over();
+    let parameters = parameters(options, &stack, &package, key)?;
+    let request = own.request(false, whole_template()?.to_json(), parameters);
+    let stack = own.deploy(&ChangeSetRequest { tags: stack.tags.clone(), ..request }).await?;
+
+    let allows = allowances(&stack);
+    output.result(&json!({"name": stack.name, "outputs": stack.outputs, "allows": allows}), |_| {
+        let outputs =
+            stack.outputs.iter().map(|(key, value)| format!("  {key:<21} {}\n", plain(value)));
+        let allows = allows.iter().map(|line| format!("  - {}\n", plain(line)));
+        format!(
+            "hotdrop is installed as {}.\n{}\nWhat this allows:\n{}",
+            stack.name,
+            outputs.collect::<String>(),
+            allows.collect::<String>()
+        )
+    });
+    Ok(true)
+}
+
+fn check_name(name: &str) -> Result<()> {
+    let valid = name.len() <= LONGEST_NAME
+        && name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    if valid {
+        return Ok(());
+    }
+    Err(Error::new(
+        "usage",
+        format!("{name:?} cannot be the deployer's name, which its buckets take too"),
+    )
+    .with_hint(format!(
+        "use up to {LONGEST_NAME} lower-case letters, digits and hyphens, with a letter first"
+    )))
+}
+
+fn package_beside_command() -> Result<PathBuf> {
+    let command = std::env::current_exe().and_then(|path| path.canonicalize());
+    command
+        .ok()
+        .map(|path| path.with_file_name("bootstrap.zip"))
+        .filter(|path| path.exists())
+        .ok_or_else(|| {
+            Error::new("no_package", "there is no bootstrap.zip beside this command").with_hint(
+                "run `make dist` in a checkout, and pass `--package target/dist/bootstrap.zip`",
+            )
+        })
+}
+
+fn read_package(path: &Path) -> Result<Package> {
+    let bytes = std::fs::read(path).map_err(|error| Error::unreadable(path, error))?;
+    let invalid = |cause: &dyn std::fmt::Display| {
+        Error::new(
+            "invalid_package",
+            format!("{} is not hotdrop's Lambda package: {cause}", path.display()),
+        )
+        .with_hint(
+            "nothing was changed; `make dist` leaves the package at target/dist/bootstrap.zip",
+        )
+    };
+    let bootstrap =
+        hotdrop_archive::read_entry(Cursor::new(&bytes), "bootstrap", LARGEST_BOOTSTRAP);
+    let architecture = hotdrop_archive::architecture(&bootstrap.map_err(|error| invalid(&error))?)
+        .filter(|architecture| matches!(*architecture, "x86_64" | "arm64"))
+        .ok_or_else(|| {
+            invalid(&"its `bootstrap` is not a Linux program for the x86_64 or arm64 architecture")
+        })?;
+    Ok(Package { path: path.to_owned(), digest: hotdrop_archive::sha256(&bytes), architecture })
+}
+
+/// With its loops expanded, so that installing does not depend on a transform.
+fn whole_template() -> Result<Node> {
+    let internal = |error: &dyn std::fmt::Display| Error::new("internal", error.to_string());
+    let written = hotdrop_template::parse(TEMPLATE).map_err(|error| internal(&error))?;
+    let context =
+        hotdrop_evaluate::Context { allow_missing_parameters: true, ..Default::default() };
+    let mut template =
+        hotdrop_evaluate::expand_loops(&written, &context).map_err(|error| internal(&error))?;
+    template.as_map_mut().map(|sections| sections.shift_remove("Transform"));
+    Ok(template)
+}
