@@ -174,6 +174,8 @@ Resources:
             S3Key: !Ref PackageKey
           MemorySize: 1024
           Timeout: 120
+          # A source, its dependencies and their package can each be 250 MB.
+          EphemeralStorage: { Size: 2048 }
           # Wake-ups look like a loop to Lambda. The engine keeps a hop budget of its own.
           RecursiveLoop: Allow
           LoggingConfig:
