@@ -131,7 +131,12 @@ impl Pass<'_> {
             Err(Error::Refused(failure)) => return self.give_up_release(&failure).await,
             Err(error) => return Err(error),
         };
-        let (repinned, spared) = self.with_live_pins(&theirs).await?;
+        let (repinned, mut spared) = self.with_live_pins(&theirs).await?;
+        // No repin follows, and a rollback is planned from their release, which must then be what runs.
+        let waiting = self.state.deployment.as_ref().filter(|d| d.reverting.is_none());
+        if waiting.is_some_and(|deployment| deployment.report.cause == Cause::Rollback) {
+            spared.clear();
+        }
         let id = self.store_release(theirs).await?;
         let theirs = self.load(&id).await?;
         self.catch_up(Some(&theirs), &spared).await?;

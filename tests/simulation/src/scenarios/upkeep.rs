@@ -18,6 +18,15 @@ fn a_rollback_returns_to_a_kept_release() {
 }
 
 #[test]
+fn a_rollback_that_waits_for_someone_elses_update_ends_a_pin() {
+    let theirs = App::first().with(|app| app.api.memory = 512);
+    let mut given = deployed(App::first(), json!({"settle_after": "never"}));
+    given.extend([Check, Code(API, Build::healthy(7))]);
+    let when = vec![DeployByHand(theirs), RollBackTo(0)];
+    Scenario { given, when, then: ends(Succeeded, App::first()) }.survives_every_stop();
+}
+
+#[test]
 fn an_imported_function_is_rolled_back_though_its_artifact_is_gone() {
     let first = App::first();
     let given = vec![
