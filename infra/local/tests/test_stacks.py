@@ -2,21 +2,7 @@ import json
 from time import monotonic
 
 from support import CAPABILITIES, Cloud, Json, answering, eventually, refused, unique
-
-
-def holding(value: str, **more: Json) -> Json:
-    properties = {"Type": "String", "Value": value}
-    return {"Resources": {"A": {"Type": "AWS::SSM::Parameter", "Properties": properties}, **more}}
-
-
-def doomed(cloud: Cloud, value: str) -> Json:
-    """A template whose last resource fails."""
-    return holding(value, Z=cloud.function_resource({"S3Bucket": cloud.bucket, "S3Key": "none"}))
-
-
-def held(cloud: Cloud, stack: str) -> str:
-    name = cloud.physical_ids(stack)["A"]
-    return str(cloud.client("ssm").get_parameter(Name=name)["Parameter"]["Value"])
+from templates import doomed, held, holding
 
 
 def details(cloud: Cloud, stack: str, subject: str) -> list[Json]:

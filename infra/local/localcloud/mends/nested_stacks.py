@@ -5,17 +5,22 @@ transforms, dynamic references or rollback.
 """
 
 import copy
-import json
+import dataclasses
 import secrets
 import uuid
 from typing import Any
 
 from ministack.core.responses import get_region, now_iso
 from ministack.services import cloudformation
-from ministack.services.cloudformation import engine, handlers, helpers, provisioners, stacks
+from ministack.services.cloudformation import engine, handlers, provisioners, stacks
 
+from localcloud.mends import nested_templates
+from localcloud.mends.nested_templates import Source
 from localcloud.mends.stack_events import STACK, announce
-from localcloud.patching import Json, await_on_loop
+from localcloud.patching import Json, Original, await_on_loop, wrap
+
+#: The attribute in which a nested stack's resource remembers the template that it deployed.
+_SOURCE = "_source"
 
 #: What a rollback puts back.
 _RESTORED = (
@@ -30,18 +35,11 @@ _RESTORED = (
 )
 
 
-def _desired(properties: Json, parent: str) -> Json:
+def _desired(source: Source, properties: Json, parent: str) -> Json:
     """The members of a child's record that its parent's resource decides."""
-    body, error = helpers._resolve_template({"TemplateURL": [properties.get("TemplateURL", "")]})
-    if error or not body:
-        raise ValueError(f"S3 error: cannot read TemplateURL {properties.get('TemplateURL')}")
-    given = [
-        {"Key": key, "Value": value if isinstance(value, str) else json.dumps(value)}
-        for key, value in properties.get("Parameters", {}).items()
-    ]
-    template = engine._parse_template(body)
-    provisioners._check_nested_stack_capabilities(parent, template)
-    template = engine._apply_transforms(template, given)
+    provisioners._check_nested_stack_capabilities(parent, engine._parse_template(source.body))
+    given = nested_templates.given_parameters(properties.get("Parameters", {}))
+    template = nested_templates.transformed(source, given)
     values = engine._resolve_parameters(template, given)
     conditions = engine._evaluate_conditions(template, values)
     engine.validate_template_support(template, conditions, params=values)
@@ -57,26 +55,37 @@ def _desired(properties: Json, parent: str) -> Json:
         "_conditions": conditions,
         "_resolved_params": values,
         "_template": template,
-        "_template_body": body,
+        "_template_body": source.body,
     }
 
 
-async def _deploy(child: Json, previous: Json | None) -> tuple[str, Json]:
+def _sources(resources: Json) -> dict[str, Source]:
+    return {
+        logical_id: resource["Attributes"][_SOURCE]
+        for logical_id, resource in resources.items()
+        if resource["ResourceType"] == STACK
+    }
+
+
+async def _deploy(child: Json, source: Source, previous: Json | None) -> tuple[str, Json]:
     name, arn = child["StackName"], child["StackId"]
     verb = "UPDATE" if previous else "CREATE"
     announce(child, f"{verb}_IN_PROGRESS")
-    await stacks._deploy_stack_async(
-        name,
-        arn,
-        child["_template"],
-        child["_resolved_params"],
-        False,
-        child["Tags"],
-        is_update=previous is not None,
-        previous_stack=previous,
-    )
+    with nested_templates.pinning(source.children):
+        await stacks._deploy_stack_async(
+            name,
+            arn,
+            child["_template"],
+            child["_resolved_params"],
+            False,
+            child["Tags"],
+            is_update=previous is not None,
+            previous_stack=previous,
+        )
     if child["StackStatus"] == f"{verb}_COMPLETE":
-        return arn, {f"Outputs.{o['OutputKey']}": o["OutputValue"] for o in child["Outputs"]}
+        outputs = {f"Outputs.{o['OutputKey']}": o["OutputValue"] for o in child["Outputs"]}
+        deployed = dataclasses.replace(source, children=_sources(child["_resources"]))
+        return arn, outputs | {_SOURCE: deployed}
     failures = [e for e in cloudformation._stack_events[arn] if "FAILED" in e["ResourceStatus"]]
     reason = failures[-1]["ResourceStatusReason"] if failures else child["StackStatus"]
     if previous is None:
@@ -85,10 +94,11 @@ async def _deploy(child: Json, previous: Json | None) -> tuple[str, Json]:
 
 
 async def _create(logical_id: str, properties: Json, parent_name: str) -> tuple[str, Json]:
+    source = nested_templates.source_for(logical_id, properties)
     parent = cloudformation._stacks[parent_name]
     name = f"{parent_name}-{logical_id}-{secrets.token_hex(6).upper()}"
     child = cloudformation._stacks[name] = {
-        **_desired(properties, parent_name),
+        **_desired(source, properties, parent_name),
         "StackName": name,
         "StackId": f"{parent['StackId'].partition('/')[0]}/{name}/{uuid.uuid4()}",
         "ParentId": parent["StackId"],
@@ -99,14 +109,15 @@ async def _create(logical_id: str, properties: Json, parent_name: str) -> tuple[
         "_region": get_region(),
         "_resources": {},
     }
-    return await _deploy(child, None)
+    return await _deploy(child, source, None)
 
 
-async def _update(arn: str, _old: Json, new: Json, parent_name: str) -> tuple[str, Json]:
+async def _update(arn: str, new: Json, parent_name: str, logical_id: str) -> tuple[str, Json]:
+    source = nested_templates.source_for(logical_id, new)
     child = handlers._resolve_stack(arn)
     previous = {key: copy.deepcopy(child[key]) for key in _RESTORED}
-    child.update(_desired(new, parent_name))
-    return await _deploy(child, previous)
+    child.update(_desired(source, new, parent_name))
+    return await _deploy(child, source, previous)
 
 
 async def _delete(arn: str, _properties: Json) -> None:
@@ -119,8 +130,42 @@ async def _delete(arn: str, _properties: Json) -> None:
         raise ValueError(f"Embedded stack {arn} was not successfully deleted: {reason}")
 
 
+def _update_resource(
+    original: Original, kind: str, physical_id: str, old: Json, new: Json, *args: Any
+) -> Any:
+    """A nested stack is updated even with equal properties, since its template may differ."""
+    if kind != STACK:
+        return original(kind, physical_id, old, new, *args)
+    parent_name, logical_id, *_ = args
+    return await_on_loop(_update(physical_id, new, parent_name, logical_id))
+
+
+async def _roll_back(
+    original: Original, name: str, arn: str, stack: Json, operation: Json, *args: Any, **kwargs: Any
+) -> None:
+    before = _sources((operation.get("previous_stack") or {}).get("_resources", {}))
+    for logical_id, source in _sources(stack["_resources"]).items():
+        if source != before.get(logical_id, source):
+            # MiniStack reverts only resources whose properties differ. The rollback then
+            # restores the previous records, which drops this marker.
+            stack["_resources"][logical_id]["Properties"]["(template changed)"] = True
+    await original(name, arn, stack, operation, *args, **kwargs)
+
+
+async def _revert_update(
+    original: Original, arn: str, name: str, logical_id: str, *args: Any
+) -> None:
+    previous_record = args[-1]
+    sources = _sources({logical_id: previous_record}) if previous_record else {}
+    with nested_templates.pinning(sources):
+        await original(arn, name, logical_id, *args)
+
+
 def install() -> None:
-    steps: dict[str, Any] = {"create": _create, "update": _update, "delete": _delete}
+    wrap(provisioners, "_update_resource")(_update_resource)
+    wrap(stacks, "_roll_back_operation")(_roll_back)
+    wrap(stacks, "_revert_update")(_revert_update)
+    steps: dict[str, Any] = {"create": _create, "delete": _delete}
     provisioners._RESOURCE_HANDLERS[STACK] = {
         verb: lambda *args, step=step: await_on_loop(step(*args)) for verb, step in steps.items()
     }
