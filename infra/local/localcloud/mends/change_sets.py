@@ -52,7 +52,8 @@ def _created(change_set: Json) -> Any:
     return helpers._xml(200, "CreateChangeSetResponse", result)
 
 
-def _outputs_change(stack: Json, change_set: Json) -> bool:
+def has_unlisted_changes(stack: Json, change_set: Json) -> bool:
+    """Whether a change set that lists no resource still has something to do."""
     outputs = change_set["_template"].get("Outputs", {})
     old, new = stack["_resolved_params"], change_set["_resolved_params"]
     return bool(outputs != stack["_template"].get("Outputs", {})) or any(
@@ -82,7 +83,7 @@ def _create(original: Original, params: Json) -> Any:
     if reply[0] != 200:
         return reply
 
-    change_set = cloudformation._change_sets.values()[-1]
+    _, change_set = changesets._find_change_set(name, helpers._p(params, "StackName"))
     change_set.update(
         ChangeSetType=kind,
         OnStackFailure=on_failure,
@@ -93,7 +94,7 @@ def _create(original: Original, params: Json) -> Any:
         if change_set["_resolved_params"][parameter["ParameterKey"]]["NoEcho"]:
             parameter["ParameterValue"] = "****"
     nothing_to_do = "didn't contain changes" in change_set["StatusReason"]
-    if stack and nothing_to_do and _outputs_change(stack, change_set):
+    if stack and nothing_to_do and has_unlisted_changes(stack, change_set):
         change_set.update(Status="CREATE_COMPLETE", ExecutionStatus="AVAILABLE", StatusReason="")
     _hold(change_set)
     return reply

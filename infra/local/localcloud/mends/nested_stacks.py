@@ -43,7 +43,6 @@ def _desired(source: Source, properties: Json, parent: str) -> Json:
     values = engine._resolve_parameters(template, given)
     conditions = engine._evaluate_conditions(template, values)
     engine.validate_template_support(template, conditions, params=values)
-    tags = provisioners._tag_map(properties.get("Tags"))
     return {
         "Capabilities": cloudformation._stacks[parent].get("Capabilities", []),
         "LastUpdatedTime": now_iso(),
@@ -51,7 +50,7 @@ def _desired(source: Source, properties: Json, parent: str) -> Json:
             {"ParameterKey": key, "ParameterValue": value["Value"], "NoEcho": value["NoEcho"]}
             for key, value in values.items()
         ],
-        "Tags": [{"Key": k, "Value": v} for k, v in tags.items() if not k.startswith("aws:")],
+        "Tags": nested_templates.stack_tags(properties),
         "_conditions": conditions,
         "_resolved_params": values,
         "_template": template,
@@ -84,7 +83,9 @@ async def _deploy(child: Json, source: Source, previous: Json | None) -> tuple[s
         )
     if child["StackStatus"] == f"{verb}_COMPLETE":
         outputs = {f"Outputs.{o['OutputKey']}": o["OutputValue"] for o in child["Outputs"]}
-        deployed = dataclasses.replace(source, children=_sources(child["_resources"]))
+        deployed = dataclasses.replace(
+            source, children=_sources(child["_resources"]), stack_id=None
+        )
         return arn, outputs | {_SOURCE: deployed}
     failures = [e for e in cloudformation._stack_events[arn] if "FAILED" in e["ResourceStatus"]]
     reason = failures[-1]["ResourceStatusReason"] if failures else child["StackStatus"]
@@ -93,22 +94,32 @@ async def _deploy(child: Json, source: Source, previous: Json | None) -> tuple[s
     raise ValueError(f"Embedded stack {arn} was not successfully {verb.lower()}d: {reason}")
 
 
-async def _create(logical_id: str, properties: Json, parent_name: str) -> tuple[str, Json]:
-    source = nested_templates.source_for(logical_id, properties)
-    parent = cloudformation._stacks[parent_name]
-    name = f"{parent_name}-{logical_id}-{secrets.token_hex(6).upper()}"
+def new_record(parent: Json, logical_id: str) -> Json:
+    """Registers an empty stack under `parent`. The caller announces its first status."""
+    name = f"{parent['StackName']}-{logical_id}-{secrets.token_hex(6).upper()}"
     child = cloudformation._stacks[name] = {
-        **_desired(source, properties, parent_name),
         "StackName": name,
         "StackId": f"{parent['StackId'].partition('/')[0]}/{name}/{uuid.uuid4()}",
         "ParentId": parent["StackId"],
         "RootId": parent.get("RootId", parent["StackId"]),
         "CreationTime": now_iso(),
+        "LastUpdatedTime": now_iso(),
         "Outputs": [],
-        "_parent_stack_name": parent_name,
+        "_parent_stack_name": parent["StackName"],
         "_region": get_region(),
+        "_resolved_params": {},
         "_resources": {},
+        "_template": {},
     }
+    return child
+
+
+async def _create(logical_id: str, properties: Json, parent_name: str) -> tuple[str, Json]:
+    source = nested_templates.source_for(logical_id, properties)
+    desired = _desired(source, properties, parent_name)
+    parent = cloudformation._stacks[parent_name]
+    child = handlers._resolve_stack(source.stack_id) or new_record(parent, logical_id)
+    child.update(desired)
     return await _deploy(child, source, None)
 
 

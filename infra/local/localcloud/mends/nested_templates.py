@@ -1,7 +1,8 @@
 """Decides which template a nested stack gets.
 
 An ordinary operation reads the template from S3 again. A rollback must not, because the object may
-have been overwritten since: it pins the template that the nested stack had before.
+have been overwritten since: it pins the template that the nested stack had before. A change set
+that includes nested stacks pins the templates that it read.
 """
 
 import copy
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from ministack.services.cloudformation import engine, helpers
+from ministack.services.cloudformation import engine, helpers, provisioners
 
 from localcloud.patching import Json
 
@@ -25,6 +26,8 @@ class Source:
     expanded: Json
     #: The templates of the stacks nested in this one, by logical id.
     children: dict[str, "Source"] = field(default_factory=dict)
+    #: The stack that a change set has set aside for this template.
+    stack_id: str | None = field(default=None, compare=False)
 
 
 _PINNED: ContextVar[Mapping[str, Source]] = ContextVar("pinned_templates")
@@ -60,6 +63,12 @@ def given_parameters(values: Json) -> list[Json]:
         {"Key": key, "Value": value if isinstance(value, str) else json.dumps(value)}
         for key, value in values.items()
     ]
+
+
+def stack_tags(properties: Json) -> list[Json]:
+    """A nested stack's own tags, from those of its resource."""
+    tags = provisioners._tag_map(properties.get("Tags"))
+    return [{"Key": k, "Value": v} for k, v in tags.items() if not k.startswith("aws:")]
 
 
 def transformed(source: Source, given: list[Json]) -> Json:
