@@ -12,6 +12,7 @@ from localcloud.mends import (
     nested_changes,
     nested_previews,
     nested_stacks,
+    non_ascii,
     permissions,
     recursion,
     s3_documents,
@@ -47,6 +48,7 @@ def install() -> None:
         nested_change_sets,
         change_sets,
         stack_records,
+        non_ascii,
         builds,
         custom_resources,
     ):
