@@ -7,6 +7,7 @@ from ministack.services import cloudformation
 from ministack.services.cloudformation import changesets, engine, handlers, helpers
 
 from localcloud import wire
+from localcloud.mends import stack_outputs
 from localcloud.patching import Json, Original, Reply, wrap
 
 CREATE_SECONDS = 0.1
@@ -54,6 +55,8 @@ def _created(change_set: Json) -> Any:
 
 def has_unlisted_changes(stack: Json, change_set: Json) -> bool:
     """Whether a change set that lists no resource still has something to do."""
+    if stack_outputs.are_stale(stack):
+        return True
     outputs = change_set["_template"].get("Outputs", {})
     old, new = stack["_resolved_params"], change_set["_resolved_params"]
     return bool(outputs != stack["_template"].get("Outputs", {})) or any(
