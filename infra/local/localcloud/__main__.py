@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 
-from localcloud.launcher import LaunchError, running
+from localcloud.launcher import VERSION_RULES, LaunchError, running
 
 
 def _stop_when_stdin_closes(stop: threading.Event) -> None:
@@ -22,6 +22,13 @@ def main() -> int:
     parser.add_argument("--stock", action="store_true", help="leave MiniStack's behaviour as it is")
     parser.add_argument("--no-auth", action="store_true", help="do not enforce IAM")
     parser.add_argument("--exit-with-stdin", action="store_true", help="stop when stdin closes")
+    parser.add_argument(
+        "--version-rule",
+        choices=VERSION_RULES,
+        default="content",
+        help="a function is unchanged since its newest version if their code and settings are "
+        "equal (content, the default), or if no update has succeeded since (update)",
+    )
     options = parser.parse_args()
 
     stop = threading.Event()
@@ -31,7 +38,12 @@ def main() -> int:
         threading.Thread(target=_stop_when_stdin_closes, args=(stop,), daemon=True).start()
 
     try:
-        with running(port=options.port, stock=options.stock, auth=not options.no_auth) as cloud:
+        with running(
+            port=options.port,
+            stock=options.stock,
+            auth=not options.no_auth,
+            version_rule=options.version_rule,
+        ) as cloud:
             print(json.dumps({"endpoint": cloud.endpoint}), flush=True)
             # Polled, since waiting on the event would hold a lock that the signal handler needs.
             while not stop.is_set():

@@ -17,6 +17,9 @@ from pathlib import Path
 HOST = "127.0.0.1"
 REGION = "us-east-1"
 START_SECONDS = 120
+#: When a function counts as unchanged since its newest version: if its code and settings are
+#: equal (`content`), or if no update has succeeded since (`update`).
+VERSION_RULES = ("content", "update")
 
 
 class LaunchError(RuntimeError):
@@ -38,8 +41,12 @@ class LocalCloud:
 
 
 @contextmanager
-def running(port: int = 0, *, stock: bool = False, auth: bool = True) -> Iterator[LocalCloud]:
+def running(
+    port: int = 0, *, stock: bool = False, auth: bool = True, version_rule: str = "content"
+) -> Iterator[LocalCloud]:
     """Runs a local cloud for the length of a `with` block. Port 0 takes any free port."""
+    if version_rule not in VERSION_RULES:
+        raise LaunchError(f"the version rule must be one of {VERSION_RULES}, not {version_rule!r}")
     with ExitStack() as cleanup:
         folder = Path(tempfile.mkdtemp(prefix="localcloud-"))
         cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
@@ -48,7 +55,7 @@ def running(port: int = 0, *, stock: bool = False, auth: bool = True) -> Iterato
             port = listener.getsockname()[1]
             command = [sys.executable, "-m", "localcloud.server", str(listener.fileno())]
             process = subprocess.Popen(
-                [*command, "stock" if stock else "mended"],
+                [*command, "stock" if stock else "mended", version_rule],
                 cwd=folder,
                 env=_emulator_environment(port, folder, auth),
                 stdin=subprocess.PIPE,

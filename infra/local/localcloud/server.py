@@ -23,7 +23,7 @@ def _end_with_launcher(folder: str) -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def main(descriptor: str, mode: str) -> None:
+def main(descriptor: str, mode: str, version_rule: str) -> None:
     # Functions inherit what is left of the environment.
     del os.environ["PYTHONPATH"]
     folder = os.environ.pop("LOCALCLOUD_FOLDER")
@@ -36,7 +36,7 @@ def main(descriptor: str, mode: str) -> None:
     activity.install()
     bus.install()
     if mode == "mended":
-        mends.install()
+        mends.install(version_rule)
     else:
         faults.RULES.unavailable = faults.NEED_MENDS
     gateway.install()

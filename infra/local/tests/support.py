@@ -3,11 +3,15 @@
 import http.client
 import io
 import json
+import os
+import subprocess
+import sys
 import time
 import uuid
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -73,6 +77,15 @@ def fetch(method: str, url: str, body: bytes | None = None) -> tuple[int, bytes]
         return response.status, response.read()
     finally:
         connection.close()
+
+
+def launch(*options: str) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-m", "localcloud", *options],
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent), "PRIVATE": "x"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
 
 
 def _retry_throttles(response: Any, **_: Any) -> float | None:

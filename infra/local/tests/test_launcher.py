@@ -1,13 +1,11 @@
 import json
-import os
 import signal
 import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from support import Cloud, answering, eventually, refused, zipped
+from support import Cloud, answering, eventually, launch, refused, zipped
 
 import localcloud
 
@@ -19,15 +17,6 @@ def handler(event, context):
     print("hello")
     return {"pid": os.getpid(), "env": dict(os.environ)}
 """
-
-
-def launch(*options: str) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        [sys.executable, "-m", "localcloud", *options],
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent), "PRIVATE": "x"},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-    )
 
 
 def is_running(pid: int) -> bool:

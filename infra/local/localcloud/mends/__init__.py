@@ -27,7 +27,8 @@ from localcloud.mends import (
 )
 
 
-def install() -> None:
+def install(version_rule: str) -> None:
+    versions.rule = version_rule
     # Where two modules wrap one function, the later one is on the outside.
     for mend in (
         throttling,

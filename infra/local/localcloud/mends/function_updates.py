@@ -1,7 +1,8 @@
 """A change to a function takes time, excludes other changes, and can fail after it is accepted.
 
-A function's record gains two members: `serving`, the code and settings that invocations of
-`$LATEST` get, and `change`, present while a creation or an update is under way.
+A function's record gains three members: `serving`, the code and settings that invocations of
+`$LATEST` get; `change`, present while a creation or an update is under way; and
+`accepted_changes`, the number of those that have not failed.
 """
 
 import asyncio
@@ -84,6 +85,7 @@ def _begin(function: Json, seconds: float, publish: bool) -> Json:
     slow = faults.on_call("slow_update") if direct else None
     logged = activity.begin(activity.UPDATES, function["config"]["FunctionName"])
     change = function["change"] = _Change(faults.on_call("fail_update") if direct else None, logged)
+    function["accepted_changes"] = function.get("accepted_changes", 0) + 1
     _normalise(function["config"])
 
     def finish_unless_done() -> None:
@@ -109,6 +111,7 @@ def finish(function: Json) -> None:
     activity.end(change.logged)
     outcome = _ACTIVE | _update_status("Successful")
     if change.failure:
+        function["accepted_changes"] -= 1
         reason, code = change.failure["reason"], change.failure["reason_code"]
         outcome = {"State": "Failed", "StateReason": reason, "StateReasonCode": code}
         outcome |= _update_status("Failed", reason, code)

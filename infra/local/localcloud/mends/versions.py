@@ -1,4 +1,4 @@
-"""Published versions: guarded, judged by content, never renumbered, each with its own code."""
+"""Published versions: guarded, made only after a change, never renumbered, with their own code."""
 
 import base64
 import copy
@@ -18,9 +18,16 @@ _NOT_CONTENT = ("FunctionArn", "Version", "RevisionId", "LastModified", "State",
 #: By function ARN. It outlives the function, whose successor goes on counting.
 _LAST_NUMBER: dict[str, int] = {}
 
+#: What tells a function from its newest version. See `launcher.VERSION_RULES`.
+rule = "content"
 
-def _content(config: Json) -> Json:
-    return {key: value for key, value in config.items() if not key.startswith(_NOT_CONTENT)}
+
+def _fingerprint(function: Json) -> object:
+    """Equal for a function and a version if the function counts as unchanged."""
+    if rule == "update":
+        return function.get("accepted_changes", 0)
+    config = function["config"]
+    return copy.deepcopy({k: v for k, v in config.items() if not k.startswith(_NOT_CONTENT)})
 
 
 def same_as_function(function: Json) -> Json | None:
@@ -29,7 +36,7 @@ def same_as_function(function: Json) -> Json | None:
     if not numbers:
         return None
     newest = function["versions"][max(numbers, key=int)]
-    return newest["config"] if newest["content"] == _content(function["config"]) else None
+    return newest["config"] if newest["fingerprint"] == _fingerprint(function) else None
 
 
 def publish(function: Json, description: str | None = None) -> Json:
@@ -37,7 +44,6 @@ def publish(function: Json, description: str | None = None) -> Json:
     if unchanged := same_as_function(function):
         return unchanged
     config: Json = copy.deepcopy(function["config"])
-    content = copy.deepcopy(_content(config))
     arn = config["FunctionArn"]
     number = _LAST_NUMBER[arn] = _LAST_NUMBER.get(arn, 0) + 1
     config.update(Version=str(number), FunctionArn=f"{arn}:{number}", RevisionId=str(uuid.uuid4()))
@@ -48,7 +54,11 @@ def publish(function: Json, description: str | None = None) -> Json:
         config.update(
             LastUpdateStatus="Successful", LastUpdateStatusReason="", LastUpdateStatusReasonCode=""
         )
-    version = {"config": config, "code_zip": function["code_zip"], "content": content}
+    version = {
+        "config": config,
+        "code_zip": function["code_zip"],
+        "fingerprint": _fingerprint(function),
+    }
     function["versions"][str(number)] = version
     if lambda_svc._stamp_snapstart_published_version(config):
         lambda_svc._snapstart_provision_version_async(config["FunctionName"], version)
