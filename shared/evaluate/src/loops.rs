@@ -80,7 +80,7 @@ impl Expansion<'_, '_> {
             }
             Kind::Null | Kind::Bool(_) => return Ok(node.clone()),
         };
-        Ok(Node::new(kind, at))
+        Ok(node.with_kind(kind))
     }
 
     fn write(&mut self, entries: &Map, into: &mut Map) -> Result<(), Error> {

@@ -46,8 +46,11 @@ pub fn append_only(current: &TemplateFile, new: &TemplateFile) -> Result<Appende
         insert(&mut template, section, name, node);
         added.push(entry);
     }
-    let template = (!added.is_empty())
-        .then(|| TemplateFile { name: current.name.clone(), text: template.to_json().into() });
+    let name = current.name.clone();
+    let template = match (!added.is_empty()).then(|| template.to_text()).transpose() {
+        Ok(text) => text.map(|text| TemplateFile { name, text: text.into() }),
+        Err(error) => return Err(PlanError::Syntax { file: name, error }),
+    };
     Ok(Appended { template, added, left })
 }
 

@@ -37,7 +37,7 @@ pub fn from_bytes<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, Err
     from_node(&parse(&decode(bytes)?)?)
 }
 
-/// Whether [`parse`] takes this text but CloudFormation would not, so that [`Node::to_json`] must
+/// Whether [`parse`] takes this text but CloudFormation would not, so that [`Node::to_text`] must
 /// be sent in its place. That is so for anchors, merge keys, flow-style YAML at the top, an empty
 /// second document, and YAML's `binary`, `omap`, `pairs`, `set` and `timestamp` tags.
 pub fn needs_rewriting(text: &str) -> bool {

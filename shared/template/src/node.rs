@@ -26,8 +26,17 @@ pub struct Node {
     pub kind: Kind,
     /// For a value in a map, where its *key* starts, since that is the line that people look for.
     pub at: Position,
-    /// How YAML spelt a boolean, such as `yes`. A thin reference keeps every node small.
-    pub(crate) spelling: Option<&'static &'static str>,
+    pub(crate) spelling: Spelling,
+}
+
+/// How a YAML file wrote a value, where that may matter to its meaning.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Spelling {
+    /// Which of [`scalar::BOOLEANS`] it was. An index keeps every node small.
+    pub boolean: Option<u8>,
+    pub is_yaml_number: bool,
+    /// Its key had no quotes, and reads as something other than its own text.
+    pub has_typed_key: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,7 +53,7 @@ pub enum Kind {
 
 impl Node {
     pub fn new(kind: Kind, at: Position) -> Self {
-        Self { kind, at, spelling: None }
+        Self { kind, at, spelling: Spelling::default() }
     }
 
     pub fn null() -> Self {
@@ -74,6 +83,11 @@ impl Node {
     /// The same value in another place.
     pub fn placed(self, at: Position) -> Self {
         Self { at, ..self }
+    }
+
+    /// Another value in the same place, under the same key.
+    pub fn with_kind(&self, kind: Kind) -> Self {
+        Self { kind, at: self.at, spelling: self.spelling }
     }
 
     /// The value of a key, if this is a map that has it.
@@ -166,15 +180,30 @@ impl Node {
     /// As [`scalar_text`](Self::scalar_text), but `yes` stays `yes`.
     pub fn written_text(&self) -> Option<&str> {
         // `kind` is public, so it may have changed since the spelling was recorded.
-        let spelling =
-            self.spelling.copied().filter(|spelling| scalar::boolean(spelling) == self.as_bool());
-        spelling.or_else(|| self.scalar_text())
+        let spelling = self.spelling.boolean.map(|index| scalar::BOOLEANS[usize::from(index)]);
+        let spelling = spelling.filter(|(_, value)| Some(*value) == self.as_bool());
+        spelling.map(|(text, _)| text).or_else(|| self.scalar_text())
     }
 
     /// Whether this is a number that only YAML can spell, such as `010`, `0x10`, `1_000` or `1:30`.
     /// What CloudFormation makes of one is not its text.
     pub fn is_ambiguous_number(&self) -> bool {
         matches!(&self.kind, Kind::Number(text) if !scalar::is_json_number(text))
+    }
+
+    /// Whether it holds a number or a key that may mean something else once it is written as JSON.
+    pub fn needs_yaml(&self) -> bool {
+        match &self.kind {
+            Kind::Number(text) => {
+                self.is_ambiguous_number()
+                    || (self.spelling.is_yaml_number && !scalar::is_whole_number(text))
+            }
+            Kind::List(items) => items.iter().any(Self::needs_yaml),
+            Kind::Map(entries) => {
+                entries.values().any(|value| value.spelling.has_typed_key || value.needs_yaml())
+            }
+            Kind::Null | Kind::Bool(_) | Kind::String(_) => false,
+        }
     }
 
     /// What messages call this kind of value: "a list".

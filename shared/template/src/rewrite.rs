@@ -2,18 +2,21 @@
 
 use std::ops::Range;
 
-use crate::{Kind, Node, Position, parse, write::write_string};
+use crate::{Error, 
+    Kind, Node, Position, parse,
+    write::{write_inline, write_string},
+};
 
 /// A text that parses as `edited`.
 ///
 /// If `edited` only replaces strings that `text` spells out on one line each, the rest of the text
-/// stays as it is, comments and line numbers included. Otherwise the result is [`Node::to_json`].
-pub fn rewrite(text: &str, edited: &Node) -> String {
+/// stays as it is, comments and line numbers included. Otherwise the result is [`Node::to_text`].
+pub fn rewrite(text: &str, edited: &Node) -> Result<String, Error> {
     splice(text, edited)
         // Aliases and unusual quoting can defeat the splice, so its result is checked, never
         // trusted.
         .filter(|spliced| parse(spliced).is_ok_and(|tree| tree == *edited))
-        .unwrap_or_else(|| edited.to_json())
+        .map_or_else(|| edited.to_text(), Ok)
 }
 
 /// A string of the original, and what takes its place.
@@ -86,29 +89,4 @@ fn after_scalar<'text>(text: &'text str, scalar: &str) -> Option<&'text str> {
     [&double_quoted, &single_quoted, scalar]
         .into_iter()
         .find_map(|spelling| text.strip_prefix(spelling))
-}
-
-/// JSON that YAML 1.1 reads too, which wants a space after each colon.
-fn write_inline(node: &Node, text: &mut String) {
-    match &node.kind {
-        Kind::Map(entries) => {
-            text.push('{');
-            for (index, (key, value)) in entries.iter().enumerate() {
-                text.push_str(if index == 0 { "" } else { ", " });
-                write_string(key, text);
-                text.push_str(": ");
-                write_inline(value, text);
-            }
-            text.push('}');
-        }
-        Kind::List(items) => {
-            text.push('[');
-            for (index, item) in items.iter().enumerate() {
-                text.push_str(if index == 0 { "" } else { ", " });
-                write_inline(item, text);
-            }
-            text.push(']');
-        }
-        _ => text.push_str(&node.to_json()),
-    }
 }

@@ -2,23 +2,37 @@
 
 use crate::{Kind, Node, Position};
 
-static TRUE: [&str; 9] = ["true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON"];
-static FALSE: [&str; 9] = ["false", "False", "FALSE", "no", "No", "NO", "off", "Off", "OFF"];
+#[rustfmt::skip]
+pub(crate) const BOOLEANS: [(&str, bool); 18] = [
+    ("true", true), ("True", true), ("TRUE", true), ("false", false), ("False", false), ("FALSE", false),
+    ("yes", true), ("Yes", true), ("YES", true), ("no", false), ("No", false), ("NO", false),
+    ("on", true), ("On", true), ("ON", true), ("off", false), ("Off", false), ("OFF", false),
+];
 
 pub(crate) fn resolve(text: &str, at: Position) -> Node {
-    if let Some(spelling) = TRUE.iter().chain(&FALSE).find(|spelling| **spelling == text) {
-        return Node { kind: Kind::Bool(TRUE.contains(spelling)), at, spelling: Some(spelling) };
-    }
-    let kind = match text {
-        "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
+    let boolean = BOOLEANS.iter().zip(0..).find(|((spelling, _), _)| *spelling == text);
+    let kind = match (boolean, text) {
+        (Some(((_, value), _)), _) => Kind::Bool(*value),
+        (_, "" | "~" | "null" | "Null" | "NULL") => Kind::Null,
         _ if is_yaml_number(text) => Kind::Number(text.to_owned()),
         _ => Kind::String(text.to_owned()),
     };
-    Node::new(kind, at)
+    let mut node = Node::new(kind, at);
+    node.spelling.boolean = boolean.map(|(_, index)| index);
+    node.spelling.is_yaml_number = matches!(node.kind, Kind::Number(_));
+    node
 }
 
-pub(crate) fn boolean(text: &str) -> Option<bool> {
-    resolve(text, Position::START).as_bool()
+/// Whether quotes around this key could change it, as they do `010` and `on` but not `200`.
+pub(crate) fn is_typed_key(text: &str) -> bool {
+    let is_boolean = BOOLEANS.iter().any(|(spelling, _)| *spelling == text);
+    (is_boolean && !matches!(text, "true" | "false"))
+        || (is_yaml_number(text) && !is_whole_number(text))
+}
+
+/// In the one spelling that every reader gives back unchanged.
+pub(crate) fn is_whole_number(text: &str) -> bool {
+    is_json_number(text) && text != "-0" && !text.contains(['.', 'e', 'E'])
 }
 
 fn is_yaml_number(text: &str) -> bool {

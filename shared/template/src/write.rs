@@ -1,12 +1,32 @@
-//! From the tree to JSON.
+//! From the tree to text.
 
-use crate::{Kind, Node, scalar};
+use crate::{Error, Kind, Node, Position, parse, scalar};
 
 impl Node {
+    /// Text that CloudFormation reads as it would the file that this tree came from.
+    ///
+    /// That is JSON, unless the tree [needs YAML](Self::needs_yaml). What CloudFormation makes of a
+    /// number such as `012345670123` is not its digits, so it stays unquoted, as it was written.
+    /// The text is read back, and refused if that gives another tree.
+    pub fn to_text(&self) -> Result<String, Error> {
+        let text = if self.needs_yaml() {
+            let mut yaml = String::new();
+            write_block(self, 0, &mut yaml);
+            yaml.trim_start().to_owned() + "\n"
+        } else {
+            self.to_json()
+        };
+        if parse(&text)? == *self {
+            return Ok(text);
+        }
+        let message = "it cannot be rewritten without changing a value; quote numbers such as `1e3`";
+        Err(Error::syntax(Position::START, message))
+    }
+
     /// JSON on one line, with keys in their order.
     ///
     /// A number keeps its digits: `1.10` stays `1.10`, and one that JSON cannot spell, such as
-    /// `010`, becomes a string. CloudFormation takes a string wherever it takes a number.
+    /// `010`, becomes a string. For a template, that is a change: use [`Self::to_text`].
     pub fn to_json(&self) -> String {
         let mut json = String::new();
         write(self, &mut json);
@@ -41,10 +61,77 @@ fn write(node: &Node, json: &mut String) {
     }
 }
 
+/// Only the way down to what needs YAML is indented, which keeps a large template small.
+fn write_block(node: &Node, depth: usize, yaml: &mut String) {
+    let new_line = format!("\n{}", "  ".repeat(depth));
+    match &node.kind {
+        Kind::List(items) if node.needs_yaml() => {
+            for item in items {
+                yaml.extend([&new_line, "-"]);
+                write_block(item, depth + 1, yaml);
+            }
+        }
+        Kind::Map(entries) if node.needs_yaml() => {
+            for (key, value) in entries {
+                yaml.push_str(&new_line);
+                if value.spelling.has_typed_key && scalar::is_typed_key(key) {
+                    yaml.push_str(key);
+                } else {
+                    write_string(key, yaml);
+                }
+                yaml.push(':');
+                write_block(value, depth + 1, yaml);
+            }
+        }
+        Kind::Number(text) => yaml.extend([" ", text]),
+        _ => {
+            yaml.push(' ');
+            write_inline(node, yaml);
+        }
+    }
+}
+
+/// JSON that YAML 1.1 reads too, which wants a space after each colon.
+pub(crate) fn write_inline(node: &Node, text: &mut String) {
+    match &node.kind {
+        Kind::Map(entries) => {
+            text.push('{');
+            for (index, (key, value)) in entries.iter().enumerate() {
+                text.push_str(if index == 0 { "" } else { ", " });
+                write_string(key, text);
+                text.push_str(": ");
+                write_inline(value, text);
+            }
+            text.push('}');
+        }
+        Kind::List(items) => {
+            text.push('[');
+            for (index, item) in items.iter().enumerate() {
+                text.push_str(if index == 0 { "" } else { ", " });
+                write_inline(item, text);
+            }
+            text.push(']');
+        }
+        _ => write(node, text),
+    }
+}
+
 pub(crate) fn write_string(text: &str, json: &mut String) {
-    if text.bytes().any(|byte| matches!(byte, ..0x20 | b'"' | b'\\')) {
-        json.push_str(&serde_json::Value::from(text).to_string());
-    } else {
-        json.extend(["\"", text, "\""]);
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\')) {
+        return json.extend(["\"", text, "\""]);
+    }
+    for character in serde_json::Value::from(text).to_string().chars() {
+        match character {
+            // YAML refuses these, or takes them for line breaks.
+            '\u{7f}'..='\u{9f}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => {
+                json.push_str(&format!("\\u{:04x}", u32::from(character)));
+            }
+            _ => json.push(character),
+        }
     }
 }

@@ -164,13 +164,18 @@ impl<'text> Builder<'text> {
         let mut merged = Vec::new();
         loop {
             let (event, key_at) = self.next()?;
+            let has_typed_key = matches!(
+                &event,
+                Event::Scalar(text, ScalarStyle::Plain, _, None) if scalar::is_typed_key(text)
+            );
             let key = match event {
                 Event::MappingEnd => break,
                 Event::Scalar(ref text, ScalarStyle::Plain, _, None) if text == "<<" => None,
                 _ => Some(self.key(event, key_at, depth)?),
             };
             let (event, _) = self.next()?;
-            let value = self.value(event, key_at, depth)?;
+            let mut value = self.value(event, key_at, depth)?;
+            value.spelling.has_typed_key = has_typed_key;
             match key {
                 Some(key) => match entries.get(&key) {
                     Some(first) => return Err(Error::duplicate_key(&key, first.at, key_at)),

@@ -90,7 +90,11 @@ impl Packager<'_> {
             is_changed = true;
             Ok::<_, Error>(())
         })?;
-        Ok(if is_changed { hotdrop_template::rewrite(&text, &root) } else { text })
+        if !is_changed {
+            return Ok(text);
+        }
+        hotdrop_template::rewrite(&text, &root)
+            .map_err(|cause| Error::Parse { path: path.to_owned(), cause })
     }
 
     fn package(&mut self, path: &Path, Packaging(content, form): Packaging) -> Result<Node, Error> {
@@ -119,7 +123,7 @@ impl Packager<'_> {
         // CloudFormation fetches a child by itself, so the deployer has no chance to do this.
         if hotdrop_template::needs_rewriting(&text) {
             let invalid = |cause| Error::Parse { path: path.to_owned(), cause };
-            text = hotdrop_template::parse(&text).map_err(invalid)?.to_json();
+            text = hotdrop_template::parse(&text).and_then(|tree| tree.to_text()).map_err(invalid)?;
         }
         let artifact = self.artifacts.template(&text)?;
         let name = identity

@@ -75,10 +75,12 @@ impl Pass<'_> {
     pub async fn apply_own_template(&mut self, base: &Loaded, file: TemplateFile) -> Result<Draft> {
         let expanded = expand_own_template(&file)?;
         require_essentials(&file.name, &expanded)?;
-        let text = expanded.to_json();
+        let text = expanded.to_text().map_err(|error| {
+            Error::refused("invalid_template", format!("{}: {error}", file.name))
+        })?;
         let mut given = ReleaseFile::default();
         let mut template = None;
-        if text != expand_own_template(&base.release.template)?.to_json() {
+        if expand_own_template(&base.release.template)?.to_text().as_ref() != Ok(&text) {
             let changed = template.insert(TemplateFile { text: text.into(), ..file });
             let key = base.release.parameters.get(PACKAGE_KEY).map_or("", |key| key.expose());
             given.parameters.insert(BUILD.to_owned(), build_label(key, changed));

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use hotdrop_evaluate::{Resource, Value};
 use hotdrop_protocol::{Secret, release::Inputs};
+use hotdrop_template::Node;
 use serde_json::Value as Json;
 
 use super::TYPES;
@@ -92,9 +93,7 @@ fn unsubstituted(machine: &Resource, resolver: &mut Resolver<'_>) -> Result<Stri
         ("Definition", _) => Ok(format!("{:#}", typed(&resolver.known(value)?))),
         ("DefinitionString", _) => shape::text(&resolver.known(value)?),
         (_, Some(text)) if text.parse::<Json>().is_ok() => Ok(text.to_owned()),
-        (_, Some(text)) => hotdrop_template::parse(text)
-            .map(|yaml| yaml.to_json())
-            .map_err(|_| Gap::invalid("part of a definition in JSON or YAML")),
+        (_, Some(text)) => from_yaml(text),
         (_, None)
             if resolver.is_offline() && (url(value).is_some() || value.as_str().is_some()) =>
         {
@@ -105,6 +104,21 @@ fn unsubstituted(machine: &Resource, resolver: &mut Resolver<'_>) -> Result<Stri
             "needs a definition file that cannot be read",
         )),
     }
+}
+
+fn from_yaml(text: &str) -> Result<String, Gap> {
+    let tree = hotdrop_template::parse(text)
+        .map_err(|_| Gap::invalid("part of a definition in JSON or YAML"))?;
+    let mut is_ambiguous = false;
+    crate::references::for_each_entry(&tree, &mut |_, value| {
+        let items = value.as_list().unwrap_or_default();
+        is_ambiguous |= items.iter().chain([value]).any(Node::is_ambiguous_number);
+    });
+    if is_ambiguous {
+        let predicate = "has a number that only YAML can spell, such as `010`";
+        return Err(Gap::blocked(Reason::ValueUnknown, predicate));
+    }
+    Ok(tree.to_json())
 }
 
 fn typed(value: &Value) -> Json {
