@@ -3,8 +3,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from support import TRUST, Cloud, Json, eventually, refused, unique, zipped
-from test_launcher import is_running, launch
+from support import TRUST, Cloud, Json, eventually, launch, refused, unique, zipped
+from test_launcher import is_running
 
 #: Makes the call that its event names, with the function's own role.
 CALLER = """

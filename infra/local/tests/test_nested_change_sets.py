@@ -1,4 +1,4 @@
-from support import Cloud, Json, refused, unique
+from support import Cloud, Json, answering, refused, unique
 from templates import changes, held, holding, nested
 
 QUEUE = {"Type": "AWS::SQS::Queue"}
@@ -127,3 +127,42 @@ def test_a_broken_child_fails_the_root(cloud: Cloud) -> None:
     assert top["Status"] == child["Status"] == "FAILED"
     assert f"Nested change set {child['ChangeSetId']} was not" in top["StatusReason"]
     assert "Unrecognized resource types" in child["StatusReason"]
+
+
+def test_a_sam_child_takes_parameters_and_tags_from_its_parent(cloud: Cloud) -> None:
+    function = {
+        "Runtime": "python3.13",
+        "Handler": "index.handler",
+        "CodeUri": {"Bucket": cloud.bucket, "Key": {"Ref": "Key"}},
+        "Description": {"Ref": "Queue"},
+        "AutoPublishAlias": "live",
+    }
+    child = {
+        "Transform": "AWS::Serverless-2016-10-31",
+        "Parameters": {
+            "Key": {"Type": "String"},
+            "Queue": {"Type": "String", "AllowedPattern": "arn:.*"},
+        },
+        "Resources": {"Fn": {"Type": "AWS::Serverless::Function", "Properties": function}},
+    }
+    stack, key = unique("stack"), unique("child")
+
+    def root(answer: str) -> Json:
+        code = cloud.upload(answering(answer), f"{key}-{answer}")["S3Key"]
+        values = {"Key": code, "Queue": {"Fn::GetAtt": ["Queue", "Arn"]}}
+        return {
+            "Resources": {"Queue": QUEUE, "Child": nested(cloud, key, child, Parameters=values)}
+        }
+
+    options: Json = {"IncludeNestedStacks": True, "Tags": [{"Key": "team", "Value": "a"}]}
+    assert cloud.update(stack, root("a"), ChangeSetType="CREATE", **options) == "CREATE_COMPLETE"
+    assert "didn't contain changes" in cloud.propose(stack, root("a"), **options)["StatusReason"]
+    top = cloud.propose(stack, root("b"), **options)
+    listed = changes(inside(cloud, top, "Child"))
+    assert {cause[0] for cause in causes(listed["Fn"])} == {"Code"}
+    assert "FnRole" not in listed
+    cloud.cfn.execute_change_set(ChangeSetName=top["ChangeSetId"])
+    assert cloud.outcome(stack) == "UPDATE_COMPLETE"
+    assert (
+        cloud.invoke(cloud.physical_ids(cloud.physical_ids(stack)["Child"])["FnAliaslive"]) == "b"
+    )
