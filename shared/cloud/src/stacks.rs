@@ -68,7 +68,8 @@ pub struct ChangeSetRequest {
     pub template: TemplateSource,
     /// `None` keeps the previous value.
     pub parameters: BTreeMap<String, Option<Secret>>,
-    pub tags: BTreeMap<String, String>,
+    /// `None` keeps the stack's tags.
+    pub tags: Option<BTreeMap<String, String>>,
     pub role: Option<String>,
 }
 
@@ -88,6 +89,10 @@ pub struct ResourceChange {
     pub resource_type: String,
     /// `Replace` includes "may replace".
     pub action: Action,
+    pub replaces_for_certain: bool,
+    /// The properties and attributes, but `Metadata`, that are known to get another value. That
+    /// leaves out those which only refer to what is updated. `None` if no details were given.
+    pub differing: Option<Vec<String>>,
     /// A nested stack's own change set, and that stack.
     pub nested: Option<(String, String)>,
 }

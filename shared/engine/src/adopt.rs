@@ -104,6 +104,7 @@ impl Pass<'_> {
             }
             _ => {
                 let template = self.survey(stack).await?;
+                self.state.record.stack.iter_mut().for_each(|own| own.is_shared = true);
                 let release = self.read_release(stack, template, None).await?;
                 let release = self.without_unproven_code(release).await?;
                 let id = self.store_release(release).await?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hotdrop_plan::{FunctionChange, Swap};
 use hotdrop_protocol::{ResourcePath, Secret, function::Setting};
 use hotdrop_store::{
-    state::{OwnVersion, StandIn},
+    state::{OwnVersion, Retired, StandIn},
     swap::SwapRun,
 };
 
@@ -36,7 +36,7 @@ fn properties(change: &FunctionChange) -> impl Iterator<Item = String> {
 }
 
 /// The versions that a run has added.
-fn own_versions(run: &SwapRun) -> impl Iterator<Item = OwnVersion> {
+pub fn own_versions(run: &SwapRun) -> impl Iterator<Item = OwnVersion> {
     let functions = run.functions.iter().filter_map(|step| {
         let version = step.version.as_ref().filter(|version| version.is_new)?.number.clone();
         Some(OwnVersion::Function { name: step.name.clone(), version })
@@ -57,6 +57,15 @@ impl Pass<'_> {
         let resources = swap.resources.iter().map(|resource| &resource.path);
         for path in layers.chain(resources).chain(swap.aliases.iter().map(|alias| &alias.path)) {
             touched.entry(path.clone()).or_default();
+        }
+    }
+
+    /// The same for what a prepared run will really send.
+    pub fn note_written(&mut self, run: &SwapRun) {
+        for step in &run.functions {
+            let written = swap::update::properties(&step.forward).into_iter();
+            let touched = self.state.record.touched.entry(step.path.clone()).or_default();
+            touched.extend(written.filter(|property| *property != TAGS).map(str::to_owned));
         }
     }
 
@@ -112,12 +121,22 @@ impl Pass<'_> {
             release.identity_of(path, old.function.as_ref()) == Some(&old.identity)
         });
         record.stand_ins.extend(stand_ins);
+        for step in &run.functions {
+            let Some(version) = &step.version else { continue };
+            let guard = step.publish.as_ref().and_then(|publish| publish.code_sha256.as_ref());
+            let hash = step.code_sha256.as_ref().or(guard);
+            record.version_code.extend(hash.map(|hash| (version.arn.clone(), hash.clone())));
+            if let Some(unsettled) = &mut record.unsettled {
+                unsettled.past_their_version.remove(&step.path);
+            }
+        }
         for version in own_versions(run) {
             if !record.own_versions.contains(&version) {
                 record.own_versions.push(version);
             }
         }
         self.record_code_hashes(run);
+        self.note_served(run);
     }
 
     pub fn record_code_hashes(&mut self, run: &SwapRun) {
@@ -131,17 +150,33 @@ impl Pass<'_> {
     /// the undo went back to, and its Version may be one of the run's. The catch-up that follows it
     /// writes all that the run has touched, and the clean-up spares what the stack uses.
     pub fn record_crossed(&mut self, run: &mut SwapRun) {
+        self.note_served(run);
         self.state.record.own_versions.extend(own_versions(run));
         run.functions.iter_mut().for_each(|step| step.failure = None);
         run.aliases.iter_mut().for_each(|step| step.failure = None);
     }
 
     pub fn record_undone(&mut self, run: &SwapRun) {
-        if swap::step_failures(run).next().is_none() {
-            self.state.garbage.extend(own_versions(run));
-        } else {
-            // Something may still point at them.
-            self.state.record.own_versions.extend(own_versions(run));
+        self.note_served(run);
+        let is_clean = swap::step_failures(run).next().is_none();
+        for version in own_versions(run) {
+            let served = run.aliases.iter().find(|step| {
+                let is_its = matches!(&version, OwnVersion::Function { name, .. } if *name == step.to.function_name);
+                is_its && (step.sent || run.uncertain)
+            });
+            if is_clean && served.is_none() {
+                self.state.garbage.push(version);
+                continue;
+            }
+            // Callers may still meet it, and after a failed undo something may still point at it.
+            let record = &mut self.state.record;
+            if let Some(step) = served.filter(|_| is_clean) {
+                record.retired.push(Retired { version: version.clone(), since: self.cx.now() });
+                record.spacers_due.extend(record.stack.as_ref().map(|_| step.to.function.clone()));
+            }
+            if !record.own_versions.contains(&version) {
+                record.own_versions.push(version);
+            }
         }
     }
 }

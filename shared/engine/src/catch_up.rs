@@ -11,8 +11,8 @@ use hotdrop_cloud::{
     stacks::{STACK_TYPE, Stack},
 };
 use hotdrop_plan::{DesiredFunction, FunctionChange, Swap, Variable};
-use hotdrop_protocol::{ResourcePath, function::CodeSource, report::Resource};
-use hotdrop_store::state::StackRecord;
+use hotdrop_protocol::{ResourcePath, report::Resource};
+use hotdrop_store::{operation::Purpose, state::StackRecord};
 
 use crate::{
     Result,
@@ -99,7 +99,16 @@ impl Pass<'_> {
             .values()
             .filter_map(|stand_in| stand_in.function.clone())
             .collect();
-        let twins = self.retire_stand_ins(live, deployed.is_some()).await?;
+        let operation = self.state.operation.clone();
+        let is_settle = operation.as_ref().is_some_and(|op| op.purpose == Purpose::Settle);
+        let has_settled = is_settle && deployed.is_some();
+        let twins = self.retire_stand_ins(live, deployed.is_some(), has_settled).await?;
+        if deployed.is_some() {
+            self.note_spacers_due(live, was_recorded.as_deref().filter(|_| operation.is_some()));
+        }
+        if deployed.is_some() && operation.is_some() {
+            self.record_version_code(live, was_recorded.as_deref());
+        }
 
         let mut unread = Vec::new();
         let hashes = &mut self.state.record.code_hashes;
@@ -130,26 +139,36 @@ impl Pass<'_> {
         if deployed.is_some() {
             self.state.record.touched.retain(|path, _| spared.contains(path));
         }
-        if scope.is_empty() && with_stand_ins.is_empty() {
+        if scope.is_empty() && with_stand_ins.is_empty() && operation.is_none() {
             return Ok(());
         }
+        let attempted = operation.as_ref().filter(|_| deployed.is_none());
+        let attempted = self.load_if_any(attempted.and_then(|op| op.release.clone())).await?;
         let mut swap = Swap::default();
         for DesiredFunction { mut change, mut aliases, .. } in self.describe(live).await? {
             let mut properties = scope.remove(&change.path).unwrap_or_default();
-            if let Some(theirs) =
-                self.state.operation.as_ref().and_then(|op| op.environments.get(&change.path))
+            let right_code = self.right_code(&change, live).source;
+            // CloudFormation's rollback has read the old key again, whatever that holds by now.
+            if right_code.is_some()
+                && attempted.as_ref().is_some_and(|attempted| {
+                    attempted.identity_of(&change.path, None)
+                        != live.identity_of(&change.path, None)
+                })
             {
-                let set =
-                    theirs.iter().map(|(name, value)| (name.clone(), Variable::Set(value.clone())));
-                change.environment = Some(set.collect());
-                properties.insert(ENVIRONMENT.to_owned());
+                properties.insert(CODE.to_owned());
             }
             let mut publish = None;
             if spared.contains(&change.path) {
                 properties.remove(CODE);
             } else {
-                if let Some(recorded) = was_recorded.as_deref().filter(|_| deployed.is_some()) {
-                    let wanted = restricted(change.clone(), &properties);
+                // After a settle, a Version that has a stand-in has been compared with that.
+                let is_compared = has_settled && with_stand_ins.contains(&change.path);
+                if let Some(recorded) =
+                    was_recorded.as_deref().filter(|_| deployed.is_some() && !is_compared)
+                {
+                    let mut wanted = restricted(change.clone(), &properties);
+                    // Someone may have edited the code while our change set was running.
+                    wanted.code = wanted.code.or(right_code.filter(|_| operation.is_some()));
                     publish = self
                         .replace_misfrozen(wanted, &mut aliases, live, recorded, &twins)
                         .await?;
@@ -161,6 +180,14 @@ impl Pass<'_> {
                 };
                 swap.aliases.extend(aliases.into_iter().filter(|alias| moved(&alias.path)));
             }
+            if let Some(theirs) =
+                operation.as_ref().and_then(|op| op.environments.get(&change.path))
+            {
+                let set =
+                    theirs.iter().map(|(name, value)| (name.clone(), Variable::Set(value.clone())));
+                change.environment = Some(set.collect());
+                properties.insert(ENVIRONMENT.to_owned());
+            }
             if !properties.is_empty() || publish.is_some() {
                 let change = FunctionChange { publish, ..restricted(change, &properties) };
                 swap.functions.push(self.with_saved_code(change, live));
@@ -168,7 +195,25 @@ impl Pass<'_> {
         }
         swap.resources = self.describe_resources(live).await?;
         swap.resources.retain(|resource| scope.contains_key(&resource.path));
-        self.begin_repair(&swap).await
+        self.begin_repair(swap, live).await
+    }
+
+    /// Notes the code that the new Versions of our own change set were meant to hold.
+    fn record_version_code(&mut self, release: &Loaded, before: Option<&Loaded>) {
+        let ids = PhysicalIds::new(&self.state.record, release);
+        let mut hashes = Vec::new();
+        for (function, slot) in release.slots.iter().filter(|(_, slot)| !slot.is_layer) {
+            let Some(hash) = slot.code.as_ref().and_then(|code| code.sha256.as_ref()) else {
+                continue;
+            };
+            let versions: Vec<_> = match before {
+                Some(before) => release.versions_since(before, function).collect(),
+                None => slot.versions.keys().collect(),
+            };
+            let arns = versions.into_iter().filter_map(|version| ids.in_stack(version));
+            hashes.extend(arns.map(|arn| (arn.to_owned(), hash.clone())));
+        }
+        self.state.record.version_code.extend(hashes);
     }
 
     /// Those of these functions that exist.
@@ -193,22 +238,6 @@ impl Pass<'_> {
             .collect();
         let found: Vec<_> = stream::iter(reads).buffered(PARALLEL).try_collect().await?;
         Ok(found.into_iter().flatten().collect())
-    }
-
-    /// Takes the code from our copy, where the artifact could not be vouched for.
-    pub fn with_saved_code(&self, mut change: FunctionChange, release: &Loaded) -> FunctionChange {
-        let identity = release.identity_of(&change.path, None);
-        let mut copies = self.state.record.saved_code.iter();
-        let saved =
-            copies.find(|saved| saved.path == change.path && Some(&saved.identity) == identity);
-        if let (Some(code), Some(saved)) = (&mut change.code, saved)
-            && matches!(code.source, CodeSource::Object(_))
-            && code.sha256.as_ref().is_none_or(|hash| *hash == saved.artifact.sha256)
-        {
-            code.source = CodeSource::Object(saved.artifact.object.clone());
-            code.sha256 = Some(saved.artifact.sha256.clone());
-        }
-        change
     }
 }
 

@@ -1,20 +1,17 @@
 //! Deletes what hotdrop made, or was given, once nothing that is kept needs it.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
-use hotdrop_cloud::{ErrorKind, objects::ObjectVersion};
+use hotdrop_cloud::objects::ObjectVersion;
+use hotdrop_plan::Place;
 use hotdrop_protocol::{
     drop_key::{self, DropKind},
     release::{ObjectRef, Release},
 };
-use hotdrop_store::{Store, state::OwnVersion};
+use hotdrop_store::Store;
 
 use crate::{
     Result,
-    facts::version_number,
     pass::{Next, Pass},
     releases::{self, files},
 };
@@ -65,47 +62,10 @@ impl Needed {
     }
 }
 
-/// Newer than every version of its function that is in use. CloudFormation would refuse to create
-/// its equal, so it would stop a plain deploy of the template that it came from.
-fn is_ahead_of(in_use: &[String], version: &OwnVersion) -> bool {
-    let OwnVersion::Function { name, version } = version else { return false };
-    let of_function = in_use.iter().filter(|arn| arn.contains(&format!(":{name}:")));
-    let newest = of_function.filter_map(|arn| version_number(arn)).max();
-    newest.is_some() && version.parse().ok() > newest
-}
-
 impl Pass<'_> {
-    pub async fn collect_garbage(&mut self) -> Result<()> {
-        if self.state.garbage.is_empty() {
-            return Ok(());
-        }
-        for version in std::mem::take(&mut self.state.garbage) {
-            if !self.delete_version(&version).await? {
-                self.state.record.own_versions.insert(0, version);
-            }
-        }
-        self.save().await
-    }
-
-    /// Whether it is gone. A refusal, as for a version replicated to the edge, stops nothing.
-    async fn delete_version(&self, version: &OwnVersion) -> Result<bool> {
-        self.cx.hold().await?;
-        let lambda = &self.cx.cloud.functions;
-        let deleted = match version {
-            OwnVersion::Function { name, version } => lambda.delete_version(name, version).await,
-            OwnVersion::Layer { arn } => lambda.delete_layer_version(arn).await,
-        };
-        let refusal = deleted.err().filter(|error| error.kind != ErrorKind::NotFound);
-        if let Some(error) = refusal.clone().filter(|error| error.kind == ErrorKind::Transient) {
-            return Err(error.into());
-        }
-        Ok(refusal
-            .inspect(|error| tracing::warn!(?version, %error, "a version was not deleted"))
-            .is_none())
-    }
-
     pub async fn clean_up(&mut self) -> Result<Next> {
-        if !self.state.cleanup_due || self.state.deployment.is_some() {
+        let is_due = self.state.cleanup_due || self.has_versions_to_delete();
+        if !is_due || self.state.deployment.is_some() {
             return Ok(Next::Rest);
         }
         match self.prune().await {
@@ -139,51 +99,6 @@ impl Pass<'_> {
         self.prune_objects(&kept).await
     }
 
-    async fn prune_versions(&mut self) -> Result<()> {
-        let record = &self.state.record;
-        let physical_ids = record.stack.iter().flat_map(|stack| stack.physical_ids.values());
-        let in_use: Vec<_> = physical_ids
-            .chain(record.stand_ins.values().map(|stand_in| &stand_in.arn))
-            .cloned()
-            .collect();
-        let mut newer = BTreeMap::<&str, u16>::new();
-        let mut surplus = Vec::new();
-        for version in record.own_versions.iter().rev() {
-            let (family, arn_ending) = match version {
-                OwnVersion::Function { name, version } => {
-                    (name.as_str(), format!(":{name}:{version}"))
-                }
-                OwnVersion::Layer { arn } => {
-                    (arn.rsplit_once(':').unwrap_or_default().0, arn.clone())
-                }
-            };
-            let count = newer.entry(family).or_default();
-            *count = count.saturating_add(1);
-            let is_surplus = *count > self.cx.policy.keep_versions.get()
-                || (record.stack.is_some()
-                    && record.unsettled.is_none()
-                    && is_ahead_of(&in_use, version));
-            if is_surplus && !in_use.iter().any(|arn| arn.ends_with(&arn_ending)) {
-                surplus.push(version.clone());
-            }
-        }
-        for version in surplus {
-            if !self.is_aliased(&version).await? && self.delete_version(&version).await? {
-                self.state.record.own_versions.retain(|own| *own != version);
-            }
-        }
-        Ok(())
-    }
-
-    async fn is_aliased(&self, version: &OwnVersion) -> Result<bool> {
-        let OwnVersion::Function { name, version } = version else { return Ok(false) };
-        let aliases = self.cx.cloud.functions.list_aliases(name).await?;
-        let mut routings = aliases.iter().map(|alias| &alias.routing);
-        Ok(routings.any(|to| {
-            to.version == *version || to.extra.as_ref().is_some_and(|(extra, _)| extra == version)
-        }))
-    }
-
     async fn prune_objects(&mut self, kept: &BTreeSet<String>) -> Result<()> {
         let cx = self.cx;
         let (drop_bucket, state_bucket) =
@@ -193,7 +108,11 @@ impl Pass<'_> {
         let mut served_from_bucket = false;
         for id in kept {
             needed.keys.insert(Store::release_key(cx.target, id));
-            needed.add_release(&cx.store.release(cx.target, id).await?);
+            let release = cx.store.release(cx.target, id).await?;
+            needed.add_release(&release);
+            // A rollback may need our copy of what has been overwritten since.
+            let copies = releases::artifacts(&release).map(|one| files::kept(cx, &one.sha256));
+            copies.for_each(|copy| needed.add(&copy));
         }
         if let Some(live) = self.live().await? {
             let mut modes =
@@ -202,6 +121,11 @@ impl Pass<'_> {
         }
         let record = &self.state.record;
         record.saved_code.iter().for_each(|saved| needed.add(&saved.artifact.object));
+        for seal in record.stack.iter().flat_map(|stack| stack.seals.values()) {
+            if let Place::Object(object) = &seal.place {
+                needed.add(object);
+            }
+        }
         needed.keys.extend(
             record
                 .stack

@@ -14,7 +14,7 @@ use crate::{
     Error, Result,
     pass::{Next, Pass},
     releases::Loaded,
-    status, swap,
+    revert, status, swap,
 };
 
 /// How many finished deployments the state lists, and how many of those keep their plan.
@@ -77,13 +77,10 @@ impl Pass<'_> {
         let mut deployment = self.deployment()?.clone();
         let (state, failure) = match (deployment.reverting.take(), failure) {
             (None, failure) => (state, failure),
-            (Some(cause), None) => (State::RolledBack, Some(cause)),
-            (Some(cause), Some(failure)) => {
-                let message = format!(
-                    "{cause}. Deploying the previous release again failed too, so it is not \
-                     live: {failure}. Drop a mended release, or run `hotdrop rollback`"
-                );
-                (State::NeedsAttention, Some(Failure { message, ..cause }))
+            (Some(cause), failure) => {
+                let was_waiting = deployment.report.state == State::AwaitingApproval;
+                let (state, failure) = revert::ending(cause, failure, was_waiting);
+                (state, Some(failure))
             }
         };
         deployment.enter(state)?;
@@ -176,29 +173,5 @@ impl Pass<'_> {
 
     pub fn is_half_live(&self) -> bool {
         self.state.deployment.as_ref().is_some_and(|one| one.half == Some(Half::Build))
-    }
-
-    pub async fn revert(&mut self, failure: Failure) -> Result<Next> {
-        let Some(previous) = self.deployment()?.previous.clone() else {
-            let message = format!(
-                "{failure}. The stack is new, so there is no release to go back to: \
-                 drop a mended one, or run `hotdrop destroy`"
-            );
-            return self.finish(State::NeedsAttention, Some(Failure { message, ..failure })).await;
-        };
-        self.enter(State::RollingBack, Phase::Planning)?;
-        let deployment = self.deployment()?;
-        (deployment.reverting, deployment.half) = (Some(failure), None);
-        let release = match self.release_to_return_to(&previous).await {
-            Ok(release) => self.store_release(release).await?,
-            Err(error) => return self.finish(State::Failed, Some(self.cx.judge(error)?)).await,
-        };
-        let deployment = self.deployment()?;
-        let broken = deployment.release.replace(release);
-        deployment.approved = true;
-        // `rollback` must not offer it.
-        self.state.record.kept.retain(|id| Some(id) != broken.as_ref() || *id == previous);
-        self.save().await?;
-        Ok(Next::Again)
     }
 }

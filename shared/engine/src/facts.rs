@@ -2,14 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use hotdrop_plan::{DesiredFunction, Facts, Outcome, Question, ResourceUpdate};
+use hotdrop_plan::{DesiredFunction, Facts, Outcome, Question, ResourceUpdate, SAM_HASH_LENGTH};
 use hotdrop_protocol::{ResourcePath, drop_key::FUNCTION};
 use hotdrop_store::state::Record;
 
 use crate::{Result, error::if_allowed, pass::Pass, releases::Loaded};
-
-/// SAM ends the logical ids that it makes with this many hex digits.
-const SAM_HASH_LENGTH: usize = 10;
 
 /// Physical ids by the paths that a release uses.
 pub struct PhysicalIds<'a> {

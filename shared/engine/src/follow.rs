@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use hotdrop_cloud::stacks::Stack;
+use hotdrop_plan::masked;
 use hotdrop_protocol::{
     Secret,
     release::PinOrigin,
@@ -15,7 +16,7 @@ use crate::{
     Error, Result,
     deployment::{SUPERSEDED, overtaken},
     pass::Pass,
-    releases::Loaded,
+    releases::{Loaded, Sources},
 };
 
 pub enum Sight {
@@ -117,15 +118,28 @@ impl Pass<'_> {
         let template = self.survey(stack).await?;
         let recorded = self.recorded().await?;
         let known = recorded.as_deref().filter(|_| hash_before == template_hash(self));
-        if known.is_some_and(|known| has_same_values(known, stack)) {
+        let is_as_base = match known {
+            Some(known) => self.has_nested_templates_of(known).await?,
+            None => false,
+        };
+        if is_as_base && known.is_some_and(|known| has_same_values(known, stack)) {
             return self.absorb_unseen_change(stack).await;
         }
 
         tracing::info!("someone else has updated the stack");
         let read = match known {
-            Some(known) => self.read_release_over(known.release.clone(), stack, Some(known)).await,
+            Some(known) => {
+                let sources = Sources { base: Some(known), is_as_base, ..Sources::default() };
+                self.read_release_over(known.release.clone(), stack, sources).await
+            }
             None => self.read_release(stack, template, recorded.as_deref()).await,
         };
+        if let Some(own) = &mut self.state.record.stack {
+            own.is_shared = true;
+            if known.is_none() {
+                (own.seals, own.files) = Default::default();
+            }
+        }
         let theirs = match read {
             Ok(theirs) => theirs,
             Err(Error::Refused(failure)) => return self.give_up_release(&failure).await,
@@ -243,12 +257,24 @@ impl Pass<'_> {
 
 /// Whether the stack's tags, and the parameters that it shows, are this release's.
 fn has_same_values(loaded: &Loaded, stack: &Stack) -> bool {
-    let in_stack = |name: &String| stack.parameters.get(name).map(|parameter| &parameter.value);
+    let release = &loaded.release;
     let same = |declared: &hotdrop_plan::ParameterDeclaration| {
         let default = declared.default.clone().map(Secret::from);
-        declared.no_echo
-            || loaded.release.parameters.get(&declared.name).or(default.as_ref())
-                == in_stack(&declared.name)
+        let shown = stack.parameters.get(&declared.name).map(|parameter| parameter.value.expose());
+        match (release.parameters.get(&declared.name).or(default.as_ref()), shown) {
+            _ if declared.no_echo => true,
+            _ if release.hidden_parameters.contains(&declared.name) => {
+                shown.is_some_and(masked::may_be_masked)
+            }
+            (Some(value), Some(shown)) => masked::is_shown_as(value.expose(), shown),
+            (value, shown) => value.is_none() && shown.is_none(),
+        }
     };
-    loaded.release.tags == stack.tags && loaded.model.parameters().iter().all(same)
+    let has_tag = |(key, value): (&String, &String)| {
+        let mut shown = stack.tags.iter();
+        shown.any(|shown| masked::is_shown_as(key, shown.0) && masked::is_shown_as(value, shown.1))
+    };
+    release.tags.len() == stack.tags.len()
+        && release.tags.iter().all(has_tag)
+        && loaded.model.parameters().iter().all(same)
 }

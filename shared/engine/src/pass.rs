@@ -136,6 +136,9 @@ impl<'a> Pass<'a> {
         if settle == Next::Again {
             return Ok(settle);
         }
+        if self.begin_spacers().await? {
+            return Ok(Next::Again);
+        }
         let reconcile = self.reconcile().await?;
         Ok(drops.sooner(settle).sooner(reconcile).sooner(self.clean_up().await?))
     }

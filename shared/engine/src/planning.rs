@@ -2,10 +2,11 @@
 
 use hotdrop_plan::{Plan, Swap};
 use hotdrop_protocol::{
-    Target,
+    ResourcePath, Target,
+    drop_key::{self, DropKind},
     plan::{Action, Change, PlanReport, Route, Warning},
     policy::Strategy,
-    report::{Cause, Failure, State},
+    report::{Cause, DeploymentReport, Failure, State},
 };
 use hotdrop_store::operation::Purpose;
 use hotdrop_waiters::stack::Condition;
@@ -52,7 +53,16 @@ impl Pass<'_> {
         if !self.is_half_live() {
             self.deployment()?.previous = self.state.record.live.clone();
         }
-        let plan = self.plan(&new).await?;
+        let mut plan = self.plan(&new).await?;
+        let changes_the_record = plan.report.route != Route::Noop;
+        let report = &self.deployment()?.report;
+        let (is_repin, has_template) = (report.cause == Cause::Repin, has_template(report));
+        if !is_repin {
+            self.add_restoration(&mut plan, &new).await?;
+        }
+        if has_template {
+            self.replace_refused_settle(&mut plan.report);
+        }
         self.show_plan(plan.report.clone())?;
         if let Some(refusal) = plan.refusal() {
             return Err(refusal.into());
@@ -65,8 +75,13 @@ impl Pass<'_> {
             return self.finish(State::Succeeded, None).await;
         }
         if report.route == Route::Hotswap {
-            if self.would_mislead_the_settle(&swap) && self.settle_first().await? {
+            let mut misled = self.would_mislead_the_settle(&swap);
+            misled.retain(|_| changes_the_record);
+            if !misled.is_empty() && self.settle_first().await? {
                 return Ok(Next::Again);
+            }
+            if let Some(unsettled) = &mut self.state.record.unsettled {
+                unsettled.past_their_version.extend(misled);
             }
             match self.begin_swap(&swap).await? {
                 Ok(next) => return Ok(next),
@@ -83,7 +98,12 @@ impl Pass<'_> {
                 "other updates of the stack kept coming first; drop it again once they have ended";
             return self.finish(State::Failed, Some(Failure::new("stack_busy", message))).await;
         }
-        if self.settle_first().await? {
+        if self.deployment()?.reverting.is_some()
+            && let Some(loss) = self.expected_losses(&new).await?.first()
+        {
+            self.return_code_first(&new, loss).await?;
+        }
+        if changes_the_record && self.settle_first().await? {
             return Ok(Next::Again);
         }
         if *self.cx.target == Target::Own
@@ -134,6 +154,23 @@ impl Pass<'_> {
         Ok(plan)
     }
 
+    /// A template that is pushed again makes, as a deployment, the changes that a settle may not.
+    pub fn replace_refused_settle(&self, report: &mut PlanReport) {
+        if report.route == Route::Noop
+            && self.is_settle_refused()
+            && self.cx.policy.strategy != Strategy::HotswapOnly
+        {
+            let reason = "the stack differs from this release in more than a settle may change";
+            report.route = Route::ChangeSet;
+            report.changes.push(blocking(
+                self.cx.stack_name(),
+                "Stack",
+                "live_state",
+                reason.to_owned(),
+            ));
+        }
+    }
+
     pub fn warn_of_deprecation(&self, report: &mut PlanReport, release: &Loaded) {
         for change in &report.changes {
             let runtime =
@@ -166,8 +203,9 @@ impl Pass<'_> {
 
     /// A settle makes each new Version from the function as it is then. So a function whose
     /// Version is not settled yet must not move on without it, or its alias would be taken along.
-    fn would_mislead_the_settle(&self, swap: &Swap) -> bool {
-        swap.functions.iter().filter(|change| change.publish.is_none()).any(|change| {
+    fn would_mislead_the_settle(&self, swap: &Swap) -> Vec<ResourcePath> {
+        let unpublished = swap.functions.iter().filter(|change| change.publish.is_none());
+        let misleading = unpublished.filter(|change| {
             let frozen_in_versions = change.code.is_some()
                 || change.environment.is_some()
                 || change.layers.is_some()
@@ -175,10 +213,11 @@ impl Pass<'_> {
             let mut stand_ins = self.state.record.stand_ins.values();
             frozen_in_versions
                 && stand_ins.any(|version| version.function.as_ref() == Some(&change.path))
-        })
+        });
+        misleading.map(|change| change.path.clone()).collect()
     }
 
-    /// Whether a settle was begun. It is tried once: the mend for a failing one may be in this drop.
+    /// Whether a settle was begun. It is tried once: the fix for a failing one may be in this drop.
     async fn settle_first(&mut self) -> Result<bool> {
         let usable = self.usable_stack().await?.is_some();
         let hotswapped = self.state.record.has_hotswaps();
@@ -189,6 +228,11 @@ impl Pass<'_> {
         self.begin_operation(Purpose::Settle).await?;
         Ok(true)
     }
+}
+
+fn has_template(report: &DeploymentReport) -> bool {
+    let mut kinds = report.drops.iter().filter_map(|drop| drop_key::classify(&drop.key));
+    kinds.any(|(_, kind)| matches!(kind, DropKind::Template | DropKind::Release))
 }
 
 pub fn blocking(logical_id: &str, resource_type: &str, code: &str, reason: String) -> Change {

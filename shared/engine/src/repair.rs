@@ -11,6 +11,7 @@ use hotdrop_store::{
 use crate::{
     Error, Result,
     pass::{Next, Pass},
+    releases::Loaded,
     swap::{self, update},
 };
 
@@ -18,7 +19,9 @@ pub const ALIAS_TARGET: &str = "FunctionVersion";
 
 /// `None` if no step is left.
 pub fn without_idle_steps(mut run: SwapRun) -> Option<SwapRun> {
-    run.functions.retain(|step| step.forward != Update::default() || step.publish.is_some());
+    run.functions.retain(|step| {
+        step.forward != Update::default() || step.layers.is_some() || step.publish.is_some()
+    });
     run.aliases.retain(|step| match &step.to.to {
         VersionRef::Existing(version) => step.at != Some(Routing::all_to(version)),
         _ => true,
@@ -29,8 +32,10 @@ pub fn without_idle_steps(mut run: SwapRun) -> Option<SwapRun> {
 
 impl Pass<'_> {
     /// Begins nothing if nothing differs.
-    pub async fn begin_repair(&mut self, swap: &Swap) -> Result<()> {
-        let run = swap::prepare(self.cx, Kind::Repair, swap).await?;
+    pub async fn begin_repair(&mut self, mut swap: Swap, live: &Loaded) -> Result<()> {
+        // A publish of other code fails by its guard, and the repair's other steps go on.
+        self.add_code_to_publish(&mut swap, live).await?;
+        let run = swap::prepare(self.cx, Kind::Repair, &swap).await?;
         self.record_code_hashes(&run);
         if let Some(run) = without_idle_steps(run) {
             self.state.repair = Some(run);
@@ -46,8 +51,20 @@ impl Pass<'_> {
             // What it wrote is not the live release's, so none of it goes on record.
             self.state.repair = None;
             self.end_writing_ahead(&run)?;
+        } else if run.stage == Stage::Undone && run.kind == Kind::Decoy {
+            self.end_spacers(&mut run).await?;
+            self.state.repair = None;
+        } else if run.stage == Stage::Undone {
+            // A layer could not be published, so none of the later steps was taken.
+            self.record_undone(&run);
+            run.functions.iter_mut().for_each(|step| step.failure.clone_from(&run.failure));
+            run.aliases.clear();
+            run.resources.clear();
+            self.state.repair = None;
+            self.end_repair(&run);
         } else if run.stage == Stage::Done {
-            if run.functions.iter().any(|step| step.version.is_some())
+            self.note_served(&run);
+            if (run.functions.iter().any(|step| step.version.is_some()) || !run.layers.is_empty())
                 && let Some(live) = self.live().await?
             {
                 if run.functions.iter().any(|step| step.creates) {

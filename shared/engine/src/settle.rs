@@ -12,6 +12,10 @@ use crate::{
     releases::Loaded,
 };
 
+/// The codes of a settle that was not executed, since it would have done more than record.
+pub const DESTRUCTIVE: &str = "settle_destructive";
+pub const REFUSED: &str = "settle_refused";
+
 /// The pauses before each further try. After the last, only a command or a deployment tries again.
 const RETRY_AFTER: [Duration; 3] =
     [Duration::from_secs(30), Duration::from_secs(300), Duration::from_secs(1800)];
@@ -38,7 +42,9 @@ impl Pass<'_> {
             attempts: 0,
             failures: 0,
             failed_at: None,
-            requested: earlier.is_some_and(|earlier| earlier.requested),
+            nested_unseen: earlier.as_ref().is_some_and(|earlier| earlier.nested_unseen),
+            requested: earlier.as_ref().is_some_and(|earlier| earlier.requested),
+            past_their_version: earlier.map(|one| one.past_their_version).unwrap_or_default(),
         });
         Ok(())
     }
@@ -81,6 +87,20 @@ impl Pass<'_> {
                 (unsettled.last_change + quiet)
                     .min(unsettled.since + self.cx.policy.settle_within.0),
             ),
+        }
+    }
+
+    /// Whether only a deployment can bring the stack's record up to the live release.
+    pub fn is_settle_refused(&self) -> bool {
+        let record = &self.state.record;
+        let code = record.settle_error.as_ref().map(|failure| failure.code.as_str());
+        record.unsettled.is_some() && matches!(code, Some(DESTRUCTIVE | REFUSED))
+    }
+
+    /// What stood in the settle's way may be gone.
+    pub fn retry_settle(&mut self) {
+        if let Some(unsettled) = &mut self.state.record.unsettled {
+            (unsettled.failures, unsettled.failed_at) = (0, None);
         }
     }
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use hotdrop_cloud::functions::Function;
 use hotdrop_plan::{AliasMove, FunctionChange, VersionPublish, VersionRef};
-use hotdrop_protocol::function::Setting;
+use hotdrop_protocol::function::{CodeSource, Setting};
 use hotdrop_store::state::{Record, StandIn};
 
 use crate::{
@@ -68,61 +69,81 @@ impl Pass<'_> {
     }
 
     /// Drops each stand-in whose place the stack's own resource can take. Answers those that held
-    /// the same as it: their ARNs, each with the stack's.
+    /// the same as it: their ARNs, each with the stack's. A settle must not change what serves, so
+    /// after one a stand-in also stays if the Version that was made for it came out otherwise.
     pub async fn retire_stand_ins(
         &mut self,
         live: &Loaded,
         succeeded: bool,
+        has_settled: bool,
     ) -> Result<BTreeMap<String, String>> {
         let ids = PhysicalIds::new(&self.state.record, live);
-        let (mut kept, mut twins) = (BTreeMap::new(), BTreeMap::new());
+        let (mut kept, mut twins, mut unequal) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         for (path, stand_in) in &self.state.record.stand_ins {
-            let current = live.identity_of(path, stand_in.function.as_ref())
-                == Some(&stand_in.identity)
-                && ids.in_stack(path) == stand_in.instead_of.as_deref();
-            // The template came back to what the stack had, so CloudFormation made nothing new.
-            if current && !(succeeded && self.equals_the_stacks_own(stand_in).await?) {
-                kept.insert(path.clone(), stand_in.clone());
-            } else if current && let Some(own) = &stand_in.instead_of {
-                twins.insert(stand_in.arn.clone(), own.clone());
+            if live.identity_of(path, stand_in.function.as_ref()) != Some(&stand_in.identity) {
+                continue;
+            }
+            let own = ids.in_stack(path).map(str::to_owned);
+            let is_new = own != stand_in.instead_of;
+            if is_new && !(has_settled && own.is_some()) {
+                continue;
+            }
+            // Otherwise the template came back to what the stack had, and CloudFormation made nothing.
+            let stand_in = StandIn { instead_of: own, ..stand_in.clone() };
+            if !(succeeded && self.equals_the_stacks_own(&stand_in, is_new, live).await?) {
+                unequal.extend(stand_in.instead_of.clone().filter(|_| is_new));
+                kept.insert(path.clone(), stand_in);
+            } else if let Some(own) = stand_in.instead_of.filter(|_| !is_new) {
+                twins.insert(stand_in.arn, own);
             }
         }
         let Record { stand_ins, misfrozen, stack, .. } = &mut self.state.record;
         *stand_ins = kept;
+        misfrozen.extend(unequal);
         misfrozen.retain(|arn| {
             stack.iter().any(|stack| stack.physical_ids.values().any(|id| id == arn))
         });
         Ok(twins)
     }
 
-    async fn equals_the_stacks_own(&self, stand_in: &StandIn) -> Result<bool> {
+    async fn equals_the_stacks_own(
+        &self,
+        stand_in: &StandIn,
+        is_new: bool,
+        live: &Loaded,
+    ) -> Result<bool> {
         let Some(theirs) = &stand_in.instead_of else { return Ok(false) };
-        if stand_in.function.is_none() {
-            return Ok(true);
+        let Some(function) = &stand_in.function else { return Ok(true) };
+        let (ours, theirs) =
+            futures::try_join!(self.read_version(&stand_in.arn), self.read_version(theirs))?;
+        let Some(mut theirs) = theirs else { return Ok(false) };
+        // One of ours that has been deleted leaves nothing to choose from.
+        let Some(mut ours) = ours else { return Ok(is_new) };
+        // CloudFormation zips inline code to other bytes than we do.
+        let code = live.slots.get(function).and_then(|slot| slot.code.as_ref());
+        if is_new && code.is_some_and(|code| matches!(code.source, CodeSource::Inline { .. })) {
+            theirs.code_sha256.clone_from(&ours.code_sha256);
         }
-        let content = async |arn: &str| {
-            let (function, version) = arn.rsplit_once(':').unwrap_or_default();
-            let found = self.cx.cloud.functions.get(function, Some(version)).await?;
-            Ok::<_, crate::Error>(found.map(|mut version| {
-                version
-                    .settings
-                    .iter_mut()
-                    .for_each(|setting| self.name_the_stacks_layers(setting));
-                (version.code_sha256, version.settings)
-            }))
-        };
-        let (ours, theirs) = futures::try_join!(content(&stand_in.arn), content(theirs))?;
-        Ok(theirs.is_some() && ours == theirs)
+        let ids = PhysicalIds::new(&self.state.record, live);
+        for setting in ours.settings.iter_mut().chain(&mut theirs.settings) {
+            self.name_the_stacks_layers(setting, &ids);
+        }
+        Ok(update::same_content(&ours, &theirs) && !theirs.settings.iter().any(is_decoys))
     }
 
     /// A layer that stands in for one of the stack's holds the same, under another ARN.
-    fn name_the_stacks_layers(&self, setting: &mut Setting) {
+    fn name_the_stacks_layers(&self, setting: &mut Setting, ids: &PhysicalIds<'_>) {
         let Setting::Layers(arns) = setting else { return };
         for arn in arns {
-            let stand_in = self.state.record.stand_ins.values().find(|layer| layer.arn == *arn);
-            if let Some(own) = stand_in.and_then(|layer| layer.instead_of.as_ref()) {
-                arn.clone_from(own);
+            let stand_in = self.state.record.stand_ins.iter().find(|(_, layer)| layer.arn == *arn);
+            if let Some(own) = stand_in.and_then(|(path, _)| ids.in_stack(path)) {
+                own.clone_into(arn);
             }
         }
+    }
+
+    pub async fn read_version(&self, arn: &str) -> Result<Option<Function>> {
+        let (function, version) = arn.rsplit_once(':').unwrap_or_default();
+        Ok(self.cx.cloud.functions.get(function, Some(version)).await?)
     }
 }

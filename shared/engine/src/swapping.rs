@@ -41,15 +41,16 @@ impl Pass<'_> {
         if needs_approval && !self.deployment()?.approved {
             return self.await_approval().await.map(Ok);
         }
-        let live = self.live().await?;
+        let (live, release) = (self.live().await?, self.deployment_release().await?);
+        let mut whole = swap.clone();
+        let irreplaceable = self.add_code_to_publish(&mut whole, &release).await?;
         let (cx, aliases) = (self.cx, self.state.record.aliases.clone());
-        let preparation = Box::pin(swap::prepare_deployment(cx, swap, live.as_deref(), &aliases));
+        let preparation = Box::pin(swap::prepare_deployment(cx, &whole, live.as_deref(), &aliases));
         let (prepared, stored) = futures::join!(preparation, self.store_unstored());
         stored?;
         let mut prepared = match prepared? {
             Ok(prepared) => prepared,
             Err(blocked) => {
-                let release = self.deployment_release().await?;
                 let kind =
                     &release.model.resource_types().remove(&blocked.path).unwrap_or_default();
                 return Ok(Err(Box::new(blocking(
@@ -60,12 +61,14 @@ impl Pass<'_> {
                 ))));
             }
         };
+        self.refuse_foreign_code(&whole, &irreplaceable)?;
         // Going back must be quick, and pins were serving a moment ago.
         if cause == Cause::Drop && self.deployment()?.reverting.is_none() {
             prepared.run.canary.clone_from(&self.cx.policy.canary);
         }
-        self.state.record.saved_code.extend(prepared.saved_code);
+        self.keep_saved_code(prepared.saved_code, live.as_deref());
         self.note_touched(swap);
+        self.note_written(&prepared.run);
         self.enter(State::Applying, Phase::Swapping(Box::new(prepared.run)))?;
         self.save().await?;
         Ok(Ok(Next::Again))
@@ -142,6 +145,7 @@ impl Pass<'_> {
         self.remember_aliases(run);
         self.state.record.replacing = false;
         self.go_live_unsettled(&release)?;
+        self.retry_settle();
         self.finish(State::Succeeded, None).await
     }
 }

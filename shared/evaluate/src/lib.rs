@@ -38,6 +38,8 @@ pub use error::{Error, Problem};
 pub use loops::LOOP_PREFIX;
 pub use resolve::{Lookup, resolve};
 pub use sections::{evaluate, expand_loops};
-pub use stack::{Enabled, Macro, Output, Parameter, Properties, Resource, SamOrigin, Stack};
-pub use transforms::{LANGUAGE_EXTENSIONS, SERVERLESS};
+pub use stack::{
+    Enabled, Include, Macro, Output, Parameter, Properties, Resource, SamOrigin, Stack,
+};
+pub use transforms::{INCLUDE, LANGUAGE_EXTENSIONS, SERVERLESS};
 pub use value::{Function, Reference, Symbol, Text, Unknown, Value};

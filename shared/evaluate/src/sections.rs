@@ -56,6 +56,9 @@ impl<'c> Evaluator<'c> {
     fn run(&mut self, template: &Node) -> Result<(), Error> {
         let template = &*self.expanded(template)?;
         self.forgiving = !self.stack.unknown_macros.is_empty();
+        if self.forgiving {
+            self.read_includes(template)?;
+        }
         for (name, definition) in section(template, "Conditions")? {
             self.condition(name, definition.at)?;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hotdrop_template::Position;
+use hotdrop_template::{Node, Position};
 use indexmap::IndexMap;
 
 use crate::{Value, Wanted};
@@ -18,6 +18,8 @@ pub struct Stack {
     pub parameters: IndexMap<String, Parameter>,
     /// Macros that may rewrite the template in ways we cannot see. If there is one, trust nothing else.
     pub unknown_macros: Vec<Macro>,
+    /// The files that `AWS::Include` reads. Each use of it is an unknown macro too.
+    pub includes: Vec<Include>,
     /// What the template reads from outside, whether or not the context had it. With that supplied,
     /// more may be wanted.
     pub wanted: BTreeSet<Wanted>,
@@ -93,4 +95,11 @@ pub struct Parameter {
 pub struct Macro {
     pub name: String,
     pub at: Position,
+}
+
+/// The `Location` of an `AWS::Include`.
+#[derive(Clone, Debug)]
+pub struct Include {
+    pub written: Node,
+    pub location: Value,
 }

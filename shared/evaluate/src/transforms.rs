@@ -2,8 +2,9 @@
 
 use hotdrop_template::{Kind, Node};
 
-use crate::{Error, Macro, Stack, error::malformed, syntax::field};
+use crate::{Error, Include, Macro, Stack, error::malformed, evaluator::Evaluator, syntax::field};
 
+pub const INCLUDE: &str = "AWS::Include";
 pub const LANGUAGE_EXTENSIONS: &str = "AWS::LanguageExtensions";
 pub const SERVERLESS: &str = "AWS::Serverless-2016-10-31";
 
@@ -53,5 +54,19 @@ fn find_inline_macros(node: &Node, found: &mut Vec<Macro>) {
             }
         }
         _ => {}
+    }
+}
+
+impl Evaluator<'_> {
+    pub(crate) fn read_includes(&mut self, node: &Node) -> Result<(), Error> {
+        if field(node, "Name").and_then(Node::as_str) == Some(INCLUDE)
+            && let Some(written) = node.get_path(&["Parameters", "Location"])
+        {
+            let location = self.value(written)?;
+            self.stack.includes.push(Include { written: written.clone(), location });
+        }
+        let items = node.as_list().unwrap_or_default();
+        let mut members = items.iter().chain(node.entries().map(|(_, member)| member));
+        members.try_for_each(|member| self.read_includes(member))
     }
 }

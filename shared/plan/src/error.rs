@@ -65,6 +65,13 @@ pub enum PlanError {
         printable(entry)
     )]
     NeedsTransform { file: String, line: u32, entry: String, transform: &'static str },
+
+    #[error(
+        "{}:{line}: the template has to be rewritten for CloudFormation, and `{}` would not keep its meaning; write it without loops, and its locations as plain values",
+        printable(file),
+        printable(path)
+    )]
+    Unrewritable { file: String, line: u32, path: ResourcePath },
 }
 
 impl PlanError {
@@ -84,6 +91,7 @@ impl PlanError {
             Self::AmbiguousVersion { .. } => "ambiguous_version",
             Self::Unpinnable { .. } => "unpinnable",
             Self::NeedsTransform { .. } => "not_appendable",
+            Self::Unrewritable { .. } => "unrewritable",
         }
     }
 }

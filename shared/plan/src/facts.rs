@@ -34,6 +34,10 @@ pub enum Input {
         url: String,
         stack: ResourcePath,
     },
+    /// What an `AWS::Include` names, by URL.
+    Snippet(String),
+    /// Any other file that CloudFormation reads for a resource, such as an API's definition.
+    File(ObjectRef),
 }
 
 /// Something about the deployed stack that one plan needs.

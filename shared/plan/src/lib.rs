@@ -13,6 +13,8 @@ mod describe;
 mod digest;
 mod error;
 mod facts;
+mod locations;
+pub mod masked;
 mod model;
 mod offline;
 mod path;
@@ -22,11 +24,13 @@ mod references;
 mod render;
 mod resolver;
 mod resources;
+mod seal;
+mod settle;
 mod swap;
 pub mod text;
 
 pub use append::{Appended, append_only};
-pub use compare::{Plan, plan};
+pub use compare::{Plan, partial_swap, plan};
 pub use data::holds_data;
 pub use describe::{DesiredFunction, describe, describe_resources};
 pub use error::PlanError;
@@ -35,7 +39,9 @@ pub use model::{CodeSlot, Model, ParameterDeclaration, declared_parameters};
 pub use offline::{Compared, diff, diff_files, releases_to_diff};
 pub use pins::{carry_pins, pin};
 pub use reason::{Reason, WarningCode};
-pub use render::{Rendered, render};
+pub use render::{Folder, Rendered, render};
+pub use seal::{Content, Place, Seal, Seals, Site, sites};
+pub use settle::{Effect, Listed, SAM_HASH_LENGTH, Settle, effects};
 pub use swap::{
     AliasMove, AskFirst, FunctionChange, LayerPublish, LayerRef, ResourceUpdate, Swap, Variable,
     VersionPublish, VersionRef, Wanted, is_same_definition,

@@ -88,6 +88,10 @@ impl<'a> Resolver<'a> {
     /// The value with nothing unknown in it.
     pub fn known(&mut self, value: &Value) -> Result<Value, Gap> {
         self.check_current(value)?;
+        if self.model.doubts(value) {
+            let predicate = "has a `?` that CloudFormation may have given for other text";
+            return Err(Gap::blocked(Reason::ValueUnknown, predicate));
+        }
         let unanswered_before = self.times_unanswered;
         let value = if value.is_known() { value.clone() } else { resolve(value, self) };
         if value.has_dynamic_reference() {

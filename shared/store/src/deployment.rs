@@ -86,7 +86,11 @@ fn may_follow(from: State, to: State) -> bool {
                 | Superseded
                 | NeedsAttention
         ),
-        AwaitingApproval => matches!(to, Planning | Applying | Failed | Rejected | Superseded),
+        // A way back that would lose data waits too, and then goes on or is left half done.
+        AwaitingApproval => matches!(
+            to,
+            Planning | Applying | RollingBack | Failed | Rejected | Superseded | NeedsAttention
+        ),
         // Back to planning when another stack update came first, and nothing has been changed.
         Applying => matches!(
             to,
@@ -102,7 +106,10 @@ fn may_follow(from: State, to: State) -> bool {
         ),
         Verifying => matches!(to, Applying | RollingBack | Succeeded | NeedsAttention),
         // Back to planning when a hotswap has found that a change set is needed.
-        RollingBack => matches!(to, Planning | RolledBack | Failed | Superseded | NeedsAttention),
+        RollingBack => matches!(
+            to,
+            Planning | AwaitingApproval | RolledBack | Failed | Superseded | NeedsAttention
+        ),
         Succeeded | Failed | RolledBack | Rejected | Superseded | NeedsAttention => false,
     }
 }
@@ -128,9 +135,10 @@ impl Deployment {
     /// How the deployment in hand changes its state.
     pub fn enter(&mut self, to: State) -> Result<(), IllegalTransition> {
         let from = self.report.state;
-        // A revert plans and applies like any deployment, but all of it is shown as rolling back.
-        let hidden = self.reverting.is_some() && from == State::RollingBack && !to.is_final();
-        if from == to || hidden {
+        // A revert plans and applies like any deployment, but its work is shown as rolling back.
+        let is_work = !to.is_final() && to != State::AwaitingApproval;
+        let to = if self.reverting.is_some() && is_work { State::RollingBack } else { to };
+        if from == to {
             return Ok(());
         }
         if !may_follow(from, to) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use hotdrop_plan::Seals;
 use hotdrop_protocol::{
     ResourcePath, Secret,
     report::{Failure, State},
@@ -22,8 +23,10 @@ pub struct Operation {
     pub stage_since: Timestamp,
     /// Asked for by a person, and acted on at the next point where that is safe.
     pub cancelled: bool,
-    /// Rewritten nested templates that its template names.
+    /// The copies and rewritten nested templates that its templates name.
     pub files: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub seals: Seals,
     /// For a settle: the whole environments of the functions to which another tool has given variables.
     #[serde(default)]
     pub environments: BTreeMap<ResourcePath, BTreeMap<String, Secret>>,

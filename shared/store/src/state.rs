@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hotdrop_plan::Seals;
 use hotdrop_protocol::{
     ResourcePath,
     release::Artifact,
@@ -33,7 +34,8 @@ pub struct TargetState {
     pub build: Option<Build>,
     pub deployment: Option<Deployment>,
     pub operation: Option<Operation>,
-    /// Puts back what a stack operation, or drift, took from the live release.
+    /// A run of direct calls that is no deployment. Most put back what a stack operation, or drift,
+    /// took from the live release.
     pub repair: Option<SwapRun>,
     /// Versions to delete before the next is published: Lambda would answer with these.
     pub garbage: Vec<OwnVersion>,
@@ -50,6 +52,12 @@ impl TargetState {
     pub(crate) fn new(unique: &str) -> Self {
         let (id_suffix, salt) = unique.split_at_checked(4).unwrap_or((unique, unique));
         Self { salt: salt.to_owned(), id_suffix: id_suffix.to_owned(), ..Self::default() }
+    }
+
+    /// Spacers wait until the stack is settled and nothing else is under way.
+    pub fn has_spacers_to_make(&self) -> bool {
+        let is_at_rest = self.deployment.is_none() && self.operation.is_none();
+        is_at_rest && self.record.unsettled.is_none() && !self.record.spacers_due.is_empty()
     }
 
     pub fn next_deployment_id(&self) -> String {
@@ -97,6 +105,18 @@ pub struct Record {
     pub saved_code: Vec<SavedCode>,
     /// What hotdrop published itself, oldest first. Nothing else is ever pruned.
     pub own_versions: Vec<OwnVersion>,
+    /// Those of them that are no longer needed, but that callers may still meet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub retired: Vec<Retired>,
+    /// Versions that never serve, and are only there to be their function's newest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spacers: Vec<OwnVersion>,
+    /// The functions that may need one, once the stack is settled.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub spacers_due: BTreeSet<ResourcePath>,
+    /// The hash of the code that each version was meant to hold, by its ARN.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub version_code: BTreeMap<String, String>,
     pub drift: DriftRecord,
 }
 
@@ -120,8 +140,14 @@ pub struct StackRecord {
     pub notification_arns: Vec<String>,
     /// By the logical ids that CloudFormation knows, nested stacks included.
     pub physical_ids: BTreeMap<ResourcePath, String>,
-    /// Rewritten nested templates that the stack's template names.
+    /// The copies and rewritten nested templates that the stack's templates name.
     pub files: Vec<String>,
+    /// What those templates name in place of the release's own keys and tags.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub seals: Seals,
+    /// Another tool has made or updated the stack, and may do so again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -134,6 +160,12 @@ pub struct Unsettled {
     pub failures: u32,
     pub failed_at: Option<Timestamp>,
     pub requested: bool,
+    /// CloudFormation could not say what the settle would do inside the nested stacks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nested_unseen: bool,
+    /// Functions that have been hotswapped again since their unsettled Version was published.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub past_their_version: BTreeSet<ResourcePath>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -169,6 +201,13 @@ pub struct SavedCode {
 pub enum OwnVersion {
     Function { name: String, version: String },
     Layer { arn: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Retired {
+    pub version: OwnVersion,
+    /// When it was first seen with no alias on it.
+    pub since: Timestamp,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::{Error, 
-    Kind, Node, Position, parse,
+use crate::{
+    Error, Kind, Node, Position, parse,
     write::{write_inline, write_string},
 };
 

@@ -19,7 +19,8 @@ impl Node {
         if parse(&text)? == *self {
             return Ok(text);
         }
-        let message = "it cannot be rewritten without changing a value; quote numbers such as `1e3`";
+        let message =
+            "it cannot be rewritten without changing a value; quote numbers such as `1e3`";
         Err(Error::syntax(Position::START, message))
     }
 

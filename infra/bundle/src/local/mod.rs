@@ -123,7 +123,8 @@ impl Packager<'_> {
         // CloudFormation fetches a child by itself, so the deployer has no chance to do this.
         if hotdrop_template::needs_rewriting(&text) {
             let invalid = |cause| Error::Parse { path: path.to_owned(), cause };
-            text = hotdrop_template::parse(&text).and_then(|tree| tree.to_text()).map_err(invalid)?;
+            text =
+                hotdrop_template::parse(&text).and_then(|tree| tree.to_text()).map_err(invalid)?;
         }
         let artifact = self.artifacts.template(&text)?;
         let name = identity

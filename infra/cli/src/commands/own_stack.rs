@@ -73,7 +73,7 @@ impl OwnStack<'_> {
             looks_inside: false,
             template: TemplateSource::Body(template.into()),
             parameters: parameters.into_iter().map(|(name, value)| (name, Some(value))).collect(),
-            tags: BTreeMap::new(),
+            tags: None,
             role: None,
         }
     }

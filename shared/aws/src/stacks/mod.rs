@@ -138,7 +138,7 @@ impl Stacks for Aws {
             }
             None => Parameter::builder().parameter_key(name).use_previous_value(true).build(),
         };
-        let tags = set.tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build());
+        let tag = |(key, value)| Tag::builder().key(key).value(value).build();
         let request = self
             .cloudformation()
             .create_change_set()
@@ -158,7 +158,7 @@ impl Stacks for Aws {
             .include_nested_stacks(set.looks_inside)
             .set_parameters(Some(set.parameters.iter().map(parameter).collect()))
             // Sent even if empty, which is what clears them.
-            .set_tags(Some(tags.collect()))
+            .set_tags(set.tags.as_ref().map(|tags| tags.iter().map(tag).collect()))
             .set_role_arn(set.role.clone());
         let request = match &set.template {
             TemplateSource::Body(text) => request.template_body(text.expose()),

@@ -1,6 +1,8 @@
 //! CloudFormation's answers as plain data.
 
-use aws_sdk_cloudformation::types::{self, ChangeAction, Replacement, StackResourceDriftStatus};
+use aws_sdk_cloudformation::types::{
+    self, ChangeAction, EvaluationType, Replacement, ResourceAttribute, StackResourceDriftStatus,
+};
 use hotdrop_cloud::stacks::{
     ResourceChange, ResourceDrift, STACK_TYPE, Stack, StackEvent, StackParameter,
 };
@@ -80,8 +82,18 @@ pub fn change(found: &types::ResourceChange) -> ResourceChange {
         logical_id: text(found.logical_resource_id()),
         resource_type: text(found.resource_type()),
         action,
+        replaces_for_certain: found.replacement() == Some(&Replacement::True),
+        differing: (!found.details().is_empty())
+            .then(|| found.details().iter().filter_map(differing).collect()),
         nested: non_empty(found.change_set_id()).zip(non_empty(found.physical_resource_id())),
     }
+}
+
+fn differing(detail: &types::ResourceChangeDetail) -> Option<String> {
+    let target =
+        detail.target().filter(|_| detail.evaluation() == Some(&EvaluationType::Static))?;
+    let attribute = target.attribute().filter(|one| **one != ResourceAttribute::Metadata)?;
+    non_empty(target.name()).or_else(|| Some(attribute.as_str().to_owned()))
 }
 
 pub fn drift(found: &types::StackResourceDrift) -> ResourceDrift {

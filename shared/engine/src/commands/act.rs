@@ -159,7 +159,8 @@ impl Pass<'_> {
             .is_some_and(|op| op.creates_stack && matches!(op.stage, Stage::Watch { .. }));
         let past_return = creating
             || self.state.record.replacing
-            || deployment.reverting.is_some()
+            || (deployment.reverting.is_some()
+                && deployment.report.state != State::AwaitingApproval)
             || deployment.report.cause == Cause::Destroy
             || matches!(
                 deployment.phase,
@@ -192,7 +193,8 @@ impl Pass<'_> {
 
     fn approve(&mut self, id: &str) -> Result<String> {
         self.require_awaiting(id)?;
-        self.deployment()?.approved = true;
+        let deployment = self.deployment()?;
+        (deployment.approved, deployment.report.error) = (true, None);
         if self.deployment()?.phase == Phase::Approval {
             self.enter(State::Planning, Phase::Planning)?;
         } else if self.operation()?.stage == Stage::Approval {

@@ -76,7 +76,10 @@ impl Pass<'_> {
             }
             live => self.define(live, Some(template), &given, sources).await?,
         };
-        let mut report = PlanReport { left: draft.left, ..self.plan(&draft.release).await?.report };
+        let mut plan = self.plan(&draft.release).await?;
+        self.add_restoration(&mut plan, &draft.release).await?;
+        self.replace_refused_settle(&mut plan.report);
+        let mut report = PlanReport { left: draft.left, ..plan.report };
         let mut warn = |code: &str, message: String| {
             report.warnings.push(Warning { code: code.to_owned(), message })
         };
@@ -125,8 +128,11 @@ impl Pass<'_> {
         request: &PlanRequest,
         planned: &[hotdrop_protocol::plan::Change],
     ) -> Result<Vec<StackChange>> {
-        let rendered = self.render(release);
-        if !(rendered.children.is_empty() && request.nested.is_empty()) {
+        let seals = self.lasting_seals(release).await?;
+        let rendered = self.render(release, &seals)?;
+        let uploaded = self.state.record.stack.as_ref().map_or(&[][..], |own| &own.files);
+        if !(rendered.files.keys().all(|file| uploaded.contains(file)) && request.nested.is_empty())
+        {
             return Err(Error::refused(
                 "no_preview",
                 "it needs nested templates that only `push` uploads",
@@ -141,10 +147,10 @@ impl Pass<'_> {
             stacks.describe_change_set(&set.stack, &set.name).await.map(change_set::made)
         };
         let changes = match poll(PREVIEW_PATIENCE.min(self.cx.time_left()), look).await {
-            Ok(Verdict::Done(Some(made))) => {
-                self.stack_changes(made, Some(&PlanReport::new(Route::ChangeSet, planned.to_vec())))
-                    .await
-            }
+            Ok(Verdict::Done(Some(made))) => match self.stack_list(made).await {
+                Ok(list) => self.stack_changes(&list, release, planned).await,
+                Err(error) => Err(error),
+            },
             Ok(Verdict::Done(None)) => Ok(Vec::new()),
             Ok(Verdict::Pending(_)) => Err(Error::refused("no_preview", "it took too long to say")),
             Ok(Verdict::Failed(reason)) => self

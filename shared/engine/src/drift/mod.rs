@@ -1,7 +1,10 @@
 //! Keeps what runs equal to the live release, or says where it is not.
 
+mod aliases;
 mod detection;
+mod finding;
 mod functions;
+mod restoration;
 
 use std::time::Duration;
 
@@ -47,6 +50,7 @@ impl Pass<'_> {
                 self.begin_detection().await?;
             }
             if self.state.repair.is_some() {
+                self.retry_settle();
                 self.save().await?;
                 return Ok(Next::Again);
             }
@@ -63,6 +67,9 @@ impl Pass<'_> {
         }
         let desired = self.desired_functions().await?;
         self.compare_functions(desired, repair).await?;
+        if self.state.repair.is_some() {
+            self.retry_settle();
+        }
         self.begin_detection().await?;
         self.save().await
     }

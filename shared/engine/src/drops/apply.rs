@@ -181,7 +181,9 @@ impl Pass<'_> {
             |pin| matches!(&pin.code, PinnedCode::Object(old) if old.sha256 == artifact.sha256),
         );
         let mut release = base.release.clone();
-        if !(same_bytes && self.runs(base, path, &artifact.sha256).await?) {
+        if same_bytes {
+            self.renew_pin(&mut release, path, PinnedCode::Object(artifact)).await?;
+        } else {
             self.pin(&mut release, base, path, PinnedCode::Object(artifact), PinOrigin::Drop)?;
         }
         self.complete_with_fresh_values(release, base).await
@@ -195,7 +197,12 @@ impl Pass<'_> {
             let input = Input::Object(named.clone());
             let users: Vec<_> =
                 base.slots.values().filter(|slot| slot.named.as_ref() == Some(&input)).collect();
-            let artifact = files::read_package(self.cx, object, &users).await?;
+            let artifact = match users.is_empty()
+                && base.model.inputs().contains(&Input::File(named.clone()))
+            {
+                true => files::download(self.cx, object).await?.0,
+                false => files::read_package(self.cx, object, &users).await?,
+            };
             // With no earlier content to compare it with, it has to be taken for new.
             if entry.replace(artifact).is_none() {
                 self.pin_users_of(&mut release, base, &named).await?;
@@ -205,13 +212,26 @@ impl Pass<'_> {
     }
 }
 
+/// CloudFormation shows a NoEcho parameter as four stars, and its guide as five.
+fn is_stars(value: &Secret) -> bool {
+    matches!(value.expose(), "****" | "*****")
+}
+
 /// Gives each declared parameter its value: the given one, else the last one, else the default.
 fn set_parameters(release: &mut Release, mut given: BTreeMap<String, Secret>) -> Result<()> {
     let mut earlier = std::mem::take(&mut release.parameters);
     let earlier_hidden = std::mem::take(&mut release.hidden_parameters);
     for declared in hotdrop_plan::declared_parameters(&release.template)? {
         let name = declared.name;
-        let value = given.remove(&name).or_else(|| earlier.remove(&name));
+        let mut value = given.remove(&name);
+        let is_masked = value.take_if(|value| declared.no_echo && is_stars(value)).is_some();
+        let value = value.or_else(|| earlier.remove(&name));
+        if is_masked && value.is_none() && !earlier_hidden.contains(&name) {
+            let message = format!(
+                "the parameter {name:?} is given as stars, and has no value to keep; give the real one"
+            );
+            return Err(Error::refused("invalid_parameter", message));
+        }
         if value.is_none() && earlier_hidden.contains(&name) {
             release.hidden_parameters.insert(name);
         } else if let Some(value) = value.or(declared.default.map(Secret::from)) {

@@ -7,14 +7,13 @@ use hotdrop_cloud::{
     objects::Condition as Write,
     stacks::{ChangeSetRequest, INLINE_TEMPLATE_LIMIT, Stack, TemplateSource},
 };
-use hotdrop_plan::Rendered;
 use hotdrop_store::{
     operation::{Operation, Purpose, Stage, Unexecuted},
     state::StackRecord,
 };
 use hotdrop_waiters::{Verdict, change_set, poll, stack::Condition};
 
-use super::Ending;
+use super::{Ending, masked};
 use crate::{
     Error, Result,
     error::if_allowed,
@@ -31,17 +30,9 @@ impl Pass<'_> {
         by_policy.or(own).unwrap_or(&self.cx.installation.execution_role).clone()
     }
 
-    pub fn render(&self, release: &Loaded) -> Rendered {
-        let installation = self.cx.installation;
-        let prefix = self.cx.target.kept_prefix();
-        hotdrop_plan::render(&release.model, |file| {
-            installation.url(&installation.drop_bucket, &format!("{prefix}{file}"))
-        })
-    }
-
     /// `stack` is `None` for one that the change set is to create.
     pub async fn change_set_request(
-        &self,
+        &mut self,
         name: String,
         release: &Loaded,
         template: String,
@@ -58,32 +49,28 @@ impl Pass<'_> {
             self.cx.store.put(&key, template.into()).await?;
             TemplateSource::Url(self.cx.installation.url(self.cx.store.bucket(), &key))
         };
-        let release = &release.release;
-        let given =
-            release.parameters.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
+        let recorded = self.recorded().await?.filter(|_| stack.is_some());
         Ok(ChangeSetRequest {
             stack: stack.map_or(self.cx.stack_name(), |stack| &stack.id).to_owned(),
             name,
             creates_stack: stack.is_none(),
             looks_inside: stack.is_some() && self.looks_inside(),
             template,
-            parameters: given
-                .chain(release.hidden_parameters.iter().map(|name| (name.clone(), None)))
-                .collect(),
-            tags: release.tags.clone(),
+            parameters: masked::parameters_to_send(release, recorded.as_deref()),
+            tags: masked::tags_to_send(release, stack)?,
             role: Some(self.role_for(stack)),
         })
     }
 
-    /// A settle has been proven to change its nested stacks in place, and need not.
+    /// Whether CloudFormation is asked what it would do inside nested stacks.
     pub(super) fn looks_inside(&self) -> bool {
-        let settling = self
-            .state
-            .operation
-            .as_ref()
-            .is_some_and(|operation| operation.purpose == Purpose::Settle);
-        !settling
-            && self.state.deployment.as_ref().is_none_or(|deployment| !deployment.nested_unseen)
+        let state = &self.state;
+        match state.operation.as_ref().map(|operation| operation.purpose) {
+            Some(Purpose::Settle) => {
+                state.record.unsettled.as_ref().is_none_or(|one| !one.nested_unseen)
+            }
+            _ => state.deployment.as_ref().is_none_or(|deployment| !deployment.nested_unseen),
+        }
     }
 
     /// The stack's ARN where it has one, which no stack that is made later shares.
@@ -97,10 +84,8 @@ impl Pass<'_> {
         let (stack, name) = (self.stack_of(operation), operation.name());
         let release = self.load_if_any(operation.release.clone()).await?;
         let release = release.ok_or(Error::Inconsistent("the operation has no release"))?;
-        let rendered = self.render(&release);
-        self.operation()?.files = rendered.children.iter().map(|(file, _)| file.clone()).collect();
         if stacks.describe_change_set(&stack, &name).await?.is_none()
-            && !self.request(operation, &release, rendered).await?
+            && !self.request(operation, &release).await?
         {
             return self.conclude(operation, Ending::Overtaken).await;
         }
@@ -118,7 +103,7 @@ impl Pass<'_> {
             self.state.record.stack = Some(StackRecord { id, ..StackRecord::default() });
         }
         let reason = match verdict {
-            Verdict::Done(Some(set)) => return self.review(operation, set).await,
+            Verdict::Done(Some(set)) => return self.review(operation, &release, set).await,
             Verdict::Done(None) => return self.go_to(Stage::Discard(Unexecuted::NoChanges)).await,
             Verdict::Pending(_) if self.cx.since(operation.stage_since) < LONGEST_CREATION => {
                 return Ok(Next::look_later(self.cx, operation.stage_since));
@@ -130,7 +115,10 @@ impl Pass<'_> {
             Verdict::Failed(reason)
                 if reason.to_lowercase().contains("nested change set") && self.looks_inside() =>
             {
-                self.deployment()?.nested_unseen = true;
+                match (&mut self.state.record.unsettled, operation.purpose) {
+                    (Some(unsettled), Purpose::Settle) => unsettled.nested_unseen = true,
+                    _ => self.deployment()?.nested_unseen = true,
+                }
                 return self.go_to(Stage::Discard(Unexecuted::Overtaken)).await;
             }
             Verdict::Failed(reason) => self.explain(&stack, &name, &reason).await?,
@@ -142,18 +130,25 @@ impl Pass<'_> {
     }
 
     /// False if someone else has got to the stack first.
-    async fn request(
-        &mut self,
-        operation: &Operation,
-        release: &Loaded,
-        rendered: Rendered,
-    ) -> Result<bool> {
+    async fn request(&mut self, operation: &Operation, release: &Loaded) -> Result<bool> {
         if self.was_overtaken(operation).await? {
             return Ok(false);
         }
         let stack = self.stack().await?.filter(|_| !operation.creates_stack);
-        self.refuse_spoilt_text(release).await?;
-        for (file, text) in rendered.children {
+        self.refuse_masked_text(release).await?;
+        if operation.purpose == Purpose::Settle {
+            self.check_planned_settle(release).await?;
+        }
+        let seals = self.seal(release).await?;
+        let rendered = self.render(release, &seals)?;
+        let files = Vec::from_iter(rendered.files.keys().cloned());
+        // Another look could seal otherwise, so the journal has these before CloudFormation does.
+        if (&seals, &files) != (&operation.seals, &operation.files) {
+            let operation = self.operation()?;
+            (operation.seals, operation.files) = (seals, files);
+            self.save().await?;
+        }
+        for (file, text) in rendered.files {
             let key = format!("{}{file}", self.cx.target.kept_prefix());
             self.cx
                 .cloud
@@ -214,6 +209,9 @@ impl Pass<'_> {
         let ending = match why {
             Unexecuted::NoChanges if !self.was_overtaken(operation).await? => {
                 self.record_success(operation, None).await?;
+                if operation.purpose == Purpose::Deploy {
+                    self.repair_after_no_changes().await?;
+                }
                 Ending::Succeeded
             }
             Unexecuted::NoChanges | Unexecuted::Overtaken => Ending::Overtaken,

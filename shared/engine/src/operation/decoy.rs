@@ -28,6 +28,23 @@ pub fn is_decoys(setting: &Setting) -> bool {
     matches!(setting, Setting::Description(text) if text.strip_prefix(DESCRIPTION).is_some_and(|name| name.starts_with("hotdrop-")))
 }
 
+/// Publishes the function under another description. `code_sha256` is the code that it must hold.
+pub fn change(
+    path: &str,
+    name: &str,
+    version: &str,
+    occasion: &str,
+    code_sha256: Option<String>,
+) -> FunctionChange {
+    FunctionChange {
+        path: path.to_owned(),
+        name: name.to_owned(),
+        settings: vec![Setting::Description(format!("{DESCRIPTION}{occasion}"))],
+        publish: Some(VersionPublish { path: version.to_owned(), description: None, code_sha256 }),
+        ..FunctionChange::default()
+    }
+}
+
 impl Pass<'_> {
     pub(super) async fn continue_decoys(
         &mut self,
@@ -39,12 +56,16 @@ impl Pass<'_> {
             if self.was_overtaken(operation).await? {
                 return self.go_to(Stage::Discard(Unexecuted::Overtaken)).await;
             }
-            if operation.purpose == Purpose::Settle {
+            if operation.purpose == Purpose::Settle && !operation.wrote_ahead {
                 self.operation()?.environments = self.foreign_environments().await?;
             }
             let swap = self.decoys(operation).await?;
             if swap.functions.is_empty() {
                 return self.go_to_execute(operation).await;
+            }
+            // Even a throwaway version is not to hold someone's edit.
+            if !operation.wrote_ahead && self.write_ahead(operation).await? {
+                return self.save().await.map(|()| Next::Again);
             }
             let run = swap::prepare(self.cx, Kind::Decoy, &swap).await?;
             self.note_touched(&swap);
@@ -102,20 +123,7 @@ impl Pass<'_> {
             };
             let hash = slot.code.as_ref().and_then(|code| code.sha256.as_ref());
             if hash.is_none_or(|hash| *hash == newest.code_sha256) {
-                swap.functions.push(FunctionChange {
-                    path: path.clone(),
-                    name: name.to_owned(),
-                    settings: vec![Setting::Description(format!(
-                        "{DESCRIPTION}{}",
-                        operation.name()
-                    ))],
-                    publish: Some(VersionPublish {
-                        path: version.clone(),
-                        description: None,
-                        code_sha256: None,
-                    }),
-                    ..FunctionChange::default()
-                });
+                swap.functions.push(change(path, name, version, &operation.name(), None));
             }
         }
         Ok(swap)

@@ -25,8 +25,9 @@ impl Pass<'_> {
 
     pub(super) async fn go_to_execute(&mut self, operation: &Operation) -> Result<Next> {
         let after = self.cx.cloud.stacks.newest_event_id(&self.own_stack_id()?).await?;
+        self.enter_stage(Stage::Execute { after })?;
         self.write_ahead(operation).await?;
-        self.go_to(Stage::Execute { after }).await
+        self.save().await.map(|()| Next::Again)
     }
 
     pub(super) async fn execute(
@@ -38,7 +39,10 @@ impl Pass<'_> {
         let (stack, name) = (self.own_stack_id()?, operation.name());
         let set = stacks.describe_change_set(&stack, &name).await?;
         let status = set.as_ref().map_or("", |set| &set.execution_status);
-        if status == "AVAILABLE" && !self.was_overtaken(operation).await? {
+        if status == "AVAILABLE"
+            && self.unsealed_inputs_hold(operation).await?
+            && !self.was_overtaken(operation).await?
+        {
             if operation.cancelled {
                 return self.discard_cancelled().await;
             }
@@ -129,6 +133,7 @@ impl Pass<'_> {
             (ending, self.load_if_any(operation.release.clone()).await?)
         {
             self.go_live_settled(&release);
+            self.record_what_was_sent(operation);
             if let Some(own) = &mut self.state.record.stack {
                 own.template_hash = None;
             }

@@ -5,8 +5,12 @@ mod cause;
 mod change_set;
 pub mod decoy;
 mod execute;
+mod listing;
+mod masked;
 mod mend;
 mod review;
+mod seal;
+pub mod settle_check;
 
 use std::collections::BTreeSet;
 
@@ -17,6 +21,7 @@ use hotdrop_store::{
     operation::{Operation, Purpose, Stage, Unexecuted},
 };
 
+pub use self::listing::StackList;
 use crate::{
     Error, Result,
     deployment::SUPERSEDED,
@@ -62,6 +67,7 @@ impl Pass<'_> {
             stage_since: self.cx.now(),
             cancelled: false,
             files: Vec::new(),
+            seals: Default::default(),
             environments: Default::default(),
             wrote_ahead: false,
         });
@@ -143,10 +149,14 @@ impl Pass<'_> {
                 release = self.load(&id).await?;
             }
         }
-        if let Some(own) = &mut self.state.record.stack {
-            own.files.clone_from(&operation.files);
-        }
+        self.record_what_was_sent(operation);
         self.catch_up(Some(&release), &BTreeSet::new()).await
+    }
+
+    fn record_what_was_sent(&mut self, operation: &Operation) {
+        if let Some(own) = &mut self.state.record.stack {
+            (own.files, own.seals) = (operation.files.clone(), operation.seals.clone());
+        }
     }
 
     async fn conclude(&mut self, operation: &Operation, ending: Ending) -> Result<Next> {

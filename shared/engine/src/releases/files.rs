@@ -3,7 +3,7 @@
 use std::io::{Seek, Write};
 
 use hotdrop_archive::{Expectation, SEARCH_PATH_VARIABLES, Sha256};
-use hotdrop_cloud::objects::ObjectInfo;
+use hotdrop_cloud::{functions::Function, objects::ObjectInfo};
 use hotdrop_plan::CodeSlot;
 use hotdrop_protocol::release::{Artifact, ObjectRef, TemplateFile};
 use hotdrop_template::limits::MAX_BYTES;
@@ -140,6 +140,36 @@ pub async fn read_package(
 pub fn kept(cx: &Context<'_>, sha256: &str) -> ObjectRef {
     let key = format!("{}{}", cx.target.kept_prefix(), file_name(sha256));
     ObjectRef { bucket: cx.installation.drop_bucket.clone(), key, version: None }
+}
+
+/// Our own copy of an artifact, at `to`. `None` if its bytes are to be had neither there nor from it.
+pub async fn keep(
+    cx: &Context<'_>,
+    artifact: &Artifact,
+    to: &ObjectRef,
+) -> Result<Option<Artifact>> {
+    let objects = &cx.cloud.objects;
+    let mut copy = identify(cx, to, Some(artifact)).await?;
+    if copy.is_none() && is_intact(cx, artifact).await? {
+        objects.copy_if_absent(&artifact.object, to, cx.target).await?;
+        copy = identify(cx, to, Some(artifact)).await?;
+    }
+    // Without versions, the source can be overwritten between the look and the copy.
+    if let Some(wrong) = copy.take_if(|copy| copy.sha256 != artifact.sha256) {
+        objects.delete(&wrong.object).await?;
+    }
+    Ok(copy)
+}
+
+/// Our own copy of the code that a function runs.
+pub async fn keep_running(cx: &Context<'_>, live: &Function) -> Result<Option<Artifact>> {
+    let (objects, kept) = (&cx.cloud.objects, kept(cx, &live.code_sha256));
+    match (&live.referenced_object, &live.code_url) {
+        (Some(object), _) => objects.copy_if_absent(object, &kept, cx.target).await?,
+        (None, Some(url)) => objects.save_download(url.expose(), &kept.bucket, &kept.key).await?,
+        (None, None) => {}
+    }
+    Ok(identify(cx, &kept, None).await?.filter(|copy| copy.sha256 == live.code_sha256))
 }
 
 /// The object as it is now. It is read only if neither S3 nor `earlier` knows its hash.

@@ -1,21 +1,28 @@
 //! Reads the release that a stack describes.
 
+use std::collections::BTreeSet;
+
 use hotdrop_cloud::stacks::Stack;
+use hotdrop_plan::masked;
 use hotdrop_protocol::{
     Secret,
     release::{Release, TemplateFile},
 };
 
 use super::{Loaded, Sources};
-use crate::{Error, Result, pass::Pass};
+use crate::{Result, error::if_allowed, pass::Pass};
 
-const FROM_STACK: &str = "the stack's template";
-
-/// Takes the values that the stack's SSM-typed parameters have resolved to.
+/// Takes the values that the stack's SSM-typed parameters have resolved to. One that may be masked
+/// only confirms the value that the release has, or makes that unknown.
 pub fn take_resolved_values(release: &mut Release, stack: &Stack) {
     for parameter in stack.parameters.values() {
-        if let Some(resolved) = &parameter.resolved {
-            release.inputs.ssm.insert(parameter.value.expose().to_owned(), Some(resolved.clone()));
+        let (name, Some(resolved)) = (parameter.value.expose(), &parameter.resolved) else {
+            continue;
+        };
+        if !masked::may_be_masked(resolved.expose()) {
+            release.inputs.ssm.insert(name.to_owned(), Some(resolved.clone()));
+        } else if let Some(known) = release.inputs.ssm.get_mut(name) {
+            known.take_if(|known| !masked::is_shown_as(known.expose(), resolved.expose()));
         }
     }
 }
@@ -28,8 +35,10 @@ impl Pass<'_> {
         template: Secret,
         earlier: Option<&Loaded>,
     ) -> Result<Loaded> {
-        let template = TemplateFile { name: FROM_STACK.to_owned(), text: template };
-        self.read_release_over(Release { template, ..Release::default() }, stack, earlier).await
+        let template = TemplateFile { name: masked::STACKS_TEMPLATE.to_owned(), text: template };
+        let release = Release { template, ..Release::default() };
+        self.read_release_over(release, stack, Sources { base: earlier, ..Sources::default() })
+            .await
     }
 
     /// The same, for a release whose template and pins are known.
@@ -37,56 +46,62 @@ impl Pass<'_> {
         &self,
         known: Release,
         stack: &Stack,
-        earlier: Option<&Loaded>,
+        sources: Sources<'_>,
     ) -> Result<Loaded> {
         let Release { template, pins, .. } = known;
         let mut release =
             Release { template, pins, tags: stack.tags.clone(), ..Release::default() };
         for declared in hotdrop_plan::declared_parameters(&release.template)? {
-            match stack.parameters.get(&declared.name) {
+            match stack.parameters.get(&declared.name).map(|parameter| &parameter.value) {
                 _ if declared.no_echo => drop(release.hidden_parameters.insert(declared.name)),
-                Some(parameter) => {
-                    drop(release.parameters.insert(declared.name, parameter.value.clone()))
+                Some(value) if masked::may_be_masked(value.expose()) => {
+                    release.hidden_parameters.insert(declared.name);
                 }
+                Some(value) => drop(release.parameters.insert(declared.name, value.clone())),
                 None => {}
             }
         }
         take_resolved_values(&mut release, stack);
-        let deployed = self.state.record.stack.as_ref().map(|stack| &stack.physical_ids);
-        let mut release = self
-            .with_inputs(release, Sources { base: earlier, deployed, planned: None })
-            .await?
-            .release;
-        // CloudFormation does not read a key or tag again while its name stays the same.
-        if let Some(earlier) = earlier.map(|earlier| &earlier.release.inputs) {
-            for (name, artifact) in &mut release.inputs.objects {
+        let own = self.state.record.stack.as_ref();
+        let deployed = own.map(|stack| &stack.physical_ids);
+        let mut release = self.with_inputs(release, Sources { deployed, ..sources }).await?.release;
+        take_resolved_values(&mut release, stack);
+
+        // CloudFormation does not read a key or tag again while its name stays the same. In place of
+        // a seal, it is a new name.
+        let seals = own.into_iter().flat_map(|own| own.seals.values());
+        let reread: BTreeSet<_> =
+            seals.filter(|_| !sources.is_as_base).map(|seal| &seal.named).collect();
+        if let Some(earlier) = sources.base.map(|earlier| &earlier.release.inputs) {
+            for (name, artifact) in
+                release.inputs.objects.iter_mut().filter(|(name, _)| !reread.contains(name))
+            {
                 *artifact = earlier.objects.get(name).unwrap_or(artifact).clone();
             }
-            for (uri, digest) in &mut release.inputs.images {
+            for (uri, digest) in
+                release.inputs.images.iter_mut().filter(|(uri, _)| !reread.contains(uri))
+            {
                 *digest = earlier.images.get(uri).unwrap_or(digest).clone();
             }
         }
         self.evaluate(release)
     }
 
-    /// `GetTemplate` gives `?` for each character beyond ASCII. Sent back, that would be deployed.
-    /// Functions are where it would do harm and where it can be seen, so they are looked at.
-    pub async fn refuse_spoilt_text(&self, release: &Loaded) -> Result<()> {
-        let TemplateFile { name, text } = &release.release.template;
-        if name != FROM_STACK || !text.expose().contains('?') || !text.expose().is_ascii() {
-            return Ok(());
-        }
-        let functions =
-            release.slots.iter().filter(|(_, slot)| !slot.is_layer).map(|(path, _)| path.clone());
-        for (path, function) in self.read_functions(release, functions.collect()).await? {
-            if !serde_json::json!([function.settings, function.tags]).to_string().is_ascii() {
-                let message = format!(
-                    "CloudFormation has given this stack's template with `?` for the non-ASCII text of {path}; \
-                     drop the real template once, and the pins will be written into that"
-                );
-                return Err(Error::refused("template_lost_text", message));
+    /// An update that changes no parameter and no word of the root may still have read another child.
+    pub async fn has_nested_templates_of(&self, recorded: &Loaded) -> Result<bool> {
+        // With files of our own, the root names copies that nobody overwrites.
+        let Some(own) = self.state.record.stack.as_ref().filter(|own| own.files.is_empty()) else {
+            return Ok(true);
+        };
+        for (path, file) in recorded.model.nested_templates() {
+            let Some(stack) = own.physical_ids.get(path) else { continue };
+            let shown = if_allowed(self.cx.cloud.stacks.template(stack).await)?;
+            if shown.is_some_and(|shown| {
+                !masked::is_template_shown_as(file.text.expose(), shown.expose())
+            }) {
+                return Ok(false);
             }
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use hotdrop_plan::Input;
+use hotdrop_plan::{Input, masked};
 use hotdrop_protocol::{
     ResourcePath, Secret,
     command::PlanRequest,
@@ -26,6 +26,8 @@ pub struct Sources<'a> {
     pub planned: Option<&'a PlanRequest>,
     /// For a release that is read from a stack: where its nested stacks are.
     pub deployed: Option<&'a BTreeMap<ResourcePath, String>>,
+    /// That stack still has the very templates and files of `base`.
+    pub is_as_base: bool,
 }
 
 enum Found {
@@ -100,6 +102,7 @@ async fn read(cx: &Context<'_>, input: Input, sources: Sources<'_>) -> Result<Fo
         Input::StackOutput { stack, output } => {
             let found = if_allowed(cloud.stacks.describe(&stack).await)?.flatten();
             let value = found.and_then(|mut found| found.outputs.remove(&output));
+            let value = value.filter(|value| !masked::may_be_masked(value));
             Found::StackOutput(format!("{stack}/{output}"), value.map(Secret::from))
         }
         Input::Image(uri) => {
@@ -109,8 +112,19 @@ async fn read(cx: &Context<'_>, input: Input, sources: Sources<'_>) -> Result<Fo
         Input::Object(object) => {
             Found::Object(object.to_string(), read_object(cx, &object, sources).await?)
         }
+        // CloudFormation's role may read what the deployer will not read for an uploader.
+        Input::File(object) if files::check_reach(cx, &object).is_err() => {
+            Found::Object(object.to_string(), None)
+        }
+        Input::File(object) => {
+            Found::Object(object.to_string(), read_object(cx, &object, sources).await?)
+        }
         Input::Template { url, stack } => {
             let file = read_template(cx, &url, &stack, sources).await?;
+            Found::Template(url, file)
+        }
+        Input::Snippet(url) => {
+            let file = read_if_in_reach(cx, &url, sources).await?;
             Found::Template(url, file)
         }
     })
@@ -139,24 +153,57 @@ pub fn planned_upload(request: &PlanRequest, object: &ObjectRef) -> Option<Artif
     Some(Artifact { object: object.clone(), etag: String::new(), sha256 })
 }
 
+fn earlier_text(url: &str, sources: Sources<'_>) -> Option<TemplateFile> {
+    sources.base?.release.inputs.templates.get(url)?.clone()
+}
+
 async fn read_template(
     cx: &Context<'_>,
     url: &str,
     path: &str,
     sources: Sources<'_>,
 ) -> Result<Option<TemplateFile>> {
-    let earlier = sources.base.and_then(|base| base.release.inputs.templates.get(url)?.clone());
-    // A state machine's definition is read as a template too, but lies only in S3.
-    let is_stack = |deployed: &&BTreeMap<_, String>| {
-        deployed.get(path).is_none_or(|id| id.contains(":stack/"))
+    let earlier = earlier_text(url, sources);
+    let stack = match sources.deployed.map(|deployed| deployed.get(path)) {
+        Some(Some(stack)) if stack.contains(":stack/") => stack,
+        Some(None) => return Ok(earlier),
+        // A state machine's definition is read as a template too, but lies only in S3.
+        _ => return read_text(cx, url, sources).await,
     };
-    if let Some(deployed) = sources.deployed.filter(is_stack) {
-        // `GetTemplate` loses characters, so a copy of our own is the better source.
-        let Some(stack) = deployed.get(path).filter(|_| earlier.is_none()) else {
-            return Ok(earlier);
-        };
-        let text = if_allowed(cx.cloud.stacks.template(stack).await)?;
-        return Ok(text.map(|text| TemplateFile { name: format!("the template of {path}"), text }));
+    if sources.is_as_base && earlier.is_some() {
+        return Ok(earlier);
+    }
+    let Some(shown) = if_allowed(cx.cloud.stacks.template(stack).await)? else {
+        return Ok(earlier);
+    };
+    // `GetTemplate` loses characters, so a file that it shows in this way is the better source.
+    let uploaded = read_if_in_reach(cx, url, sources).await?;
+    let mut candidates = earlier.into_iter().chain(uploaded);
+    let real =
+        candidates.find(|file| masked::is_template_shown_as(file.text.expose(), shown.expose()));
+    Ok(real.or(Some(TemplateFile { name: format!("{}{path}", masked::TEMPLATE_OF), text: shown })))
+}
+
+/// `None` for what the deployer will not or cannot take, which is then left to CloudFormation.
+async fn read_if_in_reach(
+    cx: &Context<'_>,
+    url: &str,
+    sources: Sources<'_>,
+) -> Result<Option<TemplateFile>> {
+    match read_text(cx, url, sources).await {
+        Err(Error::Refused(_)) => Ok(None),
+        read => read,
+    }
+}
+
+async fn read_text(
+    cx: &Context<'_>,
+    url: &str,
+    sources: Sources<'_>,
+) -> Result<Option<TemplateFile>> {
+    let earlier = earlier_text(url, sources);
+    if sources.is_as_base && earlier.is_some() {
+        return Ok(earlier);
     }
     let Some(object) = files::parse_url(url) else { return Ok(None) };
     files::check_reach(cx, &object)?;

@@ -90,12 +90,63 @@ impl Pass<'_> {
             let reread =
                 slot.named.as_ref().and_then(|named| content(&base.release.inputs, named)).as_ref()
                     != Some(&now);
-            if reread && before.is_some_and(|before| !same_bytes(&before, &now)) {
+            let is_overwritten = match &before {
+                Some(before) => !same_bytes(before, &now),
+                None => {
+                    !release.pins.contains_key(path)
+                        && self.differs_from_unproven(base, path, slot, &now)
+                }
+            };
+            if reread && is_overwritten {
                 let code = if dry_run { as_if_kept(now) } else { self.durable(now).await? };
                 self.pin(&mut release, &loaded, path, code, PinOrigin::Content)?;
+            } else if reread && !dry_run && before.is_some() {
+                self.renew_pin(&mut release, path, now).await?;
             }
         }
         if release == loaded.release { Ok(loaded) } else { self.evaluate(release) }
+    }
+
+    /// Whether a name whose bytes `base` did not know holds other code than was deployed under it.
+    fn differs_from_unproven(
+        &self,
+        base: &Loaded,
+        path: &str,
+        slot: &CodeSlot,
+        now: &PinnedCode,
+    ) -> bool {
+        let is_named_alike = base
+            .slots
+            .get(path)
+            .is_some_and(|old| old.named == slot.named && old.identity == slot.identity);
+        let hash = match now {
+            PinnedCode::Object(artifact) => &artifact.sha256,
+            PinnedCode::Image(uri) => uri.rsplit(':').next().unwrap_or_default(),
+        };
+        is_named_alike
+            && self.state.record.code_hashes.get(path).is_some_and(|deployed| deployed != hash)
+    }
+
+    /// Gives a pin whose object has been deleted another with the same bytes.
+    pub async fn renew_pin(
+        &self,
+        release: &mut Release,
+        path: &str,
+        code: PinnedCode,
+    ) -> Result<()> {
+        if let Some(pin) = release.pins.get_mut(path)
+            && !self.is_still_there(&pin.code).await?
+        {
+            pin.code = self.durable(code).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn is_still_there(&self, code: &PinnedCode) -> Result<bool> {
+        match code {
+            PinnedCode::Object(artifact) => files::is_intact(self.cx, artifact).await,
+            PinnedCode::Image(_) => Ok(true),
+        }
     }
 
     pub async fn pin_users_of(
@@ -126,22 +177,8 @@ impl Pass<'_> {
             }
             durable => return Ok(durable),
         };
-        let kept = files::kept(self.cx, &artifact.sha256);
-        self.cx.cloud.objects.copy_if_absent(&artifact.object, &kept, self.cx.target).await?;
-        let copy = files::identify(self.cx, &kept, Some(&artifact)).await?;
-        copy.map(PinnedCode::Object).ok_or_else(|| files::missing(&kept))
-    }
-
-    /// Whether the function runs this code now. A layer's version cannot change.
-    pub async fn runs(&self, release: &Loaded, path: &str, sha256: &str) -> Result<bool> {
-        if release.slots.get(path).is_some_and(|slot| slot.is_layer) {
-            return Ok(true);
-        }
-        let Some(name) = PhysicalIds::new(&self.state.record, release).live(path) else {
-            return Ok(true);
-        };
-        let function = self.cx.cloud.functions.get(name, None).await?;
-        Ok(function.is_some_and(|function| function.code_sha256 == sha256))
+        let copy = files::keep(self.cx, &artifact, &files::kept(self.cx, &artifact.sha256)).await?;
+        copy.map(PinnedCode::Object).ok_or_else(|| files::missing(&artifact.object))
     }
 
     /// A kept release, with its code pinned wherever the name that it used has lost those bytes.
@@ -230,6 +267,10 @@ impl Pass<'_> {
             }
             if files::is_intact(self.cx, artifact).await? {
                 return Ok(Some(PinnedCode::Object(artifact.clone())));
+            }
+            let kept = files::kept(self.cx, &artifact.sha256);
+            if let Some(copy) = files::keep(self.cx, artifact, &kept).await? {
+                return Ok(Some(PinnedCode::Object(copy)));
             }
         }
         let saved = self.state.record.saved_code.iter().find(|saved| match &artifact {

@@ -9,13 +9,14 @@ use hotdrop_protocol::{
     report::Failure,
 };
 
-use super::{is_code_only, parts};
+use super::{MASK, is_code_only, parts};
 use crate::{
     Error, Result,
     drops::{Applied, Draft, Drop, Package},
     error::if_allowed,
     pass::Pass,
     releases::{Loaded, content, files, same_bytes},
+    swap::update::variables_of,
 };
 
 fn drafted(release: Loaded) -> Applied {
@@ -94,7 +95,7 @@ impl Pass<'_> {
             );
             return Err(Error::refused("code_only", message));
         }
-        let definition = self.parse_definition(file)?;
+        let definition = self.with_live_values(self.parse_definition(file)?, file).await?;
         let slot = self.slot_of(&definition)?;
         let current = base.and_then(|base| Some(&base.release.function.as_ref()?.code));
         let code = match (definition.named_code(), current) {
@@ -141,7 +142,33 @@ impl Pass<'_> {
         self.with_code(base, &definition, code, false).await.map(drafted)
     }
 
-    /// Keeps the code that is there if it has the same bytes and still runs, so that nothing changes.
+    /// `import` and `status` show each variable as stars, which stand for the value that it has.
+    async fn with_live_values(
+        &self,
+        mut definition: Definition,
+        file: &TemplateFile,
+    ) -> Result<Definition> {
+        let variables = definition.environment.variables.iter_mut();
+        let masked: Vec<_> = variables.filter(|(_, value)| value.expose() == MASK).collect();
+        if masked.is_empty() {
+            return Ok(definition);
+        }
+        let function = self.cx.cloud.functions.get(self.cx.target.name(), None).await?;
+        let live = function.as_ref().and_then(variables_of);
+        self.cx.learn_secrets(live.into_iter().flat_map(|live| live.values()));
+        for (name, value) in masked {
+            *value = live.and_then(|live| live.get(name)).cloned().ok_or_else(|| {
+                let message = format!(
+                    "{}: the variable {name:?} is `{MASK}`, and the function has no value of that name to keep; give the real one",
+                    file.name
+                );
+                Error::refused("invalid_definition", message)
+            })?;
+        }
+        Ok(definition)
+    }
+
+    /// Keeps the code that is there if it has the same bytes and still exists, so that nothing changes.
     async fn with_code(
         &self,
         base: Option<&Loaded>,
@@ -154,10 +181,9 @@ impl Pass<'_> {
                 Error::refused("hash_mismatch", error.to_string())
             };
             definition.verify_code(&artifact.sha256).map_err(mismatch)?;
-            if let Some((base, current)) =
-                base.and_then(|base| Some((base, &base.release.function.as_ref()?.code)))
+            if let Some(current) = base.and_then(|base| Some(&base.release.function.as_ref()?.code))
                 && same_bytes(current, &code)
-                && self.runs(base, FUNCTION, &artifact.sha256).await?
+                && self.is_still_there(current).await?
             {
                 code = current.clone();
             }

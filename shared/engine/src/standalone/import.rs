@@ -139,19 +139,7 @@ impl Pass<'_> {
         if let Some(image) = &live.image {
             return Ok(PinnedCode::Image(image.clone()));
         }
-        let kept = files::kept(self.cx, &live.code_sha256);
-        match (&live.referenced_object, &live.code_url) {
-            (Some(object), _) => {
-                self.cx.cloud.objects.copy_if_absent(object, &kept, self.cx.target).await?
-            }
-            (None, Some(url)) => {
-                self.cx.cloud.objects.save_download(url.expose(), &kept.bucket, &kept.key).await?
-            }
-            (None, None) => {}
-        }
-        let copy = files::identify(self.cx, &kept, None)
-            .await?
-            .filter(|copy| copy.sha256 == live.code_sha256);
+        let copy = files::keep_running(self.cx, live).await?;
         copy.map(PinnedCode::Object).ok_or_else(|| {
             Error::refused("unreadable_function", "the function's code cannot be saved for a rollback; try again when it is not being updated")
         })

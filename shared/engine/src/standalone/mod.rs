@@ -17,6 +17,9 @@ use hotdrop_protocol::{
 pub use self::outputs::outputs;
 use crate::{Error, Result, pass::Pass, releases::Loaded};
 
+/// What is shown for the value of a variable.
+const MASK: &str = "****";
+
 fn parts(release: &Release) -> Result<(&Standalone, Definition)> {
     let standalone =
         release.function.as_ref().ok_or(Error::Inconsistent("the release is no function's"))?;
@@ -50,7 +53,7 @@ pub fn masked_definition(release: &Release) -> Option<serde_json::Value> {
     variables
         .into_iter()
         .flat_map(|variables| variables.values_mut())
-        .for_each(|value| *value = "****".into());
+        .for_each(|value| *value = MASK.into());
     Some(definition)
 }
 

@@ -174,7 +174,9 @@ impl Pass<'_> {
             report.warnings.push(Warning { code: "serves_at_once".to_owned(), message });
         }
         self.warn_of_deprecation(&mut report, new);
-        Ok(Plan { report, swap })
+        let mut plan = Plan { report, swap };
+        self.add_restoration(&mut plan, new).await?;
+        Ok(plan)
     }
 
     pub async fn choose_steps(&mut self) -> Result<Next> {

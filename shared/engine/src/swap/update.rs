@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use hotdrop_cloud::functions::Function;
 use hotdrop_plan::{FunctionChange, LayerRef, Variable};
-use hotdrop_protocol::function::{Code, CodeSource, Setting};
+use hotdrop_protocol::{
+    Secret,
+    function::{Code, CodeSource, Setting},
+};
 use hotdrop_store::swap::Update;
 
 /// The storage mode in which Lambda keeps no copy of the code.
@@ -62,7 +65,7 @@ pub fn lacking(mut update: Update, live: &Function) -> Update {
 }
 
 fn environment(variables: &BTreeMap<String, Variable>, live: &Function) -> Option<Setting> {
-    let Setting::Environment(current) = live.setting(ENVIRONMENT)? else { return None };
+    let current = variables_of(live)?;
     let value = |(name, variable): (&String, &Variable)| {
         let value = match variable {
             Variable::Set(value) => value,
@@ -71,6 +74,14 @@ fn environment(variables: &BTreeMap<String, Variable>, live: &Function) -> Optio
         Some((name.clone(), value.clone()))
     };
     variables.iter().map(value).collect::<Option<_>>().map(Setting::Environment)
+}
+
+/// `None` if Lambda could not decrypt them.
+pub fn variables_of(function: &Function) -> Option<&BTreeMap<String, Secret>> {
+    match function.setting(ENVIRONMENT)? {
+        Setting::Environment(variables) => Some(variables),
+        _ => None,
+    }
 }
 
 pub fn runs(code: &Code, live: &Function) -> bool {
@@ -118,6 +129,13 @@ pub fn frozen(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
     settings
         .iter()
         .filter(|setting| !setting.has_own_call() && !matches!(setting, Setting::Description(_)))
+}
+
+/// Whether callers could tell two versions of a function apart only by their numbers.
+pub fn same_content(one: &Function, other: &Function) -> bool {
+    (&one.code_sha256, &one.architecture, &one.role)
+        == (&other.code_sha256, &other.architecture, &other.role)
+        && frozen(&one.settings).eq(frozen(&other.settings))
 }
 
 pub fn runtime(settings: &[Setting]) -> Option<String> {

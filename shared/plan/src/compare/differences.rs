@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use hotdrop_evaluate::{Properties, Reference, Resource, Value};
 
-use super::Sides;
+use super::{Sides, draft::differ_for_certain};
 use crate::{
+    locations::files_of,
     path,
     resources::{comparable, kind_of, version},
 };
@@ -83,6 +84,14 @@ impl<'a> Modified<'a> {
         self.old.resource_type != self.new.resource_type || kind_of(self.new).replaces(self)
     }
 
+    /// [`Self::is_replaced`], and not only because a name is written in other words.
+    pub fn is_replaced_for_certain(&self) -> bool {
+        let mut names = self.properties.iter().filter(|name| name.ends_with("Name"));
+        self.old.resource_type != self.new.resource_type
+            || (self.is_replaced()
+                && names.any(|name| differ_for_certain(self.before(name), self.after(name))))
+    }
+
     fn alters(&self, reference: &Reference) -> bool {
         let attribute = reference.attribute.as_deref();
         self.is_replaced() || attribute.is_some_and(|name| kind_of(self.new).alters(self, name))
@@ -120,7 +129,9 @@ impl<'a> Differences<'a> {
         }
         let mut modified = pairs
             .iter()
-            .filter(|pair| !pair.is_plainly_unchanged(&new_paths))
+            .filter(|pair| {
+                !pair.is_plainly_unchanged(&new_paths) || !pair.overwritten_files(sides).is_empty()
+            })
             .map(|pair| (pair.path, pair.compare(sides, &new_paths)))
             .filter(|(_, change)| change.differs())
             .collect();
@@ -166,11 +177,25 @@ impl<'a> Pair<'a> {
             && !awaited.iter().filter_map(Value::as_str).any(is_renamed)
     }
 
+    /// The properties that name a file with other bytes than before. Where the old release has no
+    /// entry for the file, nothing is known to have changed.
+    fn overwritten_files(&self, sides: Sides<'_>) -> Vec<String> {
+        let overwritten = files_of(self.new).into_iter().filter(|file| {
+            let [before, after] = [sides.old, sides.new].map(|model| {
+                let entry = model.recorded.objects.get(&file.object.to_string());
+                entry.map(|found| found.as_ref().map(|found| &found.sha256))
+            });
+            matches!((before, after), (Some(before), Some(after @ Some(_))) if before != after)
+        });
+        overwritten.map(|file| file.property().to_owned()).collect()
+    }
+
     fn compare(&self, sides: Sides<'_>, new_paths: &NewPaths<'_>) -> Modified<'a> {
         let Self { path, old_path, old, new } = *self;
         let (before, after) = (comparable(old), comparable(new));
         let mut properties = differing_keys(&before, &after);
         properties.retain(|property| !kind_of(new).is_inert(path, property, sides));
+        properties.extend(self.overwritten_files(sides));
 
         let old_attributes = comparable_attributes(old, path::stack_of(path), new_paths);
         let mut attributes =

@@ -233,7 +233,7 @@ fn has_doubtful_generation(change: &Modified<'_>) -> bool {
 }
 
 /// Whether some part that both sides know is not the same.
-fn differ_for_certain(before: &Value, after: &Value) -> bool {
+pub(super) fn differ_for_certain(before: &Value, after: &Value) -> bool {
     match (before, after) {
         (Value::Map(before), Value::Map(after)) => before.keys().chain(after.keys()).any(|key| {
             let [before, after] = [before, after].map(|map| map.get(key).unwrap_or(&Value::Absent));

@@ -3,6 +3,7 @@
 mod details;
 mod differences;
 mod draft;
+mod partial;
 mod stack_policy;
 mod stacks;
 mod warnings;
@@ -14,6 +15,7 @@ use hotdrop_protocol::{
     plan::{Action, Change, Location, PlanReport, Route},
     report::Failure,
 };
+pub use partial::partial_swap;
 
 use crate::{Facts, Model, Outcome, Reason, Swap, path};
 

@@ -5,13 +5,13 @@ use hotdrop_protocol::plan::{Action, Change};
 use hotdrop_template::{Node, Position};
 
 use super::{Differences, Sides, blocked, change, details::Details};
-use crate::{Model, Reason, model::LoadedStack, path, references};
+use crate::{Model, Reason, locations, model::LoadedStack, path, references};
 
 pub fn changes(sides: Sides<'_>, differences: &Differences<'_>) -> Vec<Change> {
     let mut changes = Vec::from_iter(tags(sides, differences));
     for (path, new) in &sides.new.effective.stacks {
         if let Some(old) = sides.old.effective.stacks.get(path) {
-            changes.extend(macros(old, new));
+            changes.extend(macros(old, new).or_else(|| snippets(sides, new)));
             changes.extend(rules(old, new));
             changes.extend(outputs(old, new, differences));
         }
@@ -57,6 +57,23 @@ fn macros(old: &LoadedStack, new: &LoadedStack) -> Option<Change> {
             format!("only CloudFormation knows what the macro `{}` makes of this", found.name);
         blocked(change, Reason::UnknownMacro, message)
     })
+}
+
+/// An included file that holds other text than before, or may.
+fn snippets(sides: Sides<'_>, new: &LoadedStack) -> Option<Change> {
+    let overwritten = new.includes.iter().find(|include| {
+        let Some(url) = locations::snippet_url(include) else { return false };
+        let [before, after] = [sides.old, sides.new].map(|model| {
+            model.recorded.templates.get(&url).map(|file| file.as_ref().map(|file| &file.text))
+        });
+        match (before, after) {
+            (Some(before), Some(after @ Some(_))) => before != after,
+            (None, Some(Some(_))) => !locations::is_content_addressed(&url),
+            _ => false,
+        }
+    })?;
+    let change = stack_change(new, "Transform", Some(overwritten.written.at));
+    Some(blocked(change, Reason::UnknownMacro, "the file that `AWS::Include` names has changed"))
 }
 
 fn rules(old: &LoadedStack, new: &LoadedStack) -> Option<Change> {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use hotdrop_evaluate::{Function, Symbol, Value};
+use hotdrop_evaluate::{Function, INCLUDE, Symbol, Value};
 use hotdrop_protocol::plan::{Route, Warning};
 
 use super::{Differences, Modified, Sides};
 use crate::{
-    Input, WarningCode,
+    Input, Model, WarningCode,
     model::{Tree, property},
     resources::{ALIAS, FUNCTION, code_of, named_code},
 };
@@ -36,7 +36,7 @@ pub fn collect(
             format!("{what} cannot be read, and is taken as unchanged until the next settle")
         };
         warnings.extend(
-            unreadable(tree)
+            unreadable(sides.new)
                 .into_iter()
                 .map(|what| warning(WarningCode::TakenAsUnchanged, message(what))),
         );
@@ -104,10 +104,14 @@ fn overwritten_artifacts(sides: Sides<'_>, differences: &Differences<'_>) -> Vec
 }
 
 /// What CloudFormation reads anew at each update, and the planner could not.
-fn unreadable(tree: &Tree) -> BTreeSet<String> {
+fn unreadable(model: &Model) -> BTreeSet<String> {
+    let tree = &model.effective;
     let mut found: BTreeSet<_> =
         tree.unread.iter().map(|stack| format!("the template of `{stack}`")).collect();
-    let macros = tree.stacks.values().flat_map(|stack| &stack.unknown_macros);
+    let macros = tree.stacks.values().flat_map(|stack| {
+        let has_snippets = model.has_snippets_of(stack);
+        stack.unknown_macros.iter().filter(move |found| !(has_snippets && found.name == INCLUDE))
+    });
     found.extend(macros.map(|found| format!("the result of the macro `{}`", found.name)));
     let is_unread = |part: &Value| {
         matches!(part.as_symbol(), Some(Symbol::Call(Function::Ssm | Function::GetStackOutput, _)))

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Model;
+use super::{LoadedStack, Model};
 use crate::{
     Facts, Input, Outcome,
+    locations::snippet_url,
     resolver::Resolver,
     resources::{code_of, named_code},
 };
@@ -35,6 +36,15 @@ impl Model {
         resolver.outcome(inputs.into_iter().collect())
     }
 
+    /// Whether a stack includes files, and the release has recorded the text of each.
+    pub(crate) fn has_snippets_of(&self, stack: &LoadedStack) -> bool {
+        let mut urls = stack.includes.iter().map(snippet_url);
+        !stack.includes.is_empty()
+            && urls.all(|url| {
+                url.is_some_and(|url| matches!(self.recorded.templates.get(&url), Some(Some(_))))
+            })
+    }
+
     /// Whether the release has recorded this input, be it as unavailable.
     pub fn has_entry(&self, input: &Input) -> bool {
         match input {
@@ -42,9 +52,13 @@ impl Model {
             Input::StackOutput { stack, output } => {
                 self.recorded.stack_outputs.contains_key(&format!("{stack}/{output}"))
             }
-            Input::Object(object) => self.recorded.objects.contains_key(&object.to_string()),
+            Input::Object(object) | Input::File(object) => {
+                self.recorded.objects.contains_key(&object.to_string())
+            }
             Input::Image(uri) => self.recorded.images.contains_key(uri),
-            Input::Template { url, .. } => self.recorded.templates.contains_key(url),
+            Input::Template { url, .. } | Input::Snippet(url) => {
+                self.recorded.templates.contains_key(url)
+            }
         }
     }
 }

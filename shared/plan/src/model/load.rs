@@ -16,7 +16,12 @@ use super::{
     nested_outputs::{NestedOutputs, nested_stacks_in_order},
     property,
 };
-use crate::{Input, PlanError, path, resources::state_machine::definition};
+use crate::{
+    Input, PlanError,
+    locations::{files_of, snippet_url},
+    path,
+    resources::state_machine::definition,
+};
 
 const MAX_NESTING: usize = 16;
 const MAX_STACKS: usize = 500;
@@ -149,6 +154,7 @@ impl<'a> Loader<'a> {
             mut outputs,
             parameters,
             unknown_macros,
+            includes,
             wanted,
             undecided_rules,
             ..
@@ -158,6 +164,8 @@ impl<'a> Loader<'a> {
             Wanted::Ssm(name) => Input::Ssm(name),
             Wanted::StackOutput { stack, output } => Input::StackOutput { stack, output },
         }));
+
+        pass.tree.wanted.extend(includes.iter().filter_map(snippet_url).map(Input::Snippet));
 
         resources.retain(|_, resource| resource.enabled != Enabled::No);
         for resource in resources.values_mut() {
@@ -174,7 +182,8 @@ impl<'a> Loader<'a> {
             pass.outputs.substitute_in(&mut resource);
             let path = context.path_of(&logical_id);
             let file = definition::attach_file(&path, &mut resource, &self.release.inputs);
-            pass.tree.wanted.extend(file);
+            let others = files_of(&resource).into_iter().map(|file| Input::File(file.object));
+            pass.tree.wanted.extend(file.into_iter().chain(others));
             pass.tree.resources.insert(path, resource);
         }
 
@@ -195,6 +204,7 @@ impl<'a> Loader<'a> {
             parameters,
             outputs,
             unknown_macros,
+            includes,
             undecided_rules,
         };
         pass.tree.stacks.insert(stack.context.path.clone(), stack);

@@ -13,15 +13,15 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use hotdrop_evaluate::{Context, Place, Value};
 use hotdrop_protocol::{
     ResourcePath, Secret,
-    release::{Artifact, Inputs, ObjectRef, Pin, PinnedCode, Release},
+    release::{Artifact, Inputs, ObjectRef, Pin, PinnedCode, Release, TemplateFile},
 };
 pub(crate) use load::{Loader, parse};
 pub(crate) use local::{LocalFiles, local_path};
 pub use parameters::{ParameterDeclaration, declared_parameters};
 pub use slots::CodeSlot;
-pub(crate) use tree::{LoadedStack, Tree, property};
+pub(crate) use tree::{LoadedStack, Tree, declared_id, property};
 
-use crate::{Environment, PlanError, pins, resources};
+use crate::{Environment, PlanError, masked, pins, resources};
 
 /// A release's templates, nested ones included, evaluated with and without its pins.
 #[derive(Clone)]
@@ -35,6 +35,8 @@ pub struct Model {
     pub(crate) recorded: Inputs,
     pub(crate) tags: BTreeMap<String, String>,
     pub(crate) place: Place,
+    /// Some of its text came from CloudFormation, and has a `?` that may stand for other text.
+    pub(crate) may_be_masked: bool,
     /// Empty offline.
     pub(crate) provider_service_token: String,
 }
@@ -79,6 +81,7 @@ impl Model {
         };
         edits.verify(&effective)?;
         Ok(Self {
+            may_be_masked: masked::is_in(release),
             effective,
             unpinned,
             written_pins: edits.written,
@@ -94,6 +97,12 @@ impl Model {
     pub fn resource_types(&self) -> BTreeMap<ResourcePath, String> {
         let resources = self.effective.resources.iter();
         resources.map(|(path, resource)| (path.clone(), resource.resource_type.clone())).collect()
+    }
+
+    /// The nested stacks whose templates are at hand, with those.
+    pub fn nested_templates(&self) -> impl Iterator<Item = (&ResourcePath, &TemplateFile)> {
+        let nested = self.unpinned.stacks.iter().filter(|(path, _)| !path.is_empty());
+        nested.map(|(path, stack)| (path, &*stack.file))
     }
 
     /// For each resource whose deployed logical id SAM ends with ten hex digits: what precedes them.

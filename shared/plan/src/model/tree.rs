@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use hotdrop_evaluate::{Context, Macro, Output, Parameter, Resource, Value};
+use hotdrop_evaluate::{Context, Include, Macro, Output, Parameter, Resource, Value};
 use hotdrop_protocol::{ResourcePath, plan::Location, release::TemplateFile};
 use hotdrop_template::{Node, Position};
 use indexmap::IndexMap;
@@ -40,6 +40,7 @@ pub struct LoadedStack {
     /// All but those that a condition switches off.
     pub outputs: IndexMap<String, Output>,
     pub unknown_macros: Vec<Macro>,
+    pub includes: Vec<Include>,
     pub undecided_rules: Vec<String>,
 }
 
@@ -57,6 +58,11 @@ impl LoadedStack {
 
 pub fn property<'a>(resource: &'a Resource, name: &str) -> &'a Value {
     resource.properties.get(name).unwrap_or(&Value::Absent)
+}
+
+/// What SAM adds to a function is declared by that function.
+pub fn declared_id<'a>(path: &'a str, resource: &'a Resource) -> &'a str {
+    resource.sam.as_ref().map_or(path::logical_id(path), |sam| &sam.logical_id)
 }
 
 impl Tree {
@@ -88,6 +94,12 @@ impl Tree {
     /// A macro that may rewrite the resource at `path`, or what its stack is given.
     pub fn macro_over(&self, path: &str) -> Option<&Macro> {
         path::stacks_above(path).find_map(|stack| self.stacks.get(stack)?.unknown_macros.first())
+    }
+
+    /// The entry in `Resources` that the resource at `path` comes from, unless a loop writes it.
+    pub fn declaration(&self, path: &str) -> Option<&Node> {
+        let logical_id = declared_id(path, self.resources.get(path)?);
+        self.stacks.get(path::stack_of(path))?.node.get_path(&["Resources", logical_id])
     }
 
     pub fn is_in_unread_stack(&self, path: &str) -> bool {

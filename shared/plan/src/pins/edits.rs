@@ -9,10 +9,13 @@ use hotdrop_protocol::{
 };
 use hotdrop_template::Node;
 
-use super::{content, names, stands_in, versions_running, write};
+use super::{
+    content, names, stands_in, versions_running,
+    write::{self, Named, Source},
+};
 use crate::{
     Input, PlanError, digest,
-    model::Tree,
+    model::{Tree, declared_id},
     path,
     resources::{LAYER, code_of, function::code::by_digest, named_code},
 };
@@ -52,7 +55,12 @@ impl Edits {
             if !stands_in(pin, resource) || is_redundant(pin, resource, &release.inputs) {
                 continue;
             }
-            write::code(templates.declaration(path, resource)?, resource, pin);
+            // Lambda cannot refer to an object in the drop bucket; it has to copy it.
+            let source = Source {
+                code: Named::from(&pin.code),
+                keeps_storage_mode: pin.origin == PinOrigin::Content,
+            };
+            write::code(templates.declaration(path, resource)?, resource, source);
             add_renewals(&mut renewals, tree, path, pin);
             edits.written.insert(path.clone(), pin.clone());
         }
@@ -112,8 +120,7 @@ impl<'a> Templates<'a> {
         if let Some(loaded) = tree.stacks.get(stack).filter(|_| !self.edited.contains_key(stack)) {
             self.edited.insert(stack, loaded.without_loops()?);
         }
-        let logical_id =
-            resource.sam.as_ref().map_or(path::logical_id(path), |sam| &sam.logical_id);
+        let logical_id = declared_id(path, resource);
         let template = self.edited.get_mut(stack);
         let declaration =
             template.and_then(|template| template.get_path_mut(&["Resources", logical_id]));

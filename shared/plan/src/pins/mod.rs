@@ -1,7 +1,7 @@
 //! Pins: code that stands in for what a template names.
 
 mod edits;
-mod write;
+pub(crate) mod write;
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,6 @@ use hotdrop_protocol::{
     ResourcePath,
     release::{Pin, PinOrigin, PinnedCode, Release},
 };
-pub(crate) use write::set_property;
 
 use crate::{
     Environment, Input, Model, PlanError, digest,

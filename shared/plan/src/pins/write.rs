@@ -1,9 +1,9 @@
-//! The edits that a pin makes to a template's tree.
+//! The edits that a pin or a seal makes to a template's tree.
 
 use std::collections::BTreeMap;
 
 use hotdrop_evaluate::Resource;
-use hotdrop_protocol::release::{ObjectRef, Pin, PinOrigin, PinnedCode};
+use hotdrop_protocol::release::{ObjectRef, PinnedCode};
 use hotdrop_template::{Kind, Map, Node};
 
 use crate::{
@@ -11,30 +11,62 @@ use crate::{
     resources::{LAYER, code_of},
 };
 
-/// Makes a function or layer name the pinned code.
-pub fn code(declaration: &mut Node, resource: &Resource, pin: &Pin) {
+#[derive(Clone, Copy)]
+pub enum Named<'a> {
+    Object(&'a ObjectRef),
+    Image(&'a str),
+}
+
+impl<'a> From<&'a PinnedCode> for Named<'a> {
+    fn from(code: &'a PinnedCode) -> Self {
+        match code {
+            PinnedCode::Object(artifact) => Self::Object(&artifact.object),
+            PinnedCode::Image(uri) => Self::Image(uri),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub code: Named<'a>,
+    pub keeps_storage_mode: bool,
+}
+
+/// Makes a function or layer name this code.
+pub fn code(declaration: &mut Node, resource: &Resource, source: Source<'_>) {
     let is_layer = resource.resource_type == LAYER;
-    edit_properties(declaration, &mut |properties| match (&pin.code, resource.sam.is_some()) {
-        (PinnedCode::Image(uri), true) => set(properties, "ImageUri", Node::string(uri)),
-        (PinnedCode::Object(artifact), true) => {
+    edit_properties(declaration, &mut |properties| match (source.code, resource.sam.is_some()) {
+        (Named::Image(uri), true) => set(properties, "ImageUri", Node::string(uri)),
+        (Named::Object(object), true) => {
             let mode = code_of(resource).and_then(|code| code.get("S3ObjectStorageMode")?.as_str());
             let mode = mode
-                .filter(|_| keeps_storage_mode(pin))
+                .filter(|_| source.keeps_storage_mode)
                 .map(|mode| ("StorageMode", Node::string(mode)));
-            let location = location(&artifact.object, ["Bucket", "Key", "Version"]);
+            let location = location(object, ["Bucket", "Key", "Version"]);
             let location = Node::map(location.into_iter().chain(mode));
             properties.shift_remove("InlineCode");
             set(properties, if is_layer { "ContentUri" } else { "CodeUri" }, location);
         }
         (_, false) => {
             let code = properties.get_or_add(if is_layer { "Content" } else { "Code" });
-            edit_map(code, &mut |members| replace_source(members, pin));
+            edit_map(code, &mut |members| replace_source(members, source));
         }
     });
 }
 
-pub fn set_property(declaration: &mut Node, name: &str, text: &str) {
-    edit_properties(declaration, &mut |properties| set(properties, name, Node::string(text)));
+/// `keys` lead from `Properties` down to the value.
+pub fn set_property(declaration: &mut Node, keys: &[&str], value: &Node) {
+    edit_properties(declaration, &mut |properties| set_below(properties, keys, value));
+}
+
+fn set_below(entries: &mut Map, keys: &[&str], value: &Node) {
+    match keys {
+        [] => {}
+        [last] => set(entries, last, value.clone()),
+        [first, rest @ ..] => {
+            edit_map(entries.get_or_add(first), &mut |inner| set_below(inner, rest, value));
+        }
+    }
 }
 
 /// Updates a Version's `CodeSha256`, if it has one.
@@ -80,22 +112,14 @@ fn rename_dependencies(dependencies: &mut Node, new_ids: &BTreeMap<String, Strin
     }
 }
 
-/// Lambda cannot refer to an object in the drop bucket; it has to copy it.
-fn keeps_storage_mode(pin: &Pin) -> bool {
-    pin.origin == PinOrigin::Content
-}
-
-fn replace_source(members: &mut Map, pin: &Pin) {
-    let keeps_mode = keeps_storage_mode(pin);
+fn replace_source(members: &mut Map, source: Source<'_>) {
     members.retain(|name, _| {
-        name == "SourceKMSKeyArn" || (keeps_mode && name == "S3ObjectStorageMode")
+        name == "SourceKMSKeyArn" || (source.keeps_storage_mode && name == "S3ObjectStorageMode")
     });
-    match &pin.code {
-        PinnedCode::Image(uri) => set(members, "ImageUri", Node::string(uri)),
-        PinnedCode::Object(artifact) => {
-            for (name, value) in
-                location(&artifact.object, ["S3Bucket", "S3Key", "S3ObjectVersion"])
-            {
+    match source.code {
+        Named::Image(uri) => set(members, "ImageUri", Node::string(uri)),
+        Named::Object(object) => {
+            for (name, value) in location(object, ["S3Bucket", "S3Key", "S3ObjectVersion"]) {
                 set(members, name, value);
             }
         }
@@ -124,7 +148,7 @@ fn edit_properties(declaration: &mut Node, edit: &mut impl FnMut(&mut Map)) {
 }
 
 /// Edits the map that `node` is, in both branches of an `Fn::If`. Anything else gives way to a map.
-fn edit_map(node: &mut Node, edit: &mut impl FnMut(&mut Map)) {
+fn edit_map(node: &mut Node, edit: &mut dyn FnMut(&mut Map)) {
     if let Some([_, branches @ ..]) =
         node.get_mut("Fn::If").and_then(Node::as_list_mut).map(Vec::as_mut_slice)
     {

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use hotdrop_plan::{Facts, Input, Model, render};
+use hotdrop_plan::{Facts, Input, Model};
 use hotdrop_protocol::{plan::Route, release::Release};
 
 use crate::support::*;
@@ -62,7 +62,7 @@ fn the_next_build_of_each_app_is_a_hotswap() {
         assert_eq!(warnings(&plan), ["serves_at_once"]);
         check(&app("a"), &app("a"), "noop");
         check_offline(&app("a"), &app("a"), "noop");
-        assert_eq!(render(&app("b").model(), str::to_owned).root, app("b").template.text.expose());
+        assert_eq!(rendered(&app("b")).root, app("b").template.text.expose());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hotdrop_plan::{Facts, Plan, PlanError, Rendered, VersionRef, carry_pins, pin, render};
+use hotdrop_plan::{Facts, Plan, PlanError, Rendered, VersionRef, carry_pins, pin};
 use hotdrop_protocol::{
     plan::Route,
     release::{PinOrigin, PinnedCode, Release},
@@ -11,17 +11,13 @@ use serde_json::{Value as Json, json};
 
 use crate::{nested::nest, sam::app, support::*};
 
-fn rendered(release: &impl Source) -> Rendered {
-    render(&release.model(), |name| format!("https://state/{name}"))
-}
-
 fn root_of(release: &Release) -> Json {
     serde_json::from_str(&rendered(release).root).unwrap()
 }
 
 /// The release that the stack holds once `release` has settled.
 fn settled(release: &Release) -> Release {
-    let Rendered { root, children } = rendered(release);
+    let Rendered { root, files: children } = rendered(release);
     let mut settled =
         Release { template: file("settled.json", root), pins: BTreeMap::new(), ..release.clone() };
     let children = children
@@ -82,7 +78,7 @@ Outputs:
 #[test]
 fn a_template_with_nothing_written_in_is_sent_byte_for_byte() {
     assert_eq!(rendered(&YAML).root, YAML);
-    assert!(rendered(&nest("a", &function(json!({})))).children.is_empty());
+    assert!(rendered(&nest("a", &function(json!({})))).files.is_empty());
     let anchored = "Resources:\n  A: &queue {Type: 'AWS::SQS::Queue'}\n  B: *queue";
     assert!(rendered(&anchored).root.starts_with("{\"Resources\""));
 }
@@ -255,7 +251,8 @@ fn a_pin_in_a_nested_stack_rewrites_each_template_above_it() {
     let base = nest("middle", &twins).with_child("leaf", &aliased("a.zip", "V1"));
     let new = base.dropped("Child/Twin/Api", "new");
     assert_eq!(hotswap(&base, &new).swap.functions.len(), 1);
-    let Rendered { root, children } = rendered(&new);
+    let Rendered { root, files } = rendered(&new);
+    let children = Vec::from_iter(files);
     assert_eq!(children.len(), 2);
     assert!(children.iter().any(|(name, text)| root.contains(name) && text.contains("\"leaf\"")));
 

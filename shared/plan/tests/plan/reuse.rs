@@ -26,7 +26,9 @@ fn nothing_that_differs_is_taken_from_the_earlier_model() {
         nest("child", &aliased("b.zip", "V2")),
         base,
     ];
-    let seen = |model: Model| (model.code_slots(), model.inputs(), render(&model, str::to_owned));
+    let seen = |model: Model| {
+        (model.code_slots(), model.inputs(), render(&model, &Default::default(), &folder()))
+    };
     for earlier in releases.iter().map(Source::model) {
         for release in &releases {
             for env in [env(), Environment { region: "us-east-1".into(), ..env() }] {

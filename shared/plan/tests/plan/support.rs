@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use hotdrop_plan::{
-    Environment, Facts, FunctionChange, Input, Model, Outcome, Plan, Question, plan,
+    Environment, Facts, Folder, FunctionChange, Input, Model, Outcome, Plan, Question, Rendered,
+    Seals, plan, render,
 };
 use hotdrop_protocol::{
     plan::PlanReport,
@@ -206,7 +207,7 @@ pub fn find(input: Input, release: &mut Release) {
                 .stack_outputs
                 .insert(format!("{stack}/{output}"), Some(format!("{output} of {stack}").into()));
         }
-        Input::Object(named) => {
+        Input::Object(named) | Input::File(named) => {
             let found = exists(&named.key).then(|| artifact(&named.bucket, &named.key, &named.key));
             inputs.objects.insert(named.to_string(), found);
         }
@@ -214,10 +215,19 @@ pub fn find(input: Input, release: &mut Release) {
             let tag = uri.rsplit(':').next().unwrap().to_owned();
             inputs.images.insert(uri, exists(&tag).then(|| format!("sha256:digest-{tag}")));
         }
-        Input::Template { url, .. } => {
+        Input::Template { url, .. } | Input::Snippet(url) => {
             inputs.templates.insert(url, None);
         }
     }
+}
+
+pub fn folder() -> Folder {
+    Folder { bucket: "state".into(), prefix: String::new(), url: "https://state/".into() }
+}
+
+/// What CloudFormation is sent where nothing is sealed.
+pub fn rendered(release: &impl Source) -> Rendered {
+    render(&release.model(), &Seals::new(), &folder()).unwrap()
 }
 
 /// Asks until `work` is ready. Also returns the questions, round by round.

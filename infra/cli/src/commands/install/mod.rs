@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use hotdrop_cloud::{objects::Objects, services::Clock, stacks::ChangeSetRequest};
+use hotdrop_cloud::{objects::Objects, services::Clock};
 use hotdrop_protocol::{handler::PACKAGE_KEY, release::TemplateFile};
 use hotdrop_template::Node;
 use serde_json::json;
@@ -81,7 +81,7 @@ pub async fn install(options: &Install, global: &Global, output: &Output) -> Res
     output.mark_handed_over();
     let parameters = parameters(options, &stack, &package, key)?;
     let request = own.request(false, whole_template()?.to_json(), parameters);
-    let stack = own.deploy(&ChangeSetRequest { tags: stack.tags.clone(), ..request }).await?;
+    let stack = own.deploy(&request).await?;
 
     let allows = allowances(&stack);
     output.result(&json!({"name": stack.name, "outputs": stack.outputs, "allows": allows}), |_| {

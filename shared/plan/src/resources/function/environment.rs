@@ -30,11 +30,14 @@ pub fn changed(change: &Modified<'_>, draft: &mut Draft<'_>) -> Option<BTreeMap<
         let is_unchanged = before.and_then(|before| before.get(&name)) == Some(&value)
             && draft.resolver.check_current(&value).is_ok();
         let variable = if is_unchanged {
-            Some(Variable::Keep { fallback: plain_text(&value).map(Into::into) })
+            let fallback = plain_text(&value).filter(|_| !draft.resolver.model.doubts(&value));
+            Some(Variable::Keep { fallback: fallback.map(Into::into) })
         } else {
             let text = draft.resolver.text(&value);
-            let text = draft.accept(&format!("Environment.Variables.{name}"), text);
-            text.flatten().map(|text| Variable::Set(text.into()))
+            match draft.accept(&format!("Environment.Variables.{name}"), text) {
+                Some(text) => text.map(|text| Variable::Set(text.into())),
+                None => Some(Variable::Keep { fallback: None }),
+            }
         };
         environment.extend(variable.map(|variable| (name, variable)));
     }

@@ -1,7 +1,5 @@
 //! The JSON text that CloudFormation would send to Step Functions.
 
-use std::fmt::Write;
-
 use hotdrop_evaluate::{Resource, Value};
 use hotdrop_protocol::{Secret, release::Inputs};
 use hotdrop_template::Node;
@@ -9,9 +7,9 @@ use serde_json::Value as Json;
 
 use super::TYPES;
 use crate::{
-    Input, Reason,
+    Input, Reason, locations,
     model::property,
-    resolver::{Gap, Resolver, plain_text},
+    resolver::{Gap, Resolver},
     resources::shape,
 };
 
@@ -29,30 +27,25 @@ pub fn is_made_from(property: &str) -> bool {
 /// Puts the text of a definition in S3 beside its location, so that other bytes under the same key
 /// are a change. Returns the input that holds the text.
 pub fn attach_file(path: &str, resource: &mut Resource, recorded: &Inputs) -> Option<Input> {
-    if !TYPES.contains(&resource.resource_type.as_str()) {
-        return None;
-    }
-    let name = LOCATIONS.into_iter().find(|name| resource.properties.contains_key(*name))?;
+    let (name, url) = file_of(resource)?;
     let location = resource.properties.get_mut(name)?;
-    let url = url(location)?;
     if let (Value::Map(members), Some(Some(file))) = (location, recorded.templates.get(&url)) {
         members.insert(CONTENT.to_owned(), Value::from(file.text.expose()).into_secret());
     }
     Some(Input::Template { url, stack: path.to_owned() })
 }
 
-/// Only ever parsed again, never fetched, so the host need not be the bucket's own.
-fn url(location: &Value) -> Option<String> {
-    let part = |name| plain_text(location.get(name)?).map(escaped);
-    let mut url = format!("https://s3.amazonaws.com/{}/{}", part("Bucket")?, part("Key")?);
-    if location.get("Version").is_some() {
-        write!(url, "?versionId={}", part("Version")?).ok()?;
+/// The property that names the definition's file, and the URL under which that is recorded.
+pub fn file_of(resource: &Resource) -> Option<(&'static str, String)> {
+    if !TYPES.contains(&resource.resource_type.as_str()) {
+        return None;
     }
-    Some(url)
+    let name = LOCATIONS.into_iter().find(|name| resource.properties.contains_key(*name))?;
+    Some((name, url(property(resource, name))?))
 }
 
-fn escaped(part: &str) -> String {
-    part.replace('%', "%25").replace('?', "%3F").replace('&', "%26")
+fn url(location: &Value) -> Option<String> {
+    location.as_map().and(locations::url(location))
 }
 
 /// Elsewhere `10` and `"10"` are the same value. In a definition they are not.

@@ -48,6 +48,8 @@ impl Stack {
             logical_id: id.to_owned(),
             resource_type: kind.to_owned(),
             action,
+            replaces_for_certain: action == Action::Replace,
+            differing: None,
             nested: None,
         };
         let mut changes: Vec<ResourceChange> = Vec::new();
@@ -168,7 +170,9 @@ fn requested(request: &ChangeSetRequest, stack: Option<&Stack>) -> Result<Defini
         let value = value.ok_or_else(|| invalid(&format!("{name} has no previous value")))?;
         parameters.insert(name.clone(), value);
     }
-    Definition::new(body.expose(), parameters, request.tags.clone()).map_err(|why| invalid(&why))
+    let tags = request.tags.clone().or_else(|| Some(stack?.definition.tags.clone()));
+    Definition::new(body.expose(), parameters, tags.unwrap_or_default())
+        .map_err(|why| invalid(&why))
 }
 
 fn wrong_set_status(set: &ChangeSet) -> CloudError {

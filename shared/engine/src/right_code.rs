@@ -1,0 +1,124 @@
+//! The code that a function must hold before a version of it is published. Anyone may have edited `$LATEST`.
+
+use std::collections::BTreeMap;
+
+use hotdrop_plan::{FunctionChange, Swap};
+use hotdrop_protocol::{
+    ResourcePath,
+    function::{Code, CodeSource},
+};
+use hotdrop_store::state::SavedCode;
+
+use crate::{
+    Error, Result,
+    pass::Pass,
+    releases::{self, Loaded},
+};
+
+/// What is known of a function's code in a release.
+#[derive(Default)]
+pub struct RightCode {
+    /// Only a source that is known to hold those very bytes.
+    pub source: Option<Code>,
+    pub sha256: Option<String>,
+}
+
+/// The hashes that functions must have already, since their code could not be put back.
+pub type Irreplaceable = BTreeMap<ResourcePath, String>;
+
+impl Pass<'_> {
+    /// `described` is of the live release, or of one with the same code.
+    pub fn right_code(&self, described: &FunctionChange, release: &Loaded) -> RightCode {
+        let code = self.with_saved_code(described.clone(), release).code;
+        let deployed = self.state.record.code_hashes.get(&described.path);
+        RightCode {
+            sha256: code.as_ref().and_then(|code| code.sha256.as_ref()).or(deployed).cloned(),
+            source: code.filter(|code| self.is_proven(code, release)),
+        }
+    }
+
+    fn is_proven(&self, code: &Code, release: &Loaded) -> bool {
+        match &code.source {
+            CodeSource::Object(object) => {
+                let saved = self.state.record.saved_code.iter().map(|saved| &saved.artifact);
+                releases::artifacts(&release.release).chain(saved).any(|one| one.object == *object)
+            }
+            CodeSource::Image(uri) => uri.contains('@'),
+            CodeSource::Inline { .. } => true,
+        }
+    }
+
+    /// Takes the code from our copy, where the artifact could not be vouched for.
+    pub fn with_saved_code(&self, mut change: FunctionChange, release: &Loaded) -> FunctionChange {
+        let identity = release.identity_of(&change.path, None);
+        let mut copies = self.state.record.saved_code.iter();
+        let saved =
+            copies.find(|saved| saved.path == change.path && Some(&saved.identity) == identity);
+        if let (Some(code), Some(saved)) = (&mut change.code, saved)
+            && matches!(code.source, CodeSource::Object(_))
+            && code.sha256.as_ref().is_none_or(|hash| *hash == saved.artifact.sha256)
+        {
+            code.source = CodeSource::Object(saved.artifact.object.clone());
+            code.sha256 = Some(saved.artifact.sha256.clone());
+        }
+        change
+    }
+
+    /// Keeps the copies that an undo needs. A copy of an edit must never pass for the release's code.
+    pub fn keep_saved_code(&mut self, copies: Vec<SavedCode>, live: Option<&Loaded>) {
+        let record = &mut self.state.record;
+        for mut copy in copies {
+            let code = live.and_then(|live| live.slots.get(&copy.path)?.code.as_ref());
+            let hash = code.and_then(|code| code.sha256.as_ref());
+            let hash = hash.or(record.code_hashes.get(&copy.path));
+            if hash.is_some_and(|hash| *hash != copy.artifact.sha256) {
+                copy.identity.clear();
+            }
+            record.saved_code.push(copy);
+        }
+    }
+
+    /// Gives the release's code to each function that is to be published without any. It is sent
+    /// only where other code runs. Code that cannot be sent becomes a condition of the publish.
+    pub async fn add_code_to_publish(
+        &self,
+        swap: &mut Swap,
+        release: &Loaded,
+    ) -> Result<Irreplaceable> {
+        let mut irreplaceable = Irreplaceable::new();
+        let lacks_code =
+            |change: &FunctionChange| change.publish.is_some() && change.code.is_none();
+        if !swap.functions.iter().any(lacks_code) {
+            return Ok(irreplaceable);
+        }
+        let described = self.describe(release).await?;
+        for change in swap.functions.iter_mut().filter(|change| lacks_code(change)) {
+            let known = described.iter().find(|one| one.change.path == change.path);
+            let right = self.right_code(known.map_or(change, |one| &one.change), release);
+            change.code = right.source;
+            if let (None, Some(hash), Some(publish)) =
+                (&change.code, right.sha256, &mut change.publish)
+            {
+                publish.code_sha256.get_or_insert_with(|| hash.clone());
+                irreplaceable.insert(change.path.clone(), hash);
+            }
+        }
+        Ok(irreplaceable)
+    }
+
+    /// Judges by what was read when `swap` was prepared.
+    pub fn refuse_foreign_code(&self, swap: &Swap, irreplaceable: &Irreplaceable) -> Result<()> {
+        let running = self.cx.prepared();
+        let edited = swap.functions.iter().find(|change| {
+            let both = irreplaceable.get(&change.path).zip(running.get(&change.name));
+            both.is_some_and(|(hash, function)| function.code_sha256 != *hash)
+        });
+        let Some(FunctionChange { path, .. }) = edited else { return Ok(()) };
+        let message = format!(
+            "{path}: someone has changed the function's code, and hotdrop has no copy of the \
+             release's to put back, so no version was published; deploy the code again under a new \
+             key, or drop it as code/{path}.zip"
+        );
+        Err(Error::refused("foreign_code", message))
+    }
+}

@@ -1,0 +1,224 @@
+//! What a settle may do: write down what has been hotswapped or deferred, and nothing else.
+
+use std::collections::BTreeSet;
+
+use hotdrop_evaluate::{Function, INCLUDE, Resource, Symbol, Value};
+use hotdrop_protocol::{ResourcePath, plan::Action};
+
+use crate::{
+    Model,
+    compare::{Differences, Modified, Sides},
+    holds_data,
+    model::Tree,
+    path, references,
+    resources::{ALIAS, FUNCTION, LAYER, NESTED_STACK, VERSION, provider, state_machine},
+};
+
+/// SAM ends the logical ids that it makes with this many hex digits.
+pub const SAM_HASH_LENGTH: usize = 10;
+
+/// What happens to one resource.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Effect {
+    pub path: ResourcePath,
+    pub resource_type: String,
+    pub action: Action,
+}
+
+impl Effect {
+    pub fn loses_data(&self) -> bool {
+        matches!(self.action, Action::Remove | Action::Replace) && holds_data(&self.resource_type)
+    }
+}
+
+/// An entry in CloudFormation's list of changes.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    /// Its action is `Replace` for "may replace" too.
+    pub effect: Effect,
+    /// CloudFormation knows that a value differs. Otherwise only `Metadata` does, or the resource
+    /// refers to something that is updated.
+    pub has_new_value: bool,
+    pub replaces_for_certain: bool,
+}
+
+/// All that differs between two releases, with what loses data first.
+pub fn effects(old: &Model, new: &Model) -> Vec<Effect> {
+    effects_of(&Differences::between(Sides { old, new }), new)
+}
+
+fn effects_of(differences: &Differences<'_>, new: &Model) -> Vec<Effect> {
+    let effect = |path: &str, resource: &Resource, action| Effect {
+        path: path.to_owned(),
+        resource_type: resource.resource_type.clone(),
+        action,
+    };
+    let removed = differences.removed.iter().map(|(path, old)| effect(path, old, Action::Remove));
+    let modified =
+        differences.modified.values().map(|change| match change.is_replaced_for_certain() {
+            true => effect(change.path, change.old, Action::Replace),
+            false => effect(change.path, change.new, Action::Modify),
+        });
+    let added = differences
+        .added
+        .iter()
+        .filter_map(|path| Some(effect(path, new.effective.resources.get(*path)?, Action::Add)));
+    let mut effects: Vec<_> = removed.chain(modified).chain(added).collect();
+    effects.sort_by_key(|effect| !effect.loses_data());
+    effects
+}
+
+/// The settle that takes a stack from `recorded` to `live`.
+pub struct Settle<'a> {
+    sides: Sides<'a>,
+    differences: Differences<'a>,
+}
+
+impl<'a> Settle<'a> {
+    pub fn new(recorded: &'a Model, live: &'a Model) -> Self {
+        let sides = Sides { old: recorded, new: live };
+        Self { sides, differences: Differences::between(sides) }
+    }
+
+    /// Something that the planner expects of it, and that no hotswap has done.
+    pub fn planned_excess(&self) -> Option<Effect> {
+        let mut effects = effects_of(&self.differences, self.sides.new).into_iter();
+        effects
+            .find(|effect| effect.action != Action::Modify && !is_published(&effect.resource_type))
+    }
+
+    /// `nested`, or a stack inside it, if only CloudFormation can tell what becomes of that.
+    pub fn opaque_stack_in(&self, nested: &str) -> Option<&'a str> {
+        let tree = &*self.sides.new.effective;
+        let with_macros = tree.stacks.keys().filter(|stack| self.has_macro(stack));
+        let mut opaque = tree.unread.iter().chain(with_macros).map(String::as_str);
+        opaque.find(|stack| *stack == nested || path::stacks_above(stack).any(|one| one == nested))
+    }
+
+    /// Whether this change of CloudFormation's only records what already runs.
+    pub fn allows(&self, listed: &Listed) -> bool {
+        let Effect { path, resource_type, action } = &listed.effect;
+        let is_hotswapped =
+            self.differences.modified.values().any(|change| is_swapped_as(change, path));
+        if is_hotswapped && is_published(resource_type) {
+            return true;
+        }
+        if matches!(action, Action::Add | Action::Remove) {
+            // SAM names a deployment after its API as the template spells it.
+            return resource_type == "AWS::ApiGateway::Deployment" && self.is_respelled(path);
+        }
+        if resource_type == NESTED_STACK && *action == Action::Modify {
+            return true;
+        }
+        // CloudFormation takes each attribute that is passed to a nested stack for changed.
+        let is_guess = self.is_passed_attributes(path::stack_of(path));
+        if listed.replaces_for_certain && !is_guess {
+            return false;
+        }
+        is_hotswapped
+            || ((is_guess || !listed.has_new_value || self.is_respelled(path))
+                && (!listed.effect.loses_data() || self.is_known_unchanged(path)))
+    }
+
+    /// Whether the templates use other words for the resource, or give it other parameters,
+    /// although the planner finds the same values.
+    fn is_respelled(&self, path: &str) -> bool {
+        let (old, new) = (&*self.sides.old.effective, &*self.sides.new.effective);
+        let stack = path::stack_of(path);
+        let Some((before, after)) = old.stacks.get(stack).zip(new.stacks.get(stack)) else {
+            return false;
+        };
+        if self.differences.modified.contains_key(path) || new.macro_over(path).is_some() {
+            return false;
+        }
+        let has_new_value = |name: &String| {
+            let [before, after] =
+                [before, after].map(|one| one.parameters.get(name).map(|p| &p.value));
+            before != after
+        };
+        match new.declaration(path) {
+            Some(declaration) => {
+                old.declaration(path) != Some(declaration)
+                    || before.node.get("Globals") != after.node.get("Globals")
+                    || references::names(declaration).iter().any(has_new_value)
+            }
+            // SAM or a loop has made it, from any part of the template.
+            None => {
+                let [before, after] =
+                    [self.sides.old, self.sides.new].map(|model| model.unpinned.stacks.get(stack));
+                before.map(|one| &one.node) != after.map(|one| &one.node)
+            }
+        }
+    }
+
+    /// Whether the planner sees all that goes into the resource, and all of it stays.
+    fn is_known_unchanged(&self, path: &str) -> bool {
+        let (model, tree) = (self.sides.new, &*self.sides.new.effective);
+        let is_read_anew = |value: &Value| {
+            value.has_dynamic_reference()
+                || value.any(&mut |part| {
+                    matches!(
+                        part.as_symbol(),
+                        Some(Symbol::Call(Function::Ssm | Function::GetStackOutput, _))
+                    )
+                })
+        };
+        let is_plain = |resource: &Resource| !resource.properties.values().any(is_read_anew);
+        !self.differences.modified.contains_key(path)
+            && !tree.is_in_unread_stack(path)
+            && !path::stacks_above(path).any(|stack| self.has_macro(stack))
+            && !model.doubts_resource(path, None)
+            && tree.resources.get(path).is_none_or(is_plain)
+    }
+
+    /// An included file that the release has recorded is sealed. Any other macro may give another
+    /// result each time.
+    fn has_macro(&self, stack: &str) -> bool {
+        let model = self.sides.new;
+        model.effective.stacks.get(stack).is_some_and(|stack| {
+            let has_snippets = model.has_snippets_of(stack);
+            stack.unknown_macros.iter().any(|found| !(has_snippets && found.name == INCLUDE))
+        })
+    }
+
+    fn is_passed_attributes(&self, stack: &str) -> bool {
+        let tree = &*self.sides.new.effective;
+        let nested =
+            [stack].into_iter().chain(path::stacks_above(stack)).filter(|one| !one.is_empty());
+        nested.into_iter().any(|nested| !resources_passed_to(tree, nested).is_empty())
+    }
+}
+
+/// The resources that a nested stack's `Parameters` name.
+fn resources_passed_to(tree: &Tree, nested: &str) -> BTreeSet<String> {
+    let parameters =
+        tree.declaration(nested).and_then(|one| one.get_path(&["Properties", "Parameters"]));
+    let parent = tree.stacks.get(path::stack_of(nested));
+    let mut names = parameters.map(references::names).unwrap_or_default();
+    names.retain(|name| {
+        !name.starts_with("AWS::")
+            && parent.is_some_and(|parent| !parent.parameters.contains_key(name))
+    });
+    names
+}
+
+/// A hotswap has made the equal of each new one, and none is ever updated.
+fn is_published(resource_type: &str) -> bool {
+    matches!(resource_type, VERSION | LAYER)
+}
+
+/// Whether a hotswap can have made this change, to the resource that CloudFormation calls `listed`.
+fn is_swapped_as(change: &Modified<'_>, listed: &str) -> bool {
+    let kind = change.new.resource_type.as_str();
+    let is_swappable = [FUNCTION, VERSION, ALIAS, LAYER].contains(&kind)
+        || state_machine::TYPES.contains(&kind)
+        || provider::has_provider(change.new);
+    let prefix = change.new.sam.as_ref().and_then(|sam| sam.hashed_id_prefix.as_deref());
+    let hash = prefix.and_then(|prefix| {
+        listed.strip_prefix(&path::join(path::stack_of(change.path), path::logical_id(prefix)))
+    });
+    let is_hash =
+        |hash: &str| hash.len() == SAM_HASH_LENGTH && hash.bytes().all(|b| b.is_ascii_hexdigit());
+    is_swappable
+        && (listed == change.path || listed == change.old_path || hash.is_some_and(is_hash))
+}
