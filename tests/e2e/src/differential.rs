@@ -1,9 +1,10 @@
 //! A hotswap ends where a change set of the same release ends.
 //!
 //! Generated releases go to two stacks in turn, one of which never hotswaps. `SEED=n` tries others.
+//! Between releases, an artifact is overwritten in both stacks, or `$LATEST` is edited in one of them.
 
 use fastrand::Rng;
-use hotdrop_protocol::function::Setting;
+use hotdrop_protocol::{function::Setting, report::State};
 use serde_json::{Value, json};
 
 use crate::harness::{Deployer, Stack, template::*};
@@ -16,9 +17,22 @@ const PAIRS_PER_SEED: usize = 5;
 struct Choices {
     build: u8,
     inline: bool,
+    /// Counts how often other code has been uploaded under a build's key.
+    overwrites: u8,
     properties: serde_json::Map<String, Value>,
     /// Counts the Versions so far.
     version: u32,
+}
+
+impl Choices {
+    fn key(&self, id: &str) -> String {
+        format!("artifacts/{id}{}.zip", self.build)
+    }
+
+    /// What the function answers as its build.
+    fn label(&self, id: &str) -> String {
+        format!("{id}{}-{}", self.build, self.overwrites)
+    }
 }
 
 fn change(choices: &mut Choices, rng: &mut Rng) {
@@ -73,9 +87,13 @@ fn template(stack: &Stack, release: &[Choices]) -> Value {
     template["Parameters"] = json!({"Words": {"Type": "CommaDelimitedList", "Default": "a, b"}});
     template["Conditions"] = json!({"Yes": {"Fn::Equals": [1, "1"]}});
     for (id, choices) in FUNCTIONS.iter().zip(release) {
-        let build = format!("{id}{}", choices.build);
-        let code =
-            if choices.inline { json!({"ZipFile": source(&build)}) } else { stack.code(&build) };
+        let (key, build) = (choices.key(id), choices.label(id));
+        let code = if choices.inline {
+            json!({"ZipFile": source(&build)})
+        } else {
+            stack.upload(&key, package(&build));
+            json!({"S3Bucket": stack.bucket(), "S3Key": format!("{}/{key}", stack.target)})
+        };
         template = with_property(template, id, "Code", code);
         template["Resources"][id]["Properties"]
             .as_object_mut()
@@ -102,6 +120,16 @@ fn live_state(stack: &Stack) -> Vec<String> {
     FUNCTIONS.iter().flat_map(|id| [(*id).to_owned(), format!("{id}:live")]).map(describe).collect()
 }
 
+/// Uploads other code under the key that a function's template names, in both stacks.
+fn overwrite(stacks: [&Stack; 2], id: &str, choices: &mut Choices) {
+    choices.overwrites += 1;
+    let build = choices.label(id);
+    let drops = stacks.map(|stack| stack.upload(&choices.key(id), package(&build)));
+    drops[0].succeeds_by("hotswap");
+    drops[1].succeeds_by("change_set");
+    assert_eq!(stacks.map(|stack| stack.serves(id)), [build.as_str(); 2]);
+}
+
 fn compare(default_seed: u64) {
     let offset = std::env::var("SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() * 2);
     let seed = default_seed + offset;
@@ -114,16 +142,41 @@ fn compare(default_seed: u64) {
     cold.create(&template(&cold, &release));
     let mut hotswaps = 0;
     for pair in 0..PAIRS_PER_SEED {
-        release.iter_mut().for_each(|choices| change(choices, &mut rng));
+        let chosen = rng.usize(..FUNCTIONS.len());
+        let edits = pair % 2 == 1;
+        if !edits && !release[chosen].inline {
+            overwrite([&hot, &cold], FUNCTIONS[chosen], &mut release[chosen]);
+            assert_eq!(live_state(&hot), live_state(&cold), "seed {seed}, before pair {pair}");
+        }
+        for (index, choices) in release.iter_mut().enumerate() {
+            if edits && index == chosen {
+                // The release publishes a version without new code. The stack that is not edited
+                // shows what that version must hold.
+                let edited = if pair % 4 == 1 { &hot } else { &cold };
+                edited.edit_code(FUNCTIONS[index], "by-hand");
+                choices.properties.insert("MemorySize".to_owned(), json!(1024 + pair));
+                choices.version += 1;
+            } else {
+                change(choices, &mut rng);
+            }
+        }
         let drops = [&hot, &cold].map(|stack| stack.drop_template(&template(stack, &release)));
-        let route = drops[0].reaches(hotdrop_protocol::report::State::Succeeded)["route"].take();
+        let route = drops[0].reaches(State::Succeeded)["route"].take();
         drops[1].succeeds_by("change_set");
         assert_ne!(route, "change_set", "seed {seed}, pair {pair}");
         hotswaps += usize::from(route == "hotswap");
         assert_eq!(live_state(&hot), live_state(&cold), "seed {seed}, pair {pair}");
     }
     assert!(hotswaps > PAIRS_PER_SEED / 2);
+
+    // The settle has to create a Version of a function whose `$LATEST` has been edited.
+    for dropped in [&hot, &cold].map(|stack| stack.drop_code("Api", "last")) {
+        dropped.reaches(State::Succeeded);
+    }
+    hot.edit_code("Api", "by-hand");
+    let caller = hot.caller("Api");
     hot.ok("settle", &[]);
+    caller.assert_served(&["last"]);
     assert_eq!(live_state(&hot), live_state(&cold), "seed {seed}, settled");
 }
 

@@ -16,7 +16,7 @@ fn exists(function: &Stack) -> bool {
     block_on(function.deployer.cloud.aws.get(&function.name, None)).unwrap().is_some()
 }
 
-fn create_by_hand(function: &Stack) {
+pub fn create_by_hand(function: &Stack) {
     let lambda = function.deployer.cloud.aws.lambda();
     let code =
         aws_sdk_lambda::types::FunctionCode::builder().zip_file(package("theirs").into()).build();

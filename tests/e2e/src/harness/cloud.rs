@@ -121,9 +121,12 @@ impl LocalCloud {
         faults.as_array().unwrap().iter().find(is_it).unwrap()["fired"].as_u64().unwrap()
     }
 
-    /// IAM is needed too seldom to be worth its SDK's build time.
-    fn iam(&self, script: &str, arguments: &[&str]) -> String {
-        let script = format!("import boto3, sys\niam = boto3.client('iam', '{REGION}')\n{script}");
+    /// Runs Python, with a client in a variable named after its service. IAM and DynamoDB are needed
+    /// too seldom to be worth their SDKs' build time.
+    pub(super) fn boto3(&self, service: &str, script: &str, arguments: &[&str]) -> String {
+        let script = format!(
+            "import boto3, sys\n{service} = boto3.client('{service}', '{REGION}')\n{script}"
+        );
         let mut python = Command::new(in_project(".tools/venv/bin/python"));
         let ran = super::run(
             python.env_clear().envs(self.environment()).args(["-c", &script]).args(arguments),
@@ -136,7 +139,7 @@ impl LocalCloud {
         let trust = json!({"Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "lambda.amazonaws.com"}}]});
         let script = "try: iam.create_role(RoleName=sys.argv[1], AssumeRolePolicyDocument=sys.argv[2])\n\
                       except iam.exceptions.EntityAlreadyExistsException: pass";
-        self.iam(script, &[name, &trust.to_string()]);
+        self.boto3("iam", script, &[name, &trust.to_string()]);
     }
 
     /// The access key and secret of a new user who has this policy alone.
@@ -145,7 +148,7 @@ impl LocalCloud {
                       iam.put_user_policy(UserName=sys.argv[1], PolicyName='only', PolicyDocument=sys.argv[2])\n\
                       key = iam.create_access_key(UserName=sys.argv[1])['AccessKey']\n\
                       print(key['AccessKeyId'], key['SecretAccessKey'])";
-        let printed = self.iam(script, &[name, &policy.to_string()]);
+        let printed = self.boto3("iam", script, &[name, &policy.to_string()]);
         let (key, secret) = printed.trim().split_once(' ').unwrap();
         (key.to_owned(), secret.to_owned())
     }
@@ -156,14 +159,21 @@ impl LocalCloud {
 
     /// A function's answer, or its error's payload.
     pub fn invoke(&self, function: &str, payload: &Value) -> Result<Value, Value> {
-        let request = self.aws.lambda().invoke().function_name(function);
-        let answer = block_on(request.payload(payload.to_string().into_bytes().into()).send());
-        let answer =
-            answer.map_err(|error| json!(hotdrop_aws::classify("Invoke", &error).message))?;
-        let body =
-            serde_json::from_slice(answer.payload().map_or(&[], AsRef::as_ref)).unwrap_or_default();
-        if answer.function_error().is_some() { Err(body) } else { Ok(body) }
+        invoke(self.aws.lambda(), function, payload)
     }
+}
+
+pub(super) fn invoke(
+    lambda: &aws_sdk_lambda::Client,
+    function: &str,
+    payload: &Value,
+) -> Result<Value, Value> {
+    let request = lambda.invoke().function_name(function);
+    let answer = block_on(request.payload(payload.to_string().into_bytes().into()).send());
+    let answer = answer.map_err(|error| json!(hotdrop_aws::classify("Invoke", &error).message))?;
+    let body =
+        serde_json::from_slice(answer.payload().map_or(&[], AsRef::as_ref)).unwrap_or_default();
+    if answer.function_error().is_some() { Err(body) } else { Ok(body) }
 }
 
 impl Drop for LocalCloud {

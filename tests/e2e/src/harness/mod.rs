@@ -1,6 +1,8 @@
 //! A blocking interface to the local cloud, so that a test reads as what a user does.
 
+mod caller;
 mod cloud;
+mod data;
 mod deployer;
 mod folder;
 mod stack;
@@ -15,7 +17,8 @@ use std::{
 pub use cloud::{Call, LocalCloud};
 pub use deployer::{Deployer, PACKAGE, run};
 pub use folder::Folder;
-pub use stack::Stack;
+use serde_json::Value;
+pub use stack::{Dropped, Stack};
 use tokio::runtime::Runtime;
 
 /// Generous, since two cores run the emulator, the handlers and several tests.
@@ -63,4 +66,10 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 pub fn assert_contains(text: &impl ToString, part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "{part:?} is not in: {text}");
+}
+
+/// The logical ids of the destructive changes in a deployment's change set.
+pub fn destructive_changes(report: &Value) -> Vec<&Value> {
+    let changes = report["plan"]["change_set"].as_array().into_iter().flatten();
+    changes.filter(|change| change["destructive"] == true).map(|c| &c["logical_id"]).collect()
 }

@@ -1,6 +1,6 @@
 use aws_sdk_cloudformation::types::{Capability, Tag};
 use hotdrop_cloud::{
-    functions::{Function, Functions},
+    functions::{Function, Functions, Routing},
     objects::{Condition, Objects},
     stacks::Stacks,
 };
@@ -29,6 +29,11 @@ impl<'a> Stack<'a> {
         self.deployer.add_policy_entry(settings);
     }
 
+    /// Has a function probed, so that a `broken` or `wrong` build fails.
+    pub fn probe(&self, id: &str) {
+        self.set_policy(json!({"probes": {id: {"expect": {"ok": true}}}}));
+    }
+
     pub fn bucket(&self) -> &str {
         self.deployer.output("DropBucket")
     }
@@ -53,6 +58,21 @@ impl<'a> Stack<'a> {
         let key = format!("artifacts/{build}.zip");
         self.upload(&key, template::package(build));
         json!({"S3Bucket": self.bucket(), "S3Key": format!("{}/{key}", self.target)})
+    }
+
+    /// Uploads a nested stack's template as `artifacts/child.json`.
+    pub fn upload_child(&'a self, template: &Value) -> Dropped<'a> {
+        self.upload("artifacts/child.json", format!("{template:#}"))
+    }
+
+    /// The resource for the nested stack that [`Self::upload_child`] has uploaded.
+    pub fn child(&self) -> Value {
+        let url = format!(
+            "https://s3.us-east-1.amazonaws.com/{}/{}/artifacts/child.json",
+            self.bucket(),
+            self.target
+        );
+        json!({"Type": "AWS::CloudFormation::Stack", "Properties": {"TemplateURL": url}})
     }
 
     /// A template in which each function runs this build behind its alias `live`.
@@ -166,6 +186,18 @@ impl<'a> Stack<'a> {
         self.await_update(id);
     }
 
+    /// Publishes `$LATEST` as another tool would, and answers the version's number.
+    pub fn publish(&self, id: &str) -> String {
+        let request = self.deployer.cloud.aws.lambda().publish_version();
+        block_on(request.function_name(self.function_name(id)).send()).unwrap().version.unwrap()
+    }
+
+    /// Points the alias `live` at a version, as a person or another tool would.
+    pub fn move_alias(&self, id: &str, version: &str) {
+        let (aws, name) = (&self.deployer.cloud.aws, self.function_name(id));
+        block_on(aws.update_alias(&name, "live", &Routing::all_to(version), "")).unwrap();
+    }
+
     fn await_update(&self, id: &str) {
         until("the update", || self.function(id).update_status.as_deref() == Some("Successful"));
     }
@@ -184,6 +216,13 @@ impl<'a> Stack<'a> {
         resources
             .iter()
             .any(|resource| resource.logical_id == id && resource.status != "DELETE_COMPLETE")
+    }
+
+    /// The reasons that the stack's events give for failures.
+    pub fn failures(&self) -> Vec<String> {
+        let events = block_on(self.deployer.cloud.aws.events(&self.name, None)).unwrap();
+        let failed = events.into_iter().filter(|event| event.status.ends_with("_FAILED"));
+        failed.filter_map(|event| event.reason).collect()
     }
 
     pub fn change_sets(&self) -> usize {
@@ -235,6 +274,16 @@ impl<'a> Stack<'a> {
     #[track_caller]
     pub fn fails(&self, command: &str, rest: &[&str]) -> Value {
         self.deployer.fails(&[&[command, &self.target], rest].concat())
+    }
+
+    /// Waits until the deployer has done all that it has to do for this target, its clean-up too.
+    #[track_caller]
+    pub fn await_rest(&self) {
+        // A drift check takes the target's lease, and does any outstanding work first.
+        eventually("the deployer to rest", || {
+            let answer = self.deployer.run(&["drift", &self.target, "--json"]).json();
+            if answer["error"].is_null() { Ok(()) } else { Err(answer.to_string()) }
+        });
     }
 
     /// A fault in the deployer's calls on this stack (for an empty `id`), or on one of its functions.
@@ -299,6 +348,24 @@ impl Dropped<'_> {
         let report = self.deployment_when(&state.to_string(), |now| now == state || now.is_final());
         assert_eq!(report["state"], json!(state), "{report:#}");
         report
+    }
+
+    /// Its deployment, once that has ended or waits for approval.
+    #[track_caller]
+    pub fn comes_to_rest(&self) -> Value {
+        self.deployment_when("it to end or wait", |now| {
+            now == State::AwaitingApproval || now.is_final()
+        })
+    }
+
+    /// Runs `approve` or `reject` for its waiting deployment, and answers that once it has ended.
+    #[track_caller]
+    pub fn decide(&self, command: &str) -> Value {
+        let waiting = self.reaches(State::AwaitingApproval);
+        let id = waiting["deployment"].as_str().unwrap();
+        let answer = self.stack.deployer.run(&[command, &self.stack.target, id, "--json"]).json();
+        assert_eq!(answer["acted_on"], id, "{answer:#}");
+        self.deployment_when("its end", State::is_final)
     }
 
     #[track_caller]

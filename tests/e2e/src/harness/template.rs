@@ -73,6 +73,25 @@ pub fn with_queue(template: Value) -> Value {
     with_resource(template, "Queue", json!({"Type": "AWS::SQS::Queue"}))
 }
 
+pub fn named_queue(name: impl Into<Value>) -> Value {
+    json!({"Type": "AWS::SQS::Queue", "Properties": {"QueueName": name.into()}})
+}
+
+pub fn table(name: &str) -> Value {
+    json!({"Type": "AWS::DynamoDB::Table", "Properties": {
+        "TableName": name, "BillingMode": "PAY_PER_REQUEST",
+        "AttributeDefinitions": [{"AttributeName": "id", "AttributeType": "S"}],
+        "KeySchema": [{"AttributeName": "id", "KeyType": "HASH"}],
+    }})
+}
+
+/// Gives a function another memory size, and a new Version that holds it.
+pub fn with_memory(template: Value, id: &str, size: u32) -> Value {
+    let mut template = with_property(template, id, "MemorySize", size.into());
+    new_version(&mut template, id, &size.to_string());
+    template
+}
+
 /// Adds a function whose code is not there, which fails a stack operation.
 pub fn with_failure(template: Value) -> Value {
     with_resource(

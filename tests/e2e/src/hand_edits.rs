@@ -1,0 +1,150 @@
+//! What is edited on `$LATEST` reaches no alias, and a drop puts right what was changed by hand.
+
+use hotdrop_cloud::objects::Objects;
+use hotdrop_protocol::{release::ObjectRef, report::State::*};
+use serde_json::{Value, json};
+
+use crate::{
+    harness::{Deployer, Stack, block_on, template::*},
+    standalone::definition,
+};
+
+/// A stack whose function `Api` has been hotswapped from 128 to 256 MB, and is not settled.
+fn with_hotswapped_memory(name: &str) -> Stack<'static> {
+    let stack = Deployer::shared().stack(name);
+    let app = stack.app(&["Api"], "a");
+    stack.create(&app);
+    stack.drop_template(&with_memory(app, "Api", 256)).succeeds_by("hotswap");
+    stack
+}
+
+/// A standalone function that serves the build `a` behind its alias `live`.
+fn standalone(name: &str) -> Stack<'static> {
+    let function = Deployer::shared().function(name);
+    function.upload("function.json", definition(json!({"aliases": ["live"]})));
+    function.upload("code.zip", package("a")).succeeds_by("hotswap");
+    function
+}
+
+/// Drops a definition that changes only the memory, which must then serve with the build `a`.
+#[track_caller]
+fn assert_new_memory_keeps_the_code(function: &Stack) {
+    let caller = function.caller("");
+    let more_memory = definition(json!({"aliases": ["live"], "memory_size": 256}));
+    function.upload("function.json", more_memory).succeeds_by("hotswap");
+    caller.assert_served(&["a"]);
+    assert_eq!(function.call(":live")["memory"], 256);
+    assert_eq!(function.ok("drift", &[])["drifted"], json!([]));
+}
+
+/// Edits the code, and drops a template whose new Version changes only the memory.
+#[track_caller]
+fn assert_new_version_has_the_templates_code(name: &str, route: &str, add: fn(Value) -> Value) {
+    let stack = Deployer::shared().stack(name);
+    let app = stack.app(&["Api"], "a");
+    stack.create(&app);
+    stack.edit_code("Api", "by-hand");
+    let caller = stack.caller("Api");
+    stack.drop_template(&add(with_memory(app, "Api", 256))).succeeds_by(route);
+    caller.assert_served(&["a"]);
+    assert_eq!(stack.call("Api:live")["memory"], 256);
+}
+
+#[test]
+fn code_that_is_edited_before_a_settle_never_reaches_the_alias() {
+    let stack = with_hotswapped_memory("edited-code");
+    let caller = stack.caller("Api");
+    stack.edit_code("Api", "by-hand");
+    assert_eq!(stack.ok("settle", &[])["settled"], true);
+
+    let [builds, memory] = caller.saw_each(["build", "memory"]);
+    assert_eq!(builds, ["a"]);
+    assert_eq!(memory, [256]);
+    assert_eq!(stack.ok("drift", &[])["drifted"], json!([]));
+}
+
+#[test]
+fn a_variable_that_is_set_before_a_settle_stays_on_latest_and_never_reaches_the_alias() {
+    let stack = with_hotswapped_memory("edited-variable");
+    let caller = stack.caller("Api");
+    stack.edit_variables("Api", &[("APP_DEBUG", "on")]);
+    assert_eq!(stack.ok("settle", &[])["settled"], true);
+
+    stack.await_rest();
+    assert_eq!(caller.saw("env"), [json!({})]);
+    assert_eq!(stack.call("Api")["env"], json!({"APP_DEBUG": "on"}));
+}
+
+#[test]
+fn a_new_memory_size_is_published_with_the_releases_code_and_not_with_an_edit() {
+    let function = standalone("edited-standalone");
+    function.edit_code("", "by-hand");
+    assert_new_memory_keeps_the_code(&function);
+}
+
+#[test]
+fn a_new_memory_size_is_not_published_with_the_code_that_a_failed_undo_left() {
+    let function = standalone("failed-undo");
+    let refusal = json!({"kind": "error", "status": 400, "code": "InvalidParameterValueException", "message": "not today"});
+    function.fault("UpdateAlias", "", Some(1), refusal.clone());
+    let undo = json!({"operation": "UpdateFunctionCode", "resource": "failed-undo"});
+    function.deployer.cloud.add_fault(json!({"match": undo, "skip": 1, "effect": refusal}));
+    function.upload("code.zip", package("b")).ends(NeedsAttention, "rollback_failed");
+    assert_eq!(function.call("")["build"], "b");
+    assert_new_memory_keeps_the_code(&function);
+}
+
+#[test]
+fn a_hotswap_publishes_the_templates_code_and_not_an_edit() {
+    assert_new_version_has_the_templates_code("edit-then-hotswap", "hotswap", |template| template);
+}
+
+#[test]
+fn a_change_set_publishes_the_templates_code_and_not_an_edit() {
+    assert_new_version_has_the_templates_code("edit-then-change-set", "change_set", with_queue);
+}
+
+#[test]
+fn the_live_code_dropped_again_brings_back_an_alias_that_was_moved_by_hand() {
+    let stack = Deployer::shared().stack("moved-alias");
+    stack.create(&stack.app(&["Api"], "a"));
+    stack.drop_code("Api", "b").succeeds_by("hotswap");
+    stack.move_alias("Api", "1");
+
+    let caller = stack.caller("Api");
+    let report = stack.drop_code("Api", "b").reaches(Succeeded);
+    caller.assert_served(&["a", "b"]);
+    assert_eq!(report["route"], "hotswap");
+    assert_eq!(stack.ok("drift", &[])["drifted"], json!([]));
+}
+
+#[test]
+fn the_live_code_dropped_again_brings_back_a_standalone_functions_alias_too() {
+    let function = standalone("moved-standalone-alias");
+    function.upload("code.zip", package("b")).succeeds_by("hotswap");
+    function.move_alias("", "1");
+
+    let caller = function.caller("");
+    let report = function.upload("code.zip", package("b")).reaches(Succeeded);
+    caller.assert_served(&["a", "b"]);
+    assert_eq!(report["route"], "hotswap");
+}
+
+#[test]
+fn the_live_code_dropped_again_replaces_a_pins_purged_object_so_that_the_stack_settles() {
+    let stack = Deployer::shared().stack("purged-pin");
+    stack.create(&stack.app(&["Api"], "a"));
+    let pinned = stack.drop_code("Api", "b");
+    pinned.succeeds_by("hotswap");
+    let caller = stack.caller("Api");
+    let object = ObjectRef {
+        bucket: stack.bucket().to_owned(),
+        key: format!("{}/code/Api.zip", stack.target),
+        version: Some(pinned.version),
+    };
+    block_on(Objects::delete(&stack.deployer.cloud.aws, &object)).unwrap();
+
+    stack.drop_code("Api", "b").reaches(Succeeded);
+    assert_eq!(stack.ok("settle", &[])["settled"], true);
+    caller.assert_served(&["b"]);
+}
