@@ -17,7 +17,7 @@ use crate::{
     driver::{Job, target},
     model::{
         DROP_BUCKET, Event, World,
-        build::Build,
+        build::{Build, Health},
         lambda::{ALARM, Mover},
         s3,
     },
@@ -49,6 +49,10 @@ pub enum Step {
     DeployByHand(App),
     DeleteByHand,
     DeleteArtifact(Build),
+    /// Uploads the second build to the first one's key.
+    Overwrite(Build, Build),
+    /// In the console: broken code on `$LATEST`. The next check repairs what is left of it.
+    EditCode(&'static str),
     /// In the console: other code and memory, a tag less, and the alias on a version of that.
     Tamper(&'static str),
     FailUpdates(u32),
@@ -135,6 +139,13 @@ impl Run {
                     world.s3.delete(&object);
                 }
             }),
+            Step::Overwrite(named, build) => {
+                self.world(|world| upload(world, &app::artifact_key(named), build.zip()));
+            }
+            Step::EditCode(id) => {
+                let edit = Build { number: 9998, health: Health::Throws };
+                self.world(|world| edit_code(world, id, edit));
+            }
             Step::Tamper(id) => drop(self.world(|world| tamper(world, id))),
             Step::FailUpdates(count) => self.world(|w| w.cloudformation.failing_updates = count),
             Step::FailRollbacks(count) => {
@@ -175,6 +186,10 @@ impl Run {
         // Only the sweep finds a drop whose events were all lost.
         if let Some(decision) = self.ledger.decision {
             self.decide(decision).await?;
+        }
+        if self.ledger.round.edited {
+            self.command(json!({"command": "drift", "repair": true}));
+            self.driver.run_to_rest().await?;
         }
         checks::all(self).await
     }
@@ -245,11 +260,17 @@ fn splits_traffic(world: &World) -> bool {
     aliases.any(|alias| alias.routing.extra.is_some())
 }
 
-fn tamper(world: &mut World, id: &str) -> Option<()> {
+/// Answers the function's name.
+fn edit_code(world: &mut World, id: &str, build: Build) -> Option<String> {
     let name = world.cloudformation.find(STACK)?.resolve(id, None)?;
-    upload(world, "console.zip", Build::healthy(9999).zip());
+    upload(world, "console.zip", build.zip());
     world.update_code(&name, &s3::current(DROP_BUCKET, "console.zip"), None).ok()?;
     world.await_update(&name).ok()?;
+    Some(name)
+}
+
+fn tamper(world: &mut World, id: &str) -> Option<()> {
+    let name = edit_code(world, id, Build::healthy(9999))?;
     world.update_settings(&name, &[Setting::MemorySize(999)], None).ok()?;
     world.await_update(&name).ok()?;
     world.change_tags(&name, &Default::default(), &["key1".into()]).ok()?;

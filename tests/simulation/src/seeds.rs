@@ -67,6 +67,9 @@ impl Author {
                 steps.extend([Step::Tamper(self.pick(&[API, WORKER])), Step::Schedule]);
                 continue;
             }
+            if self.one_in(5) {
+                steps.push(Step::EditCode(self.pick(&[API, WORKER])));
+            }
             for _ in 0..self.random.u8(1..=5) {
                 let longest = self.pick(&[300, 3000, 20_000, 150_000]);
                 let pause = Duration::from_millis(self.random.u64(..longest));

@@ -141,7 +141,11 @@ impl Functions for Link {
     async fn delete_version(&self, name: &str, version: &str) -> Result<()> {
         let (name, version) = (name.to_owned(), version.to_owned());
         self.call("DeleteFunction", Unguarded, format!("{name}:{version}"), move |world| {
-            world.lambda.delete_version(&name, &version)
+            world.lambda.delete_version(&name, &version)?;
+            let served = world.lambda.last_served.remove(&(name.clone(), version.clone()));
+            let after = served.map(|at| (format!("{name}:{version}"), world.now - at));
+            world.lambda.deleted_after.extend(after);
+            Ok(())
         })
         .await
     }

@@ -27,6 +27,8 @@ use crate::{
 pub struct Intent {
     pub definition: Definition,
     pub pins: BTreeMap<String, Build>,
+    /// What keys held when the release was made. Any other is read as it is now.
+    pub contents: BTreeMap<String, Build>,
 }
 
 /// One function of an intent.
@@ -40,7 +42,7 @@ pub struct Wanted {
 
 impl Intent {
     pub fn new(definition: Definition) -> Self {
-        Self { definition, pins: BTreeMap::new() }
+        Self { definition, pins: BTreeMap::new(), contents: BTreeMap::new() }
     }
 
     pub fn of_release(world: &World, id: &str) -> Verdict<Self> {
@@ -59,7 +61,10 @@ impl Intent {
             }
             PinnedCode::Image(_) => None,
         });
-        Self { definition: definition.unwrap(), pins: pins.collect() }
+        let contents = release.inputs.objects.into_iter().filter_map(|(name, artifact)| {
+            Some((name, world.s3.once_held(&artifact?.object)?.build?))
+        });
+        Self { definition: definition.unwrap(), pins: pins.collect(), contents: contents.collect() }
     }
 
     /// A pin lasts while templates name the code that it replaced.
@@ -103,7 +108,8 @@ impl Intent {
     fn build(&self, world: &World, id: &str) -> Build {
         self.pins.get(id).copied().unwrap_or_else(|| {
             let named = code_of(&self.properties(id)).unwrap();
-            world.s3.once_held(&named).and_then(|stored| stored.build).unwrap()
+            let recorded = self.contents.get(&named.to_string()).copied();
+            recorded.or_else(|| world.s3.once_held(&named)?.build).unwrap()
         })
     }
 }

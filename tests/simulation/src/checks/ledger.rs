@@ -32,6 +32,8 @@ pub struct Ledger {
     pub never_settles: bool,
     /// AWS was made to fail a stack's update, at any time.
     pub updates_failed: bool,
+    /// A rollback that would have lost data was not approved, so the stack may have more than is live.
+    pub kept_data: bool,
     /// AWS allowed neither the new release nor the old, and the run ends there.
     pub needs_a_person: bool,
     apps: Vec<App>,
@@ -45,6 +47,8 @@ pub struct Round {
     pub obstructed: bool,
     /// Someone else changed the stack, so the history does not tell the whole story.
     pub changed_by_hand: bool,
+    /// Someone edited `$LATEST`, which stays so until it is repaired.
+    pub edited: bool,
 }
 
 #[derive(Clone)]
@@ -74,6 +78,8 @@ impl Ledger {
                 (self.round.obstructed, self.round.changed_by_hand) = (true, true)
             }
             Step::DeleteArtifact(build) => self.deleted_keys.push(app::artifact_key(*build)),
+            Step::EditCode(_) => self.round.edited = true,
+            Step::Overwrite(..) => self.round.obstructed = true,
             Step::FailUpdates(_) => self.updates_failed = true,
             Step::FailInvokes(u32::MAX) | Step::RefuseSetting(_) => self.round.obstructed = true,
             Step::Decide(decision) => {

@@ -35,6 +35,11 @@ pub fn runs_exactly(world: &World, intent: &Intent) -> Verdict {
         same(&format!("{id}'s alias"), &served, &wanted.behaviour)?;
         ensure!(is_healthy(&served), "{id} is left on a broken build, {:?}", served.build);
     }
+    Ok(())
+}
+
+pub fn has_its_resources(world: &World, intent: &Intent) -> Verdict {
+    let stack = world.cloudformation.find(STACK).ok_or("the stack is gone")?;
     let others = |id: &&String| !id.contains("Version");
     let mut declared: Vec<_> =
         intent.definition.resources().map(|(id, _)| id).filter(others).collect();
@@ -78,6 +83,13 @@ pub fn aliases_served_only_releases(world: &World, ledger: &Ledger) -> Verdict {
         // A function that is gone can no longer be told by its name.
         let known = !world.lambda.functions.contains_key(function) || is_in_a_release(behaviour);
         ensure!(known, "at {at:?} {function} served {build:?} as no release has it");
+    }
+    Ok(())
+}
+
+pub fn versions_outlasted_their_callers(world: &World) -> Verdict {
+    for (version, after) in &world.lambda.deleted_after {
+        ensure!(after.as_secs() >= 600, "{version} was deleted {after:?} after it last served");
     }
     Ok(())
 }

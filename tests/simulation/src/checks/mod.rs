@@ -51,7 +51,10 @@ pub async fn all(run: &mut Run) -> Verdict {
     let published = published_status(world);
     ensure!(published == Some(expected), "the published status is {published:?}, not {status:?}");
     for report in &history.deployments {
-        let stuck = report.state == State::NeedsAttention;
+        let message = report.error.as_ref().map_or("", |error| &error.message);
+        let kept_data = message.contains("The rest of the rollback was");
+        ledger.kept_data |= kept_data;
+        let stuck = report.state == State::NeedsAttention && !kept_data;
         // The update that was made to fail may be the one that goes back after a failed probe.
         let excused = ledger.updates_failed
             && report.error.as_ref().is_some_and(|error| error.code == "probe_failed");
@@ -65,6 +68,7 @@ pub async fn all(run: &mut Run) -> Verdict {
         return Ok(());
     }
     live::aliases_served_only_releases(world, ledger)?;
+    live::versions_outlasted_their_callers(world)?;
     drops::each_was_consumed_once_and_in_order(&history, ledger)?;
 
     let live = status.release.as_ref().map(|id| Intent::of_release(world, id)).transpose()?;
@@ -72,6 +76,9 @@ pub async fn all(run: &mut Run) -> Verdict {
     match &live {
         Some(live) => {
             live::runs_exactly(world, live).map_err(|why| format!("of the live release, {why}"))?;
+            if !ledger.kept_data || status.settle_error.is_none() {
+                live::has_its_resources(world, live)?;
+            }
             ensure!(status.drifted.is_empty(), "drift is reported: {:?}", status.drifted);
             stack::tells_the_truth(world, &status, ledger)?;
             kept_releases_are_whole(world, &history, &state, ledger)?;
@@ -96,6 +103,7 @@ async fn nothing_is_under_way(link: &Link) -> Verdict<Box<TargetState>> {
     };
     ensure!(state.operation.is_none(), "an operation is left: {:?}", state.operation);
     ensure!(state.repair.is_none(), "a repair is left: {:?}", state.repair);
+    ensure!(state.spacing.is_none(), "a spacer is half made: {:?}", state.spacing);
     ensure!(state.garbage.is_empty(), "garbage is left: {:?}", state.garbage);
     Ok(state)
 }

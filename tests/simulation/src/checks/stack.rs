@@ -27,8 +27,8 @@ pub fn change_sets_are_tidy(world: &World) -> Verdict {
 
 pub fn tells_the_truth(world: &World, status: &Status, ledger: &Ledger) -> Verdict {
     if !status.settled {
-        let excused =
-            ledger.never_settles || (ledger.updates_failed && status.settle_error.is_some());
+        let may_fail = ledger.updates_failed || ledger.kept_data;
+        let excused = ledger.never_settles || (may_fail && status.settle_error.is_some());
         ensure!(excused, "it never settled: {:?}", status.settle_error);
         return Ok(());
     }
@@ -52,7 +52,9 @@ pub fn tells_the_truth(world: &World, status: &Status, ledger: &Ledger) -> Verdi
 
 fn describes_what_runs(world: &World) -> Verdict {
     let stack = world.cloudformation.find(STACK).unwrap();
-    live::runs_exactly(world, &Intent::new((*stack.definition).clone()))?;
+    let intent = Intent::new((*stack.definition).clone());
+    live::runs_exactly(world, &intent)?;
+    live::has_its_resources(world, &intent)?;
     for (id, resource) in &stack.resources {
         let (arn, qualifier) = (&resource.physical_id, resource.qualifier());
         if resource.kind == VERSION {

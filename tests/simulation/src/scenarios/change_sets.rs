@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use hotdrop_protocol::{
     function::Setting,
-    report::State::{Failed, Rejected, RolledBack, Succeeded},
+    report::State::{Failed, NeedsAttention, Rejected, RolledBack, Succeeded},
 };
 use serde_json::json;
 
@@ -125,8 +125,26 @@ fn a_failed_rollback_is_continued() {
 
 #[test]
 fn a_failed_probe_after_a_change_set_deploys_the_previous_release() {
-    let app = with_queue(App::first(), "jobs").with(|app| app.api.build = broken(Health::Throws));
-    over_first(vec![Push(app)], ends(RolledBack, App::first()));
+    let when = vec![Push(broken_with_a_queue()), Decide(Decision::Approve)];
+    over_first(when, ends(RolledBack, App::first()));
+}
+
+fn broken_with_a_queue() -> App {
+    with_queue(App::first(), "jobs").with(|app| app.api.build = broken(Health::Throws))
+}
+
+#[test]
+fn a_rollback_that_is_not_approved_returns_the_code_and_keeps_the_queue() {
+    let when = vec![Push(broken_with_a_queue()), Decide(Decision::Reject)];
+    let then = Outcome {
+        also: |end| {
+            let stack = end.world.cloudformation.find(STACK).unwrap();
+            ensure!(stack.resources.contains_key("Queue"), "the queue was deleted");
+            Ok(())
+        },
+        ..ends(NeedsAttention, App::first())
+    };
+    over_first(when, then);
 }
 
 #[test]

@@ -202,6 +202,8 @@ fn a_cancel_deletes_the_version_that_a_lost_worker_has_published() {
         ends.filter(|end| end.ledger.status.as_ref().unwrap().state == Some(RolledBack)).collect();
     assert!(!cancelled.is_empty());
     for end in cancelled {
+        // The lost worker may have moved the alias too, so the version is kept for a while.
+        let (end, _) = end.play(&[Wait(std::time::Duration::from_secs(600))], None).unwrap();
         assert!(end.world.lambda.functions.values().all(|function| function.versions.len() == 1));
     }
 }

@@ -2,6 +2,7 @@
 //! and after each of its writes in turn; under `STOP=every`, its reads too.
 
 mod change_sets;
+mod hand_edits;
 mod hotswaps;
 mod upkeep;
 
@@ -88,7 +89,7 @@ impl Scenario {
         let expected = then.runs.map(|app| {
             let pins = [(crate::app::API, app.api.build), (crate::app::WORKER, app.worker.build)];
             let pins = pins.map(|(id, build)| (id.to_owned(), build)).into();
-            Intent { definition: app.definition(), pins }
+            Intent { pins, ..Intent::new(app.definition()) }
         });
         let as_expected =
             end.ledger.live.as_ref().map(functions) == expected.as_ref().map(functions);

@@ -61,7 +61,7 @@ fn clean_up_prunes_all_but_what_is_kept() {
     given.push(Check);
     given.extend((10..15).flat_map(|number| [Code(API, Build::healthy(number)), Follow]));
     let build = Build::healthy(15);
-    let when = vec![Code(API, build)];
+    let when = vec![Code(API, build), Rest, Wait(std::time::Duration::from_secs(600))];
     let then = Outcome {
         pins: &[API],
         also: |end| {

@@ -121,6 +121,7 @@ impl World {
             }
         }
         self.lambda.served.extend(served);
+        self.note_last_served(name, alias);
 
         let mut new =
             Alias { routing: routing.clone(), provisioning: Provisioning::None, revision };
@@ -139,7 +140,16 @@ impl World {
         Ok(())
     }
 
+    /// Called before each change of an alias.
+    fn note_last_served(&mut self, name: &str, alias: &str) {
+        let Ok(alias) = self.lambda.alias(name, alias).cloned() else { return };
+        for number in alias.versions() {
+            self.lambda.last_served.insert((name.to_owned(), number.to_owned()), self.now);
+        }
+    }
+
     pub(in crate::model) fn finish_provisioning(&mut self, name: &str, alias: &str, begun: &str) {
+        self.note_last_served(name, alias);
         let revision = self.fresh_id("revision-");
         let Ok(function) = self.lambda.function_mut(name) else { return };
         let Some(alias) = function.aliases.get_mut(alias).filter(|a| a.revision == begun) else {

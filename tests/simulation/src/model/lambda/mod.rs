@@ -37,6 +37,10 @@ pub struct Lambda {
     pub layers: BTreeMap<String, LayerVersion>,
     /// All that any alias has ever sent traffic to.
     pub served: Vec<Served>,
+    /// When an alias was last on each version, by function and number.
+    pub last_served: BTreeMap<(String, String), std::time::Duration>,
+    /// Each version that the deployer has deleted after it served, and how long after.
+    pub deleted_after: Vec<(String, std::time::Duration)>,
     /// How many of the next invocations meet an error of Lambda's own.
     pub failing_invokes: u32,
     /// The next direct call that sends this is refused.
