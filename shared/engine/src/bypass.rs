@@ -60,12 +60,17 @@ impl Pass<'_> {
         }
     }
 
-    /// The same for what a prepared run will really send.
+    /// The same for what a prepared run will really send. Variables are left out: those that a
+    /// settle sets aside are another tool's, and must not be replaced by the release's afterwards.
     pub fn note_written(&mut self, run: &SwapRun) {
         for step in &run.functions {
             let written = swap::update::properties(&step.forward).into_iter();
             let touched = self.state.record.touched.entry(step.path.clone()).or_default();
-            touched.extend(written.filter(|property| *property != TAGS).map(str::to_owned));
+            touched.extend(
+                written
+                    .filter(|property| ![TAGS, ENVIRONMENT].contains(property))
+                    .map(str::to_owned),
+            );
         }
     }
 
@@ -107,9 +112,14 @@ impl Pass<'_> {
                 StandIn { arn: arn.clone(), function: function.cloned(), identity, instead_of },
             ))
         };
-        let versions = run.functions.iter().filter_map(|step| {
-            stand_in(&step.publish.as_ref()?.path, Some(&step.path), &step.version.as_ref()?.arn)
-        });
+        let versions =
+            run.functions.iter().filter(|step| step.failure.is_none()).filter_map(|step| {
+                stand_in(
+                    &step.publish.as_ref()?.path,
+                    Some(&step.path),
+                    &step.version.as_ref()?.arn,
+                )
+            });
         let layers = run
             .layers
             .iter()
@@ -171,7 +181,7 @@ impl Pass<'_> {
             // Callers may still meet it, and after a failed undo something may still point at it.
             let record = &mut self.state.record;
             if let Some(step) = served.filter(|_| is_clean) {
-                record.retired.push(Retired { version: version.clone(), since: self.cx.now() });
+                record.retired.push(Retired { version: version.clone(), since: None });
                 record.spacers_due.extend(record.stack.as_ref().map(|_| step.to.function.clone()));
             }
             if !record.own_versions.contains(&version) {

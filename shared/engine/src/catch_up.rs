@@ -11,7 +11,7 @@ use hotdrop_cloud::{
     stacks::{STACK_TYPE, Stack},
 };
 use hotdrop_plan::{DesiredFunction, FunctionChange, Swap, Variable};
-use hotdrop_protocol::{ResourcePath, report::Resource};
+use hotdrop_protocol::{ResourcePath, function::CodeSource, report::Resource};
 use hotdrop_store::{operation::Purpose, state::StackRecord};
 
 use crate::{
@@ -101,15 +101,26 @@ impl Pass<'_> {
             .collect();
         let operation = self.state.operation.clone();
         let is_settle = operation.as_ref().is_some_and(|op| op.purpose == Purpose::Settle);
-        let has_settled = is_settle && deployed.is_some();
-        let twins = self.retire_stand_ins(live, deployed.is_some(), has_settled).await?;
+        let settled_from = was_recorded.as_deref().filter(|_| is_settle && deployed.is_some());
+        let twins = self.retire_stand_ins(live, deployed.is_some(), settled_from).await?;
         if deployed.is_some() {
             self.note_spacers_due(live, was_recorded.as_deref().filter(|_| operation.is_some()));
         }
-        if deployed.is_some() && operation.is_some() {
+        // The Versions of an imported stack may be meant to hold older code.
+        if deployed.is_some() && (operation.is_some() || was_recorded.is_some()) {
             self.record_version_code(live, was_recorded.as_deref());
         }
 
+        // CloudFormation zips inline code anew for a rollback, and never to the same bytes. Other
+        // bytes may as well be someone's edit, so code that can be sent again is.
+        if deployed.is_none() && live.slots.values().any(|slot| slot.is_inline) {
+            for DesiredFunction { change, .. } in self.describe(live).await? {
+                if change.code.is_some_and(|code| matches!(code.source, CodeSource::Inline { .. }))
+                {
+                    scope.entry(change.path).or_default().insert(CODE.to_owned());
+                }
+            }
+        }
         let mut unread = Vec::new();
         let hashes = &mut self.state.record.code_hashes;
         hashes.retain(|path, _| live.slots.contains_key(path));
@@ -119,7 +130,6 @@ impl Pass<'_> {
             };
             let hotswapped = scope.get(path).is_some_and(|properties| properties.contains(CODE));
             let written = deployed.is_some() && differs_from(was_recorded.as_deref());
-            // CloudFormation zips inline code anew for a rollback, and never to the same bytes.
             let rezipped = deployed.is_none() && slot.named.is_none() && !hotswapped;
             if written || rezipped || differs_from(was_live.as_deref()) {
                 hashes.remove(path);
@@ -162,7 +172,7 @@ impl Pass<'_> {
                 properties.remove(CODE);
             } else {
                 // After a settle, a Version that has a stand-in has been compared with that.
-                let is_compared = has_settled && with_stand_ins.contains(&change.path);
+                let is_compared = settled_from.is_some() && with_stand_ins.contains(&change.path);
                 if let Some(recorded) =
                     was_recorded.as_deref().filter(|_| deployed.is_some() && !is_compared)
                 {
@@ -198,7 +208,7 @@ impl Pass<'_> {
         self.begin_repair(swap, live).await
     }
 
-    /// Notes the code that the new Versions of our own change set were meant to hold.
+    /// Notes the code that the new Versions of a stack operation were meant to hold.
     fn record_version_code(&mut self, release: &Loaded, before: Option<&Loaded>) {
         let ids = PhysicalIds::new(&self.state.record, release);
         let mut hashes = Vec::new();

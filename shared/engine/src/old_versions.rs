@@ -83,7 +83,7 @@ impl Pass<'_> {
     }
 
     fn has_waited(&self, retired: &Retired) -> bool {
-        self.cx.since(retired.since) >= KEPT_AFTER_SERVING
+        retired.since.is_some_and(|since| self.cx.since(since) >= KEPT_AFTER_SERVING)
     }
 
     pub fn has_versions_to_delete(&self) -> bool {
@@ -97,19 +97,22 @@ impl Pass<'_> {
         let mut aliased = BTreeMap::new();
         for version in surplus {
             let retired = self.state.record.retired.iter().find(|one| one.version == version);
+            let retired = retired.filter(|retired| retired.since.is_some());
             let has_waited = retired.map(|retired| self.has_waited(retired));
             if has_waited == Some(false) {
                 continue;
             }
             let is_aliased = self.is_aliased(&version, &mut aliased).await?;
-            let is_due = has_waited.is_some() || matches!(version, OwnVersion::Layer { .. });
+            let is_layer = matches!(version, OwnVersion::Layer { .. });
+            let is_due = has_waited.is_some() || is_layer;
             let is_gone = is_due && !is_aliased && self.delete_version(&version).await?;
             let record = &mut self.state.record;
             record.retired.retain(|retired| retired.version != version);
             if is_gone {
                 record.own_versions.retain(|own| *own != version);
-            } else if !is_due && !is_aliased {
-                record.retired.push(Retired { version, since: self.cx.now() });
+            } else if !is_aliased && !is_layer {
+                // One that Lambda would not delete is tried again after the same time.
+                record.retired.push(Retired { version, since: Some(self.cx.now()) });
             }
         }
         let record = &mut self.state.record;

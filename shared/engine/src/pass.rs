@@ -104,6 +104,9 @@ impl<'a> Pass<'a> {
         if self.state.repair.is_some() {
             return self.continue_repair().await;
         }
+        if let Some(run) = self.state.spacing.clone() {
+            return self.continue_spacers(run).await;
+        }
         if self.state.operation.as_ref().is_some_and(|op| op.stage != Stage::Approval) {
             return self.continue_operation().await;
         }

@@ -2,7 +2,7 @@
 
 use hotdrop_plan::{Plan, Swap};
 use hotdrop_protocol::{
-    ResourcePath, Target,
+    Target,
     drop_key::{self, DropKind},
     plan::{Action, Change, PlanReport, Route, Warning},
     policy::Strategy,
@@ -75,13 +75,11 @@ impl Pass<'_> {
             return self.finish(State::Succeeded, None).await;
         }
         if report.route == Route::Hotswap {
-            let mut misled = self.would_mislead_the_settle(&swap);
-            misled.retain(|_| changes_the_record);
-            if !misled.is_empty() && self.settle_first().await? {
+            if changes_the_record
+                && self.would_mislead_the_settle(&swap)
+                && self.settle_first().await?
+            {
                 return Ok(Next::Again);
-            }
-            if let Some(unsettled) = &mut self.state.record.unsettled {
-                unsettled.past_their_version.extend(misled);
             }
             match self.begin_swap(&swap).await? {
                 Ok(next) => return Ok(next),
@@ -203,9 +201,8 @@ impl Pass<'_> {
 
     /// A settle makes each new Version from the function as it is then. So a function whose
     /// Version is not settled yet must not move on without it, or its alias would be taken along.
-    fn would_mislead_the_settle(&self, swap: &Swap) -> Vec<ResourcePath> {
-        let unpublished = swap.functions.iter().filter(|change| change.publish.is_none());
-        let misleading = unpublished.filter(|change| {
+    fn would_mislead_the_settle(&self, swap: &Swap) -> bool {
+        swap.functions.iter().filter(|change| change.publish.is_none()).any(|change| {
             let frozen_in_versions = change.code.is_some()
                 || change.environment.is_some()
                 || change.layers.is_some()
@@ -213,8 +210,7 @@ impl Pass<'_> {
             let mut stand_ins = self.state.record.stand_ins.values();
             frozen_in_versions
                 && stand_ins.any(|version| version.function.as_ref() == Some(&change.path))
-        });
-        misleading.map(|change| change.path.clone()).collect()
+        })
     }
 
     /// Whether a settle was begun. It is tried once: the fix for a failing one may be in this drop.

@@ -51,9 +51,6 @@ impl Pass<'_> {
             // What it wrote is not the live release's, so none of it goes on record.
             self.state.repair = None;
             self.end_writing_ahead(&run)?;
-        } else if run.stage == Stage::Undone && run.kind == Kind::Decoy {
-            self.end_spacers(&mut run).await?;
-            self.state.repair = None;
         } else if run.stage == Stage::Undone {
             // A layer could not be published, so none of the later steps was taken.
             self.record_undone(&run);

@@ -85,7 +85,9 @@ impl Pass<'_> {
         self.note_touched(&swap);
         self.go_live_unsettled(previous)?;
         self.begin_repair(swap, previous).await?;
-        self.state.record.settle_error = Some(refusal(loss, "to finish a rollback"));
+        let record = &mut self.state.record;
+        record.settle_error = Some(refusal(loss, "to finish a rollback"));
+        record.unsettled.iter_mut().for_each(|one| one.refusal.clone_from(&record.settle_error));
         let deployment = self.deployment()?;
         deployment.tried_settle = true;
         deployment.needs_change_set = Some("the stack still has the failed release".to_owned());
@@ -98,7 +100,12 @@ impl Pass<'_> {
         let model = failed.as_ref().map(|failed| &failed.model);
         let plan = |facts: &_| hotdrop_plan::plan(model, &previous.model, facts);
         let plan = self.answering(previous, plan).await?.report;
-        let changes = self.stack_changes(list, previous, &plan.changes).await?;
+        let mut changes = self.stack_changes(list, previous, &plan.changes).await?;
+        // Where nobody can see inside a nested stack, anything in it may be lost.
+        for change in changes.iter_mut().filter(|change| list.unseen.contains(&change.logical_id)) {
+            let mut models = model.into_iter().chain([&previous.model]);
+            change.destructive |= models.any(|model| model.is_partly_unknown(&change.logical_id));
+        }
         let losses: Vec<_> = changes.iter().filter(|change| change.destructive).cloned().collect();
         let Some(StackChange { logical_id: path, resource_type, action, .. }) =
             losses.first().cloned()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hotdrop_plan::{FunctionChange, Swap};
+use hotdrop_plan::{FunctionChange, Place, Swap};
 use hotdrop_protocol::{
     ResourcePath,
     function::{Code, CodeSource},
@@ -33,8 +33,21 @@ impl Pass<'_> {
         let deployed = self.state.record.code_hashes.get(&described.path);
         RightCode {
             sha256: code.as_ref().and_then(|code| code.sha256.as_ref()).or(deployed).cloned(),
-            source: code.filter(|code| self.is_proven(code, release)),
+            source: code.filter(|code| self.is_proven(code, release)).map(|code| self.sealed(code)),
         }
+    }
+
+    /// A key without a version can be overwritten, so the stack's copy is the better source.
+    fn sealed(&self, mut code: Code) -> Code {
+        let mut seals = self.state.record.stack.iter().flat_map(|stack| stack.seals.values());
+        let seal = seals.find(|seal| Some(&seal.content) == code.sha256.as_ref());
+        if let (CodeSource::Object(object), Some(Place::Object(copy))) =
+            (&mut code.source, seal.map(|seal| &seal.place))
+            && object.version.is_none()
+        {
+            object.clone_from(copy);
+        }
+        code
     }
 
     fn is_proven(&self, code: &Code, release: &Loaded) -> bool {

@@ -44,6 +44,7 @@ impl Pass<'_> {
             failed_at: None,
             nested_unseen: earlier.as_ref().is_some_and(|earlier| earlier.nested_unseen),
             requested: earlier.as_ref().is_some_and(|earlier| earlier.requested),
+            refusal: earlier.as_ref().and_then(|earlier| earlier.refusal.clone()),
             past_their_version: earlier.map(|one| one.past_their_version).unwrap_or_default(),
         });
         Ok(())

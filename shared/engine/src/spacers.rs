@@ -7,12 +7,17 @@
 use hotdrop_plan::Swap;
 use hotdrop_store::{
     state::{OwnVersion, Record},
-    swap::{Kind, SwapRun},
+    swap::{Kind, Stage, SwapRun},
 };
 
 use crate::{
-    Result, bypass::own_versions, old_versions::is_ahead, operation::decoy, pass::Pass,
-    releases::Loaded, swap,
+    Result,
+    bypass::own_versions,
+    old_versions::is_ahead,
+    operation::decoy,
+    pass::{Next, Pass},
+    releases::Loaded,
+    swap,
 };
 
 /// Whether a version of this function is kept for callers, and is newer than those in use.
@@ -58,7 +63,7 @@ impl Pass<'_> {
             return Ok(false);
         }
         match self.spacer_run().await {
-            Ok(run) => self.state.repair = run,
+            Ok(run) => self.state.spacing = run,
             Err(error) if error.may_pass() => return Err(error),
             Err(error) => tracing::warn!(%error, "no spacer was published"),
         }
@@ -90,7 +95,20 @@ impl Pass<'_> {
         Ok((!run.functions.is_empty()).then_some(run))
     }
 
-    pub async fn end_spacers(&mut self, run: &mut SwapRun) -> Result<()> {
+    pub async fn continue_spacers(&mut self, mut run: SwapRun) -> Result<Next> {
+        let next = swap::advance(self.cx, &mut run).await?;
+        self.forget_what_was_seen();
+        if run.stage == Stage::Undone {
+            self.end_spacers(&mut run).await?;
+            self.state.spacing = None;
+        } else if self.state.spacing.replace(run.clone()) == Some(run) {
+            return Ok(next);
+        }
+        self.save().await?;
+        Ok(next)
+    }
+
+    async fn end_spacers(&mut self, run: &mut SwapRun) -> Result<()> {
         if self.has_update_to_follow().await? {
             self.record_crossed(run);
             return Ok(());

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use hotdrop_cloud::functions::Function;
 use hotdrop_plan::{AliasMove, FunctionChange, VersionPublish, VersionRef};
-use hotdrop_protocol::function::{CodeSource, Setting};
-use hotdrop_store::state::{Record, StandIn};
+use hotdrop_protocol::function::Setting;
+use hotdrop_store::{
+    state::{Record, StandIn},
+    swap::{SwapRun, Update},
+};
 
 use crate::{
     Result,
@@ -75,7 +78,7 @@ impl Pass<'_> {
         &mut self,
         live: &Loaded,
         succeeded: bool,
-        has_settled: bool,
+        settled_from: Option<&Loaded>,
     ) -> Result<BTreeMap<String, String>> {
         let ids = PhysicalIds::new(&self.state.record, live);
         let (mut kept, mut twins, mut unequal) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
@@ -85,12 +88,13 @@ impl Pass<'_> {
             }
             let own = ids.in_stack(path).map(str::to_owned);
             let is_new = own != stand_in.instead_of;
-            if is_new && !(has_settled && own.is_some()) {
+            if is_new && !(settled_from.is_some() && own.is_some()) {
                 continue;
             }
             // Otherwise the template came back to what the stack had, and CloudFormation made nothing.
             let stand_in = StandIn { instead_of: own, ..stand_in.clone() };
-            if !(succeeded && self.equals_the_stacks_own(&stand_in, is_new, live).await?) {
+            let made_after = settled_from.filter(|_| is_new);
+            if !(succeeded && self.equals_the_stacks_own(&stand_in, made_after, live).await?) {
                 unequal.extend(stand_in.instead_of.clone().filter(|_| is_new));
                 kept.insert(path.clone(), stand_in);
             } else if let Some(own) = stand_in.instead_of.filter(|_| !is_new) {
@@ -106,10 +110,11 @@ impl Pass<'_> {
         Ok(twins)
     }
 
+    /// `settled_from` is given if a settle has just made the stack's own.
     async fn equals_the_stacks_own(
         &self,
         stand_in: &StandIn,
-        is_new: bool,
+        settled_from: Option<&Loaded>,
         live: &Loaded,
     ) -> Result<bool> {
         let Some(theirs) = &stand_in.instead_of else { return Ok(false) };
@@ -118,10 +123,13 @@ impl Pass<'_> {
             futures::try_join!(self.read_version(&stand_in.arn), self.read_version(theirs))?;
         let Some(mut theirs) = theirs else { return Ok(false) };
         // One of ours that has been deleted leaves nothing to choose from.
-        let Some(mut ours) = ours else { return Ok(is_new) };
+        let Some(mut ours) = ours else { return Ok(settled_from.is_some()) };
         // CloudFormation zips inline code to other bytes than we do.
-        let code = live.slots.get(function).and_then(|slot| slot.code.as_ref());
-        if is_new && code.is_some_and(|code| matches!(code.source, CodeSource::Inline { .. })) {
+        let is_inline = live.slots.get(function).is_some_and(|slot| slot.is_inline);
+        let is_sent = settled_from.is_some_and(|before| {
+            before.identity_of(function, None) != live.identity_of(function, None)
+        });
+        if is_sent && is_inline {
             theirs.code_sha256.clone_from(&ours.code_sha256);
         }
         let ids = PhysicalIds::new(&self.state.record, live);
@@ -140,6 +148,34 @@ impl Pass<'_> {
                 own.clone_into(arn);
             }
         }
+    }
+
+    /// Notes each function that a hotswap has taken away from its unsettled Version without
+    /// publishing another. A settle would make that Version from the function as it is now.
+    pub async fn note_functions_past_their_version(&mut self, run: &SwapRun) -> Result<()> {
+        let record = &self.state.record;
+        let mut past = Vec::new();
+        for step in run.functions.iter().filter(|step| step.publish.is_none()) {
+            let settings = update::frozen(&step.forward.settings).cloned().collect();
+            let written = Update { code: step.forward.code.clone(), settings, ..Update::default() };
+            let of_function = |one: &&StandIn| one.function.as_ref() == Some(&step.path);
+            let stand_in = record.stand_ins.values().find(of_function);
+            let Some(stand_in) =
+                stand_in.filter(|_| record.unsettled.is_some() && written != Update::default())
+            else {
+                continue;
+            };
+            let version = self.read_version(&stand_in.arn).await?;
+            if version
+                .is_some_and(|version| update::lacking(written, &version) != Update::default())
+            {
+                past.push(step.path.clone());
+            }
+        }
+        if let Some(unsettled) = &mut self.state.record.unsettled {
+            unsettled.past_their_version.extend(past);
+        }
+        Ok(())
     }
 
     pub async fn read_version(&self, arn: &str) -> Result<Option<Function>> {

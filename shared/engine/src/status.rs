@@ -4,7 +4,7 @@ use hotdrop_protocol::{
     Target,
     report::{Cause, DeploymentReport, RECENT, State, Status},
 };
-use hotdrop_store::{operation::Purpose, state::TargetState, swap::Kind};
+use hotdrop_store::{operation::Purpose, state::TargetState};
 use jiff::Timestamp;
 
 /// Newest first.
@@ -47,7 +47,7 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
     recent.truncate(RECENT);
     let newest = recent.first();
     let purpose = state.operation.as_ref().map(|operation| operation.purpose);
-    let restoring = state.repair.as_ref().is_some_and(|run| run.kind == Kind::Repair);
+    let restoring = state.repair.is_some();
     Status {
         target: target.clone(),
         release: record.live.clone(),
@@ -60,7 +60,8 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
         route: newest.and_then(|report| report.route),
         error: newest.and_then(|report| report.error.clone()),
         settling: purpose == Some(Purpose::Settle)
-            || state.repair.is_some()
+            || restoring
+            || state.spacing.is_some()
             || state.has_spacers_to_make()
             || record.unsettled.as_ref().is_some_and(|unsettled| unsettled.requested),
         drifted: crate::drift::found(record).filter(|drifted| !drifted.repaired).collect(),

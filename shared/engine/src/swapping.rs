@@ -141,6 +141,7 @@ impl Pass<'_> {
 
     async fn complete_swap(&mut self, run: &SwapRun) -> Result<Next> {
         let release = self.deployment_release().await?;
+        self.note_functions_past_their_version(run).await?;
         self.record_swapped(run, &release);
         self.remember_aliases(run);
         self.state.record.replacing = false;

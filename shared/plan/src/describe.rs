@@ -83,7 +83,7 @@ fn is_certain(path: &str, resource: &Resource, resolver: &mut Resolver<'_>) -> b
         }
         enabled => *enabled == Enabled::Yes,
     };
-    exists && resolver.model.effective.macro_over(path).is_none()
+    exists && !resolver.model.effective.may_be_rewritten(path)
 }
 
 fn known_settings(function: &Resource, name: &str, resolver: &mut Resolver<'_>) -> Vec<Setting> {

@@ -55,7 +55,9 @@ impl Model {
     /// Whether a resource may hold masked text in `property`. For a name that the resource lacks,
     /// as SAM's resources lack many of those that CloudFormation uses, all of it is looked at.
     pub fn doubts_resource(&self, path: &str, property: Option<&str>) -> bool {
-        let Some(resource) = self.effective.resources.get(path) else { return false };
+        let Some(resource) = self.effective.resources.get(path) else {
+            return property.is_some() && self.doubts_what_sam_makes(path);
+        };
         match property.and_then(|name| resource.properties.get(name)) {
             Some(value) => self.doubts(value),
             None => {
@@ -63,6 +65,16 @@ impl Model {
                 values.any(|value| self.doubts(value))
             }
         }
+    }
+
+    /// SAM begins the logical id of what it generates with that of the declared resource.
+    fn doubts_what_sam_makes(&self, path: &str) -> bool {
+        self.effective.resources.iter().any(|(declared, resource)| {
+            let is_unlowered = resource.resource_type.starts_with("AWS::Serverless::");
+            let properties = resource.properties.values().filter(|_| is_unlowered);
+            path.starts_with(declared.as_str())
+                && resource.unmapped.values().chain(properties).any(|value| self.doubts(value))
+        })
     }
 
     /// The path of an output whose value may hold masked text. In a URL, a `?` begins the query.

@@ -9,13 +9,15 @@ use crate::{
     Model,
     compare::{Differences, Modified, Sides},
     holds_data,
-    model::Tree,
+    model::{Tree, property},
     path, references,
     resources::{ALIAS, FUNCTION, LAYER, NESTED_STACK, VERSION, provider, state_machine},
 };
 
 /// SAM ends the logical ids that it makes with this many hex digits.
 pub const SAM_HASH_LENGTH: usize = 10;
+
+const DEPLOYMENT: &str = "AWS::ApiGateway::Deployment";
 
 /// What happens to one resource.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,9 +105,17 @@ impl<'a> Settle<'a> {
         if is_hotswapped && is_published(resource_type) {
             return true;
         }
+        let is_redeployment = match resource_type.as_str() {
+            DEPLOYMENT => matches!(action, Action::Add | Action::Remove),
+            "AWS::ApiGateway::Stage" => *action == Action::Modify,
+            _ => false,
+        };
+        if is_redeployment && self.always_deploys(path) {
+            return true;
+        }
         if matches!(action, Action::Add | Action::Remove) {
             // SAM names a deployment after its API as the template spells it.
-            return resource_type == "AWS::ApiGateway::Deployment" && self.is_respelled(path);
+            return resource_type == DEPLOYMENT && self.is_respelled(path);
         }
         if resource_type == NESTED_STACK && *action == Action::Modify {
             return true;
@@ -118,6 +128,19 @@ impl<'a> Settle<'a> {
         is_hotswapped
             || ((is_guess || !listed.has_new_value || self.is_respelled(path))
                 && (!listed.effect.loses_data() || self.is_known_unchanged(path)))
+    }
+
+    /// Whether SAM generates this resource, for an API that it deploys anew at every update.
+    fn always_deploys(&self, path: &str) -> bool {
+        let tree = &*self.sides.new.effective;
+        let Some(stack) = tree.stacks.get(path::stack_of(path)) else { return false };
+        let by_globals = stack.node.get_path(&["Globals", "Api", "AlwaysDeploy"]).is_some();
+        let by_api = tree.resources.iter().any(|(api, resource)| {
+            resource.resource_type == "AWS::Serverless::Api"
+                && path.starts_with(api.as_str())
+                && property(resource, "AlwaysDeploy").as_bool() == Some(true)
+        });
+        !tree.resources.contains_key(path) && (by_globals || by_api)
     }
 
     /// Whether the templates use other words for the resource, or give it other parameters,
@@ -155,7 +178,14 @@ impl<'a> Settle<'a> {
     fn is_known_unchanged(&self, path: &str) -> bool {
         let (model, tree) = (self.sides.new, &*self.sides.new.effective);
         let is_read_anew = |value: &Value| {
-            value.has_dynamic_reference()
+            let mentions = |service: &str| {
+                value.any(&mut |part| part.as_str().is_some_and(|text| text.contains(service)))
+            };
+            // CloudFormation reads a secret again only for a resource that it updates anyway.
+            let is_secret = (mentions("resolve:secretsmanager:")
+                || mentions("resolve:ssm-secure:"))
+                && !mentions("resolve:ssm:");
+            (value.has_dynamic_reference() && !is_secret)
                 || value.any(&mut |part| {
                     matches!(
                         part.as_symbol(),
@@ -186,6 +216,16 @@ impl<'a> Settle<'a> {
         let nested =
             [stack].into_iter().chain(path::stacks_above(stack)).filter(|one| !one.is_empty());
         nested.into_iter().any(|nested| !resources_passed_to(tree, nested).is_empty())
+    }
+}
+
+impl Model {
+    /// Whether the planner cannot list all the resources of this nested stack, or of one inside it.
+    pub fn is_partly_unknown(&self, nested: &str) -> bool {
+        let tree = &*self.effective;
+        let with_macros = tree.stacks.iter().filter(|(_, stack)| !stack.unknown_macros.is_empty());
+        let mut unknown = tree.unread.iter().chain(with_macros.map(|(path, _)| path));
+        unknown.any(|stack| stack == nested || path::stacks_above(stack).any(|one| one == nested))
     }
 }
 

@@ -34,9 +34,11 @@ pub struct TargetState {
     pub build: Option<Build>,
     pub deployment: Option<Deployment>,
     pub operation: Option<Operation>,
-    /// A run of direct calls that is no deployment. Most put back what a stack operation, or drift,
-    /// took from the live release.
+    /// Puts back what a stack operation, or drift, took from the live release.
     pub repair: Option<SwapRun>,
+    /// Publishes the record's spacers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spacing: Option<SwapRun>,
     /// Versions to delete before the next is published: Lambda would answer with these.
     pub garbage: Vec<OwnVersion>,
     /// Finished deployments, oldest first.
@@ -166,6 +168,9 @@ pub struct Unsettled {
     /// Functions that have been hotswapped again since their unsettled Version was published.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub past_their_version: BTreeSet<ResourcePath>,
+    /// The answer to every settle while the stack holds a release that was only partly rolled back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Failure>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -207,7 +212,7 @@ pub enum OwnVersion {
 pub struct Retired {
     pub version: OwnVersion,
     /// When it was first seen with no alias on it.
-    pub since: Timestamp,
+    pub since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -155,9 +155,12 @@ fn a_failed_probe_after_a_change_set_deploys_the_previous_release() {
     stack.create(&stack.app(&["Api"], "a"));
     let release = stack.status()["release"].take();
     probing(&stack);
-    stack.drop_template(&with_queue(stack.app(&["Api"], "wrong"))).ends(RolledBack, "probe_failed");
+    // A function holds no data, so removing it again needs no approval.
+    let wrong =
+        with_resource(stack.app(&["Api"], "wrong"), "Extra", function("Extra", &stack.code("a")));
+    stack.drop_template(&wrong).ends(RolledBack, "probe_failed");
     assert_eq!([stack.serves("Api"), stack.status()["release"].take()], [json!("a"), release]);
-    assert!(!stack.has_resource("Queue"));
+    assert!(!stack.has_resource("Extra"));
 }
 
 #[test]

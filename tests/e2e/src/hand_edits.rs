@@ -148,3 +148,67 @@ fn the_live_code_dropped_again_replaces_a_pins_purged_object_so_that_the_stack_s
     assert_eq!(stack.ok("settle", &[])["settled"], true);
     caller.assert_served(&["b"]);
 }
+
+#[test]
+fn a_failed_stack_update_does_not_make_an_edit_of_inline_code_the_releases() {
+    let stack = Deployer::shared().stack("edited-inline");
+    let app = aliased(&["Api"], &json!({"ZipFile": source("a")}), "a");
+    stack.create(&app);
+    stack.edit_code("Api", "by-hand");
+    let caller = stack.caller("Api");
+    stack.drop_template(&with_failure(app.clone())).ends(RolledBack, "stack_failed");
+    stack.drop_template(&with_memory(app, "Api", 256)).succeeds_by("hotswap");
+    caller.assert_served(&["a"]);
+}
+
+#[test]
+fn a_variable_that_was_set_aside_for_a_failed_settle_outlasts_the_next_one() {
+    let stack = with_hotswapped_memory("aside-twice");
+    stack.edit_variables("Api", &[("APP_DEBUG", "on")]);
+    let refusal =
+        json!({"kind": "error", "status": 400, "code": "ValidationError", "message": "not today"});
+    stack.fault("ExecuteChangeSet", "", Some(1), refusal);
+    stack.fails("settle", &[]);
+    stack.drop_code("Api", "b").succeeds_by("hotswap");
+    assert_eq!(stack.ok("settle", &[])["settled"], true);
+    stack.await_rest();
+    assert_eq!(stack.call("Api")["env"], json!({"APP_DEBUG": "on"}));
+}
+
+#[test]
+fn an_edit_that_another_tool_has_published_is_drift_and_a_repair_takes_it_off_the_alias() {
+    let stack = Deployer::shared().stack("frozen-edit");
+    let app = stack.app(&["Api"], "a");
+    assert_eq!(stack.deploy_elsewhere(&app, &[]), "CREATE_COMPLETE");
+    stack.ok("import", &[]);
+    stack.edit_code("Api", "by-hand");
+    let caller = stack.caller("Api");
+    assert_eq!(stack.deploy_elsewhere(&with_memory(app, "Api", 256), &[]), "UPDATE_COMPLETE");
+    stack.await_rest();
+    assert_eq!(stack.serves("Api"), "by-hand");
+    assert_eq!(stack.fails("drift", &[])["drifted"][1]["logical_id"], "ApiAlias");
+
+    stack.ok("drift", &["--repair"]);
+    caller.assert_served(&["a", "by-hand", "a"]);
+    assert_eq!(stack.call("Api:live")["memory"], 256);
+    assert_eq!(stack.ok("drift", &[])["drifted"], json!([]));
+}
+
+#[test]
+fn an_edit_of_code_that_cannot_be_put_back_stops_both_routes() {
+    let stack = Deployer::shared().stack("irreplaceable");
+    let app = stack.app(&["Api"], "a");
+    assert_eq!(stack.deploy_elsewhere(&app, &[]), "CREATE_COMPLETE");
+    // After this, the key does not hold what runs, and hotdrop has no copy of that.
+    let key = format!("{}/artifacts/a.zip", stack.target);
+    let object = ObjectRef { bucket: stack.bucket().to_owned(), key, version: None };
+    block_on(Objects::delete(&stack.deployer.cloud.aws, &object)).unwrap();
+    stack.ok("import", &[]);
+    stack.edit_code("Api", "by-hand");
+
+    let caller = stack.caller("Api");
+    let more_memory = with_memory(app, "Api", 256);
+    stack.drop_template(&more_memory).ends(Rejected, "foreign_code");
+    stack.drop_template(&with_queue(more_memory)).ends(Failed, "foreign_code");
+    caller.assert_served(&["a"]);
+}

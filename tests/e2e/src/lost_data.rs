@@ -83,3 +83,23 @@ fn the_return_from_an_overwritten_nested_template_deploys_the_one_that_it_replac
     assert_eq!(stack.ok("drift", &[])["drifted"], json!([]));
     caller.assert_served(&["a", "wrong", "a"]);
 }
+
+#[test]
+fn what_a_rejected_return_has_left_is_removed_by_no_settle_but_by_the_old_template_again() {
+    let stack = Deployer::shared().stack("return-later");
+    let app = stack.app(&["Api"], "a");
+    stack.create(&app);
+    let caller = stack.caller("Api");
+    drop_table_with_wrong_code(&stack).decide("reject");
+
+    stack.drop_code("Api", "a2").succeeds_by("hotswap");
+    let refusal = stack.fails("settle", &[])["settle_error"].take();
+    assert_eq!(refusal["code"], "settle_destructive");
+    assert_contains(&refusal["message"], "Table");
+    assert!(stack.deployer.cloud.has_item("return-later"));
+
+    assert_eq!(stack.drop_template(&app).decide("approve")["state"], "succeeded");
+    assert!(!stack.has_resource("Table"));
+    assert_eq!(stack.status()["settled"], true);
+    caller.assert_served(&["a", "wrong", "a", "a2"]);
+}

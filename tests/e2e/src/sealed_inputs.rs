@@ -137,7 +137,7 @@ fn an_overwritten_snippet_is_deployed_and_a_rollback_brings_the_old_one_back() {
 }
 
 #[test]
-fn a_snippet_that_was_not_approved_is_not_deployed_by_a_later_settle() {
+fn a_snippet_that_was_not_approved_is_not_deployed_with_later_code() {
     let stack = Deployer::shared().stack("unapproved-snippet");
     let cloud = &stack.deployer.cloud;
     upload_snippet(&stack, "unapproved-snippet", 0);
@@ -149,8 +149,20 @@ fn a_snippet_that_was_not_approved_is_not_deployed_by_a_later_settle() {
         upload_snippet(&stack, "renamed-by-snippet", 0).decide("reject")["state"],
         "rejected"
     );
-    stack.drop_code("Api", "b").succeeds_by("hotswap");
-    assert_eq!(stack.ok("settle", &[])["settled"], true);
-    assert!(cloud.has_message("unapproved-snippet"), "the settle has replaced the queue");
+    stack.drop_code("Api", "b").succeeds_by("change_set");
+    assert!(cloud.has_message("unapproved-snippet"), "the queue has been replaced");
     caller.assert_served(&["a", "b"]);
+}
+
+#[test]
+fn a_snippet_elsewhere_in_the_template_does_not_let_an_edit_reach_the_alias() {
+    let stack = Deployer::shared().stack("snippet-and-edit");
+    upload_snippet(&stack, "snippet-and-edit", 0);
+    let template = including_snippet(&stack);
+    stack.create(&template);
+    stack.edit_code("Api", "by-hand");
+    let caller = stack.caller("Api");
+    stack.drop_template(&with_memory(template, "Api", 256)).succeeds_by("change_set");
+    caller.assert_served(&["a"]);
+    assert_eq!(stack.call("Api:live")["memory"], 256);
 }

@@ -15,7 +15,11 @@ fn after_the_quiet_time_the_stack_describes_what_runs_and_earlier_versions_deplo
     let deployment = stack.drop_template(&b).succeeds_by("hotswap")["deployment"].take();
     let status = stack.status_when("the settle", |status| status["settled"] == true);
     assert_eq!(status["deployment"], deployment, "a settle is no deployment");
-    assert_eq!(stack.recorded_template(), format!("{b:#}"));
+    // The key is no hash, so the stack names the object's version too.
+    let mut recorded: serde_json::Value = stack.recorded_template().parse().unwrap();
+    let code = recorded["Resources"]["Api"]["Properties"]["Code"].as_object_mut().unwrap();
+    assert!(code.remove("S3ObjectVersion").is_some());
+    assert_eq!(recorded, b);
     assert_eq!(stack.serves("Api"), "b");
     // The hotswap's version and CloudFormation's. The throwaway one between them goes.
     until("the throwaway version to go", || stack.versions("Api") == ["2", "4"]);

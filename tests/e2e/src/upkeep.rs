@@ -1,10 +1,10 @@
 //! Operators hear what happens, secrets stay unseen, and what piles up is cleared away.
 
-use hotdrop_cloud::objects::Objects;
-use hotdrop_protocol::report::State::*;
-use serde_json::json;
+use hotdrop_cloud::objects::{Condition, Objects};
+use hotdrop_protocol::{release::ObjectRef, report::State::*};
+use serde_json::{Value, json};
 
-use crate::harness::{Deployer, Folder, block_on, template::*, until};
+use crate::harness::{Deployer, Folder, Stack, block_on, template::*, until};
 
 #[test]
 fn each_change_of_state_is_an_event_and_each_outcome_a_metric() {
@@ -90,6 +90,25 @@ fn a_planted_secret_is_in_no_log_event_plan_status_or_output() {
     assert!(leaks.is_empty(), "{leaks:#?}");
 }
 
+/// Stands in for the ten minutes for which an unused version is kept.
+fn backdate_retired_versions(stack: &Stack) {
+    let aws = &stack.deployer.cloud.aws;
+    let object = ObjectRef {
+        bucket: stack.deployer.output("StateBucket").to_owned(),
+        key: format!("targets/{}/state.json", stack.target),
+        version: None,
+    };
+    let stored = block_on(Objects::get(aws, &object, 1 << 24)).unwrap().unwrap();
+    let mut document: Value = serde_json::from_slice(&stored.body).unwrap();
+    let retired = document.pointer_mut("/content/state/record/retired");
+    for retired in retired.and_then(Value::as_array_mut).into_iter().flatten() {
+        retired["since"] = "2020-01-01T00:00:00Z".into();
+    }
+    // If the deployer has written meanwhile, the caller tries again.
+    let unchanged = Condition::Matches(&stored.info.etag);
+    block_on(aws.put(&object.bucket, &object.key, document.to_string().into(), unchanged)).ok();
+}
+
 #[test]
 fn clean_up_spares_what_an_alias_a_kept_release_or_the_stack_needs() {
     let stack = Deployer::shared().stack("pruned");
@@ -116,8 +135,13 @@ fn clean_up_spares_what_an_alias_a_kept_release_or_the_stack_needs() {
             stack.fault("DeleteFunction", "Api", Some(1), refusal);
         }
     }
+    stack.await_rest();
+    let left = stack.versions("Api");
+    assert!(versions.iter().all(|version| left.contains(version)), "only {left:?} are left");
     // CloudFormation's own, the aliased one, and the newest two.
     until("the versions to be pruned", || {
+        backdate_retired_versions(&stack);
+        stack.await_rest();
         stack.versions("Api") == ["4", &versions[0], &versions[3], &versions[4]]
     });
     until("the code to be pruned", || {

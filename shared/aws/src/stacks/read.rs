@@ -115,3 +115,41 @@ fn is_foreign_tag(difference: &types::PropertyDifference) -> bool {
     difference.difference_type() == Some(&types::DifferenceType::Add)
         && difference.property_path().is_some_and(|path| path.starts_with("/Tags"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn detail(
+        attribute: ResourceAttribute,
+        name: Option<&str>,
+        evaluation: EvaluationType,
+    ) -> types::ResourceChangeDetail {
+        let target = types::ResourceTargetDefinition::builder().attribute(attribute);
+        let target = target.set_name(name.map(str::to_owned)).build();
+        types::ResourceChangeDetail::builder().target(target).evaluation(evaluation).build()
+    }
+
+    fn modified(replacement: Replacement) -> types::builders::ResourceChangeBuilder {
+        types::ResourceChange::builder().action(ChangeAction::Modify).replacement(replacement)
+    }
+
+    #[test]
+    fn only_values_that_cloudformation_knows_to_differ_are_named() {
+        use {EvaluationType::*, ResourceAttribute::*};
+        let found = modified(Replacement::Conditional)
+            .details(detail(Properties, Some("QueueName"), Dynamic))
+            .details(detail(Properties, Some("DelaySeconds"), Static))
+            .details(detail(Metadata, None, Static))
+            .details(detail(Tags, None, Static));
+        let change = change(&found.build());
+        assert_eq!(change.differing.unwrap(), ["DelaySeconds", "Tags"]);
+        assert_eq!((change.action, change.replaces_for_certain), (Action::Replace, false));
+    }
+
+    #[test]
+    fn a_change_without_details_is_not_taken_for_one_without_new_values() {
+        let change = change(&modified(Replacement::True).build());
+        assert_eq!((change.differing, change.replaces_for_certain), (None, true));
+    }
+}

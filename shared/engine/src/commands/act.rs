@@ -102,7 +102,9 @@ impl Pass<'_> {
             .is_some_and(|d| d.report.state == State::AwaitingApproval);
         let stack_busy =
             self.stack().await?.is_some_and(|stack| stack.status.ends_with("_IN_PROGRESS"));
-        let changing = self.state.deployment.is_some() || self.state.operation.is_some();
+        let changing = self.state.deployment.is_some()
+            || self.state.operation.is_some()
+            || self.state.spacing.is_some();
         if stack_busy || self.state.repair.is_some() || (changing && !paused) {
             let message = format!(
                 "{} is being changed, which is not drift; try again when that has ended",

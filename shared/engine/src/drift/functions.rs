@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use hotdrop_plan::{DesiredFunction, Swap};
+use hotdrop_plan::{DesiredFunction, FunctionChange, Swap};
 use hotdrop_protocol::function::Setting;
 
 use super::{
@@ -108,7 +108,7 @@ impl Pass<'_> {
             self.cx.learn_secrets(variables.values());
         }
         let right = self.right_code(&change, release);
-        let mut change = self.with_saved_code(change, release);
+        let mut change = FunctionChange { code: right.source.clone(), ..change };
         if code_only {
             change = restricted(change, &[CODE.to_owned()].into());
             change
@@ -134,7 +134,6 @@ impl Pass<'_> {
             None => {}
         }
         if right.source.is_none() {
-            fixable.remove(CODE);
             if self
                 .state
                 .record

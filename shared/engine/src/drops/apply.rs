@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hotdrop_definition::Definition;
-use hotdrop_plan::Input;
+use hotdrop_plan::{Input, masked};
 use hotdrop_protocol::{
     Secret, Target,
     drop_key::DropKind,
@@ -130,6 +130,7 @@ impl Pass<'_> {
             Some(base) => base.release.clone(),
             None => self.values_of_unread_stack().await?,
         };
+        hide_masked_parameters(&mut release);
         let template = match template {
             Some(template) => template,
             None => self.require_base(base)?.release.template.clone(),
@@ -209,6 +210,15 @@ impl Pass<'_> {
             }
         }
         self.complete_with_fresh_values(release, base).await
+    }
+}
+
+/// An earlier hotdrop has stored a stack's parameters as CloudFormation showed them.
+fn hide_masked_parameters(release: &mut Release) {
+    if masked::is_from_stack(&release.template) {
+        let doubtful =
+            release.parameters.extract_if(.., |_, value| masked::may_be_masked(value.expose()));
+        release.hidden_parameters.extend(doubtful.map(|(name, _)| name));
     }
 }
 

@@ -40,6 +40,11 @@ impl Pass<'_> {
     /// By the planner alone, which can be asked before there is a change set.
     pub(super) async fn check_planned_settle(&mut self, live: &Loaded) -> Result<()> {
         let Some(recorded) = self.recorded().await? else { return Ok(()) };
+        if let Some(refusal) =
+            self.state.record.unsettled.as_ref().and_then(|one| one.refusal.clone())
+        {
+            return Err(refusal.into());
+        }
         if let Some(effect) = Settle::new(&recorded.model, &live.model).planned_excess() {
             return Err(refusal(&effect, NOT_SWAPPED).into());
         }

@@ -22,7 +22,8 @@ pub(super) fn destination<'a>(
         VersionRef::Nothing => None,
         VersionRef::Published => {
             let function = functions.iter().find(|function| function.path == step.to.function)?;
-            Some(&function.version.as_ref()?.number)
+            // A repair goes on after a step has failed, perhaps over the code that it has published.
+            Some(&function.version.as_ref().filter(|_| function.failure.is_none())?.number)
         }
     }
 }

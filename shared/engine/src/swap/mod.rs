@@ -244,7 +244,7 @@ pub fn mark_uncertain(state: &mut TargetState) {
     {
         run.uncertain = true;
     }
-    if let Some(run) = &mut state.repair {
+    for run in state.repair.iter_mut().chain(&mut state.spacing) {
         run.uncertain = true;
     }
     if let Some(OperationStage::Decoys(Some(run))) =

@@ -17,6 +17,7 @@ use crate::{
 pub struct CodeSlot {
     pub is_layer: bool,
     pub is_image: bool,
+    pub is_inline: bool,
     /// The object or image that the template names without its pins.
     pub named: Option<Input>,
     /// Differs exactly when CloudFormation would update the code.
@@ -51,6 +52,7 @@ impl Model {
             let slot = CodeSlot {
                 is_layer: resource.resource_type == LAYER,
                 is_image: function::is_image(resource),
+                is_inline: code.get("ZipFile").is_some(),
                 named: unpinned.and_then(named_code),
                 identity: code_identity(code),
                 code: function::code::read(path, resource, &mut resolver).ok(),

@@ -5,13 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use hotdrop_evaluate::{Context, Include, Macro, Output, Parameter, Resource, Value};
+use hotdrop_evaluate::{Context, INCLUDE, Include, Macro, Output, Parameter, Resource, Value};
 use hotdrop_protocol::{ResourcePath, plan::Location, release::TemplateFile};
 use hotdrop_template::{Node, Position};
 use indexmap::IndexMap;
 
 use crate::{
-    Input, PlanError, digest, path,
+    Input, PlanError, digest, path, references,
     resources::{ALIAS, FUNCTION, LAYER, VERSION},
 };
 
@@ -94,6 +94,24 @@ impl Tree {
     /// A macro that may rewrite the resource at `path`, or what its stack is given.
     pub fn macro_over(&self, path: &str) -> Option<&Macro> {
         path::stacks_above(path).find_map(|stack| self.stacks.get(stack)?.unknown_macros.first())
+    }
+
+    /// Whether a macro may really alter the resource at `path`. An included file only takes the
+    /// place of the `Fn::Transform` that names it.
+    pub fn may_be_rewritten(&self, path: &str) -> bool {
+        let has_transform = |node: &Node| {
+            let mut found = false;
+            references::for_each_entry(node, &mut |key, _| found |= key == "Fn::Transform");
+            found
+        };
+        let nested = path::stacks_above(path).filter(|stack| !stack.is_empty());
+        [path].into_iter().chain(nested).any(|path| {
+            let Some(stack) = self.stacks.get(path::stack_of(path)) else { return false };
+            !stack.unknown_macros.is_empty()
+                && (stack.unknown_macros.iter().any(|found| found.name != INCLUDE)
+                    || stack.node.get("Globals").is_some_and(has_transform)
+                    || self.declaration(path).is_none_or(has_transform))
+        })
     }
 
     /// The entry in `Resources` that the resource at `path` comes from, unless a loop writes it.

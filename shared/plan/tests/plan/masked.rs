@@ -51,3 +51,12 @@ fn each_character_beyond_ascii_is_one_question_mark() {
     assert!(is_shown_as("Größe 😀", "Gr??e ?") && is_shown_as("Größe", "Größe"));
     assert!(!is_shown_as("Grosse", "Gr??se") && !is_shown_as("Größe", "Gr????e"));
 }
+
+#[test]
+fn it_is_doubted_in_what_sam_makes_of_an_event_too() {
+    let rule_is_doubted = |input: &str| {
+        let events = json!({"Events": {"Tick": {"Properties": {"Input": input}}}});
+        imported(&crate::sam::app(events)).model().doubts_resource("ApiTick", Some("Targets"))
+    };
+    assert!(rule_is_doubted("Gr??e") && !rule_is_doubted("Size"));
+}

@@ -60,6 +60,21 @@ fn a_possible_replacement_of_data_needs_the_planners_word() {
     };
     assert!(may_replace(json!({"QueueName": {"Fn::GetAtt": ["Api", "Arn"]}})));
     assert!(!may_replace(json!({"QueueName": "{{resolve:ssm:name}}"})));
+    // CloudFormation reads a secret again only for a resource that it updates anyway.
+    assert!(may_replace(json!({"KmsMasterKeyId": "{{resolve:secretsmanager:key}}"})));
+}
+
+#[test]
+fn an_api_that_sam_always_deploys_may_be_deployed_by_a_settle() {
+    for always in [true, false] {
+        let properties = json!({"StageName": "v1", "AlwaysDeploy": always});
+        let api = json!({"Rest": {"Type": "AWS::Serverless::Api", "Properties": properties}});
+        let old = resources(&app(json!({})), api);
+        let allows = |listed| allows(&old, &old.dropped("Api", "b"), listed);
+        let deployment = certain("RestDeployment0123456789", "AWS::ApiGateway::Deployment", Add);
+        assert_eq!(allows(deployment), always);
+        assert_eq!(allows(certain("Restv1Stage", "AWS::ApiGateway::Stage", Modify)), always);
+    }
 }
 
 #[test]
