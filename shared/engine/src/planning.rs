@@ -231,17 +231,31 @@ fn has_template(report: &DeploymentReport) -> bool {
     kinds.any(|(_, kind)| matches!(kind, DropKind::Template | DropKind::Release))
 }
 
-pub fn blocking(logical_id: &str, resource_type: &str, code: &str, reason: String) -> Change {
+pub fn hotswappable(
+    logical_id: &str,
+    resource_type: &str,
+    action: Action,
+    properties: Vec<String>,
+) -> Change {
     Change {
         logical_id: logical_id.to_owned(),
         resource_type: resource_type.to_owned(),
-        action: Action::Modify,
-        properties: Vec::new(),
-        hotswappable: false,
-        reason: Some(reason),
-        reason_code: Some(code.to_owned()),
+        action,
+        properties,
+        hotswappable: true,
+        reason: None,
+        reason_code: None,
         location: None,
         diff: None,
         details: Vec::new(),
+    }
+}
+
+pub fn blocking(logical_id: &str, resource_type: &str, code: &str, reason: String) -> Change {
+    Change {
+        hotswappable: false,
+        reason: Some(reason),
+        reason_code: Some(code.to_owned()),
+        ..hotswappable(logical_id, resource_type, Action::Modify, Vec::new())
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     driver::{Job, target},
     model::{
         DROP_BUCKET, Event, World,
-        build::{Build, Health},
+        build::Build,
         lambda::{ALARM, Mover},
         s3,
     },
@@ -51,7 +51,7 @@ pub enum Step {
     DeleteArtifact(Build),
     /// Uploads the second build to the first one's key.
     Overwrite(Build, Build),
-    /// In the console: broken code on `$LATEST`. The next check repairs what is left of it.
+    /// In the console: other code on `$LATEST`. The next check repairs what is left of it.
     EditCode(&'static str),
     /// In the console: other code and memory, a tag less, and the alias on a version of that.
     Tamper(&'static str),
@@ -143,8 +143,7 @@ impl Run {
                 self.world(|world| upload(world, &app::artifact_key(named), build.zip()));
             }
             Step::EditCode(id) => {
-                let edit = Build { number: 9998, health: Health::Throws };
-                self.world(|world| edit_code(world, id, edit));
+                self.world(|world| edit_code(world, id, Build::healthy(9998)));
             }
             Step::Tamper(id) => drop(self.world(|world| tamper(world, id))),
             Step::FailUpdates(count) => self.world(|w| w.cloudformation.failing_updates = count),

@@ -133,16 +133,9 @@ impl Pass<'_> {
             Some(_) => unfixable.push("Role"),
             None => {}
         }
-        if right.source.is_none() {
-            if self
-                .state
-                .record
-                .code_hashes
-                .get(&change.path)
-                .is_some_and(|hash| *hash != live.code_sha256)
-            {
-                unfixable.push(CODE);
-            }
+        let deployed = self.state.record.code_hashes.get(&change.path);
+        if right.source.is_none() && deployed.is_some_and(|hash| *hash != live.code_sha256) {
+            unfixable.push(CODE);
         }
 
         let mut findings = Vec::new();

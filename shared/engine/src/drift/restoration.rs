@@ -3,13 +3,15 @@
 use hotdrop_plan::{Plan, Swap};
 use hotdrop_protocol::{
     Target,
-    plan::{Action, Change, Route},
+    plan::{Action, Route},
+    report::Drifted,
 };
 
 use super::finding::{Finding, Fix};
 use crate::{
     Result,
     pass::Pass,
+    planning::hotswappable,
     releases::Loaded,
     swap::update::{self, CODE, LAYERS},
 };
@@ -24,18 +26,9 @@ impl Pass<'_> {
         let types = release.model.resource_types();
         for Finding { drifted, fix } in self.to_restore(release).await? {
             plan.report.route = Route::Hotswap;
-            plan.report.changes.push(Change {
-                resource_type: types.get(&drifted.logical_id).cloned().unwrap_or_default(),
-                logical_id: drifted.logical_id,
-                action: Action::Modify,
-                properties: drifted.properties,
-                hotswappable: true,
-                reason: None,
-                reason_code: None,
-                location: None,
-                diff: None,
-                details: Vec::new(),
-            });
+            let Drifted { logical_id, properties, .. } = drifted;
+            let kind = types.get(&logical_id).map_or("", String::as_str);
+            plan.report.changes.push(hotswappable(&logical_id, kind, Action::Modify, properties));
             fix.into_iter().for_each(|fix| fix.add_to(&mut plan.swap));
         }
         Ok(())

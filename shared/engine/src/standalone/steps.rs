@@ -17,6 +17,7 @@ use crate::{
     Error, Result,
     facts::{PhysicalIds, version_number},
     pass::{Next, Pass},
+    planning::hotswappable,
     releases::Loaded,
     swap::update::{CODE, TAGS},
 };
@@ -26,18 +27,8 @@ fn settings(definition: &Definition, name: &str) -> Vec<Setting> {
 }
 
 fn change(path: &str, kind: &str, action: Action, properties: Vec<&str>) -> Change {
-    Change {
-        logical_id: path.to_owned(),
-        resource_type: format!("AWS::Lambda::{kind}"),
-        action,
-        properties: properties.into_iter().map(str::to_owned).collect(),
-        hotswappable: true,
-        reason: None,
-        reason_code: None,
-        location: None,
-        diff: None,
-        details: Vec::new(),
-    }
+    let properties = properties.into_iter().map(str::to_owned).collect();
+    hotswappable(path, &format!("AWS::Lambda::{kind}"), action, properties)
 }
 
 impl Pass<'_> {

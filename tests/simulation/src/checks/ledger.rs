@@ -79,7 +79,11 @@ impl Ledger {
             }
             Step::DeleteArtifact(build) => self.deleted_keys.push(app::artifact_key(*build)),
             Step::EditCode(_) => self.round.edited = true,
-            Step::Overwrite(..) => self.round.obstructed = true,
+            Step::Overwrite(named, _) => {
+                self.round.obstructed = true;
+                // A plain deploy of those templates would now deploy other code.
+                self.earlier_apps.retain(|app| app.builds().all(|build| build != *named));
+            }
             Step::FailUpdates(_) => self.updates_failed = true,
             Step::FailInvokes(u32::MAX) | Step::RefuseSetting(_) => self.round.obstructed = true,
             Step::Decide(decision) => {

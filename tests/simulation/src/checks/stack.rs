@@ -67,7 +67,13 @@ fn describes_what_runs(world: &World) -> Verdict {
                 |number| function.version(number).map(|v| world.lambda.behaviour(&v.content));
             // Someone else's update makes its Version from hotswapped code, which must not serve.
             let misfrozen = content(text(declared)) != content(on);
-            ensure!(declared == on || misfrozen, "{id} is on version {on}, not {declared}");
+            // Such an update also replaces a sealed layer, and the Version keeps the former ARN.
+            let layers = function.version(text(declared)).map(|v| &v.content.settings["Layers"]);
+            let has_former_layer = layers != Some(&function.latest.settings["Layers"]);
+            ensure!(
+                declared == on || misfrozen || has_former_layer,
+                "{id} is on version {on}, not {declared}"
+            );
         }
     }
     Ok(())

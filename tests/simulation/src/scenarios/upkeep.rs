@@ -68,6 +68,8 @@ fn clean_up_prunes_all_but_what_is_kept() {
             let versions = end.world.lambda.functions.values().map(|f| f.versions.len()).max();
             // The stack's own, and two of hotdrop's.
             ensure!(versions == Some(3), "{versions:?} versions are left");
+            let served = &end.world.lambda.deleted_after;
+            ensure!(served.len() == 4, "of the versions that served, {served:?} were deleted");
             let zips =
                 end.world.s3.list_versions(DROP_BUCKET, &crate::app::drop_key("code/")).len();
             ensure!(zips == 2, "{zips} dropped zips are left");
