@@ -101,6 +101,8 @@ impl Follower<'_> {
         let route = report.route.map(|route| format!(" ({route})")).unwrap_or_default();
         output.step(&format!("{target}: {}{route}", render::state(report.state, paint)));
         if report.state == State::AwaitingApproval {
+            // With an error, what waits is the deployment's rollback.
+            report.error.iter().for_each(|error| output.warn(&error.message));
             output.note(&render::approval(target, report, paint));
         }
         if report.state.is_final() {

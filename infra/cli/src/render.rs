@@ -73,11 +73,8 @@ pub fn approval(target: &Target, report: &DeploymentReport, paint: Paint) -> Str
         .map(|plan| hotdrop_plan::text::render(plan, paint.0))
         .unwrap_or_default();
     let id = plain(&report.deployment);
-    // A rollback that waits says why.
-    let why = report.error.as_ref().map(|error| format!("\n{}.\n", plain(&error.message)));
-    let why = why.unwrap_or_default();
     format!(
-        "{why}\n{}\n\nTo go ahead:  hotdrop approve {target} {id}\nTo refuse:    hotdrop reject {target} {id}\n",
+        "\n{}\n\nTo go ahead:  hotdrop approve {target} {id}\nTo refuse:    hotdrop reject {target} {id}\n",
         plan.trim_end()
     )
 }

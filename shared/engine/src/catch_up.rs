@@ -11,7 +11,11 @@ use hotdrop_cloud::{
     stacks::{STACK_TYPE, Stack},
 };
 use hotdrop_plan::{DesiredFunction, FunctionChange, Swap, Variable};
-use hotdrop_protocol::{ResourcePath, function::CodeSource, report::Resource};
+use hotdrop_protocol::{
+    ResourcePath,
+    function::{CodeSource, Setting},
+    report::Resource,
+};
 use hotdrop_store::{operation::Purpose, state::StackRecord};
 
 use crate::{
@@ -155,7 +159,7 @@ impl Pass<'_> {
         let attempted = operation.as_ref().filter(|_| deployed.is_none());
         let attempted = self.load_if_any(attempted.and_then(|op| op.release.clone())).await?;
         let mut swap = Swap::default();
-        for DesiredFunction { mut change, mut aliases, .. } in self.describe(live).await? {
+        for DesiredFunction { mut change, mut aliases, role } in self.describe(live).await? {
             let mut properties = scope.remove(&change.path).unwrap_or_default();
             let right_code = self.right_code(&change, live).source;
             // CloudFormation's rollback has read the old key again, whatever that holds by now.
@@ -179,8 +183,20 @@ impl Pass<'_> {
                     let mut wanted = restricted(change.clone(), &properties);
                     // Someone may have edited the code while our change set was running.
                     wanted.code = wanted.code.or(right_code.filter(|_| operation.is_some()));
+                    // On an unsettled stack, a Version that is new to the live release can be one
+                    // that CloudFormation has made for another. Nothing in it can be trusted.
+                    let is_kept = live.versions_since(recorded, &change.path).next().is_none();
+                    let reused_since = was_live.as_deref().filter(|was_live| {
+                        let is_new = live.versions_since(was_live, &change.path).next().is_some();
+                        is_new && is_kept && operation.is_some()
+                    });
+                    if reused_since.is_some() {
+                        wanted = change.clone();
+                        wanted.settings.extend(role.map(Setting::Role));
+                    }
+                    let new_since = reused_since.unwrap_or(recorded);
                     publish = self
-                        .replace_misfrozen(wanted, &mut aliases, live, recorded, &twins)
+                        .replace_misfrozen(wanted, &mut aliases, live, new_since, &twins)
                         .await?;
                 }
                 let moved = |path: &String| {

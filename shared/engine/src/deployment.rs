@@ -78,6 +78,9 @@ impl Pass<'_> {
         let (state, failure) = match (deployment.reverting.take(), failure) {
             (None, failure) => (state, failure),
             (Some(cause), failure) => {
+                let record = &mut self.state.record;
+                let refusal = record.unsettled.as_ref().and_then(|one| one.refusal.clone());
+                record.settle_error = refusal.or(record.settle_error.take());
                 let was_waiting = deployment.report.state == State::AwaitingApproval;
                 let (state, failure) = revert::ending(cause, failure, was_waiting);
                 (state, Some(failure))

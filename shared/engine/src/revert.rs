@@ -39,7 +39,7 @@ pub fn ending(cause: Failure, failure: Option<Failure>, was_waiting: bool) -> (S
         Some(_) => (
             State::NeedsAttention,
             "The rest of the rollback was not approved, so the stack still has the failed release's \
-             resources. Push a fixed release, or push the previous template again"
+             resources. Push a fixed release, or push the previous template again, which may need approval"
                 .to_owned(),
         ),
     };
@@ -85,9 +85,9 @@ impl Pass<'_> {
         self.note_touched(&swap);
         self.go_live_unsettled(previous)?;
         self.begin_repair(swap, previous).await?;
-        let record = &mut self.state.record;
-        record.settle_error = Some(refusal(loss, "to finish a rollback"));
-        record.unsettled.iter_mut().for_each(|one| one.refusal.clone_from(&record.settle_error));
+        if let Some(unsettled) = &mut self.state.record.unsettled {
+            unsettled.refusal = Some(refusal(loss, "to finish a rollback"));
+        }
         let deployment = self.deployment()?;
         deployment.tried_settle = true;
         deployment.needs_change_set = Some("the stack still has the failed release".to_owned());

@@ -27,7 +27,7 @@ impl Pass<'_> {
         mut wanted: FunctionChange,
         aliases: &mut [AliasMove],
         live: &Loaded,
-        was_recorded: &Loaded,
+        new_since: &Loaded,
         twins: &BTreeMap<String, String>,
     ) -> Result<Option<VersionPublish>> {
         let ids = PhysicalIds::new(&self.state.record, live);
@@ -36,7 +36,7 @@ impl Pass<'_> {
         let known = &self.state.record.misfrozen;
         let all = live.slots.get(&function).into_iter().flat_map(|slot| slot.versions.keys());
         let met_again = all.filter(|path| ids.live(path).is_some_and(|arn| known.contains(arn)));
-        let suspects = live.versions_since(was_recorded, &function).chain(met_again);
+        let suspects = live.versions_since(new_since, &function).chain(met_again);
         let numbered = suspects.filter_map(|path| {
             let arn = ids.live(path)?;
             Some((version_number(arn)?, arn.to_owned(), path))
@@ -52,6 +52,7 @@ impl Pass<'_> {
                 *arns = arns.iter().map(|arn| twins.get(arn).unwrap_or(arn).clone()).collect();
             }
         }
+        frozen.settings.push(Setting::Role(frozen.role.clone()));
         // A version has a description of its own, and no tags.
         wanted.settings = update::frozen(&wanted.settings).cloned().collect();
         wanted.code = wanted.code.filter(|code| code.sha256.is_some());

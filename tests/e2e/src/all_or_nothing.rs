@@ -156,8 +156,11 @@ fn a_failed_probe_after_a_change_set_deploys_the_previous_release() {
     let release = stack.status()["release"].take();
     probing(&stack);
     // A function holds no data, so removing it again needs no approval.
-    let wrong =
-        with_resource(stack.app(&["Api"], "wrong"), "Extra", function("Extra", &stack.code("a")));
+    let wrong = with_resource(
+        stack.app(&["Api"], "wrong"),
+        "Extra",
+        function("Extra", &stack.code("extra")),
+    );
     stack.drop_template(&wrong).ends(RolledBack, "probe_failed");
     assert_eq!([stack.serves("Api"), stack.status()["release"].take()], [json!("a"), release]);
     assert!(!stack.has_resource("Extra"));

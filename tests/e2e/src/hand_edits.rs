@@ -5,7 +5,7 @@ use hotdrop_protocol::{release::ObjectRef, report::State::*};
 use serde_json::{Value, json};
 
 use crate::{
-    harness::{Deployer, Stack, block_on, template::*},
+    harness::{Deployer, Stack, assert_contains, block_on, template::*},
     standalone::definition,
 };
 
@@ -211,4 +211,30 @@ fn an_edit_of_code_that_cannot_be_put_back_stops_both_routes() {
     stack.drop_template(&more_memory).ends(Rejected, "foreign_code");
     stack.drop_template(&with_queue(more_memory)).ends(Failed, "foreign_code");
     caller.assert_served(&["a"]);
+}
+
+#[test]
+fn a_variable_that_a_hotswap_has_published_is_repaired_behind_the_alias_too() {
+    let stack = Deployer::shared().stack("published-variable");
+    stack.create(&stack.app(&["Api"], "a"));
+    stack.edit_variables("Api", &[("APP_DEBUG", "on")]);
+    stack.drop_code("Api", "b").succeeds_by("hotswap");
+    stack.drop_code("Api", "b").succeeds_by("noop");
+    assert_eq!(stack.call("Api:live")["env"], json!({"APP_DEBUG": "on"}));
+
+    stack.ok("drift", &["--repair"]);
+    let answer = stack.call("Api:live");
+    assert_eq!([&answer["build"], &answer["env"]], [&json!("b"), &json!({})]);
+}
+
+#[test]
+fn a_drop_that_cannot_bring_back_a_deleted_alias_says_so() {
+    let stack = Deployer::shared().stack("deleted-alias");
+    let app = stack.app(&["Api"], "a");
+    stack.create(&app);
+    let lambda = stack.deployer.cloud.aws.lambda();
+    block_on(lambda.delete_alias().function_name("deleted-alias-Api").name("live").send()).unwrap();
+    let warning = stack.drop_template(&app).succeeds_by("noop")["plan"]["warnings"][0].take();
+    assert_eq!(warning["code"], "still_drifted");
+    assert_contains(&warning["message"], "ApiAlias");
 }

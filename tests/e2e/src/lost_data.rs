@@ -103,3 +103,20 @@ fn what_a_rejected_return_has_left_is_removed_by_no_settle_but_by_the_old_templa
     assert_eq!(stack.status()["settled"], true);
     caller.assert_served(&["a", "wrong", "a", "a2"]);
 }
+
+#[test]
+fn a_fix_that_keeps_the_failed_releases_version_id_does_not_bring_its_code_back() {
+    let stack = Deployer::shared().stack("return-fixed");
+    stack.create(&stack.app(&["Api"], "a"));
+    let caller = stack.caller("Api");
+    let failed = drop_table_with_wrong_code(&stack);
+
+    let fixed = aliased(&["Api"], &stack.code("fixed"), "wrong");
+    stack
+        .drop_template(&with_resource(fixed, "Table", table(&stack.name)))
+        .succeeds_by("change_set");
+    failed.ends(Superseded, "probe_failed");
+    assert!(stack.deployer.cloud.has_item("return-fixed"));
+    assert_eq!(stack.ok("drift", &[])["drifted"], json!([]));
+    caller.assert_served(&["a", "wrong", "a", "fixed"]);
+}

@@ -166,3 +166,18 @@ fn a_snippet_elsewhere_in_the_template_does_not_let_an_edit_reach_the_alias() {
     caller.assert_served(&["a"]);
     assert_eq!(stack.call("Api:live")["memory"], 256);
 }
+
+#[test]
+fn refused_code_under_the_templates_key_returns_neither_with_new_tags_nor_by_unpin() {
+    let stack = Deployer::shared().stack("refused-for-good");
+    stack.create(&stack.app(&["Api"], "a"));
+    stack.probe("Api");
+    let caller = stack.caller("Api");
+    stack.upload("artifacts/a.zip", package("wrong")).ends(RolledBack, "probe_failed");
+
+    stack.upload("release.yaml", "tags: {team: shop}").succeeds_by("change_set");
+    stack.drop_code("Api", "b").succeeds_by("hotswap");
+    assert_eq!(stack.ok("unpin", &["Api"])["state"], "succeeded");
+    assert_eq!(stack.ok("settle", &[])["settled"], true);
+    caller.assert_served(&["a", "b", "a"]);
+}

@@ -2,7 +2,7 @@
 
 use hotdrop_cloud::functions::{Function, LATEST};
 use hotdrop_plan::{AliasMove, VersionRef};
-use hotdrop_protocol::ResourcePath;
+use hotdrop_protocol::{ResourcePath, function::Setting};
 use hotdrop_store::state::OwnVersion;
 
 use super::{
@@ -64,17 +64,26 @@ impl Pass<'_> {
         Ok(Sighting { served, wanted })
     }
 
-    /// `code` is the hash of the function's code in the release.
+    /// `code` is the hash of the function's code in the release. `edits` are the settings in which
+    /// `$LATEST` differs from that, and which a version may have frozen.
     pub(super) async fn compare_alias(
         &self,
         alias: AliasMove,
         code: Option<&String>,
+        edits: &[&Setting],
         release: &Loaded,
     ) -> Result<Option<Finding>> {
         let sighting = self.look_behind(&alias).await?;
         let version = self.version_behind(&alias, release);
         let meant = version.as_ref().and_then(|(_, arn)| self.code_meant_for(arn, &alias, code));
-        let is_sound = |version: &Function| meant.is_none_or(|hash| *hash == version.code_sha256);
+        let has_frozen_edit = version.is_some()
+            && sighting.wanted.as_ref().is_some_and(|wanted| {
+                Some(&wanted.code_sha256) == code
+                    && edits.iter().any(|edit| wanted.settings.contains(edit))
+            });
+        let is_sound = |version: &Function| {
+            !has_frozen_edit && meant.is_none_or(|hash| *hash == version.code_sha256)
+        };
         let sound = sighting.wanted.as_ref().filter(|wanted| is_sound(wanted));
         let code_only = is_code_only(release);
         let property = match &sighting.served {
@@ -95,7 +104,8 @@ impl Pass<'_> {
         };
         let path = alias.path.clone();
         // A stack's Version may be meant to hold older code than its function has.
-        let can_publish = self.cx.target.is_function() || (meant.is_some() && meant == code);
+        let can_publish =
+            self.cx.target.is_function() || has_frozen_edit || (meant.is_some() && meant == code);
         let fix = match version {
             // With `--code-only`, our version may have settings that their owner has changed since.
             _ if sound.is_some() && !code_only => Fix::Alias(alias),

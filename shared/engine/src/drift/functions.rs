@@ -119,6 +119,9 @@ impl Pass<'_> {
         // What `GetFunction` does not show is not compared.
         change.settings.retain(|setting| live.setting(setting.property()).is_some());
         let Difference { update, unknown } = update::difference(&change, &live);
+        let edits =
+            update::frozen(&update.settings).filter_map(|right| live.setting(right.property()));
+        let edits: Vec<_> = edits.collect();
         let mut fixable: BTreeSet<_> =
             update::properties(&update).into_iter().map(str::to_owned).collect();
         let mut unfixable = Vec::new();
@@ -153,7 +156,8 @@ impl Pass<'_> {
             findings.push(finding);
         }
         for alias in aliases {
-            findings.extend(self.compare_alias(alias, right.sha256.as_ref(), release).await?);
+            findings
+                .extend(self.compare_alias(alias, right.sha256.as_ref(), &edits, release).await?);
         }
         Ok(findings)
     }

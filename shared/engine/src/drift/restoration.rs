@@ -3,18 +3,12 @@
 use hotdrop_plan::{Plan, Swap};
 use hotdrop_protocol::{
     Target,
-    plan::{Action, Route},
+    plan::{Action, Route, Warning},
     report::Drifted,
 };
 
-use super::finding::{Finding, Fix};
-use crate::{
-    Result,
-    pass::Pass,
-    planning::hotswappable,
-    releases::Loaded,
-    swap::update::{self, CODE, LAYERS},
-};
+use super::finding::Finding;
+use crate::{Result, pass::Pass, planning::hotswappable, releases::Loaded, swap::update};
 
 impl Pass<'_> {
     /// Turns a plan with nothing to do into the hotswap that brings back what differs.
@@ -25,11 +19,16 @@ impl Pass<'_> {
         }
         let types = release.model.resource_types();
         for Finding { drifted, fix } in self.to_restore(release).await? {
+            let Drifted { logical_id, properties, note, .. } = drifted;
+            plan.report.warnings.extend(note.map(|note| Warning {
+                code: "still_drifted".to_owned(),
+                message: format!("{logical_id} is not as the release has it: {note}"),
+            }));
+            let Some(fix) = fix else { continue };
             plan.report.route = Route::Hotswap;
-            let Drifted { logical_id, properties, .. } = drifted;
             let kind = types.get(&logical_id).map_or("", String::as_str);
             plan.report.changes.push(hotswappable(&logical_id, kind, Action::Modify, properties));
-            fix.into_iter().for_each(|fix| fix.add_to(&mut plan.swap));
+            fix.add_to(&mut plan.swap);
         }
         Ok(())
     }
@@ -46,20 +45,11 @@ impl Pass<'_> {
 
     /// Variables, tags and limits on concurrency stay, as they would under any other drop.
     async fn to_restore(&self, release: &Loaded) -> Result<Vec<Finding>> {
-        let mut findings = self.findings(self.describe(release).await?, release).await?;
-        findings.retain_mut(|finding| {
-            let Some(Fix::Function(change)) = &mut finding.fix else {
-                return finding.fix.is_some();
-            };
+        let mut desired = self.describe(release).await?;
+        for change in desired.iter_mut().map(|function| &mut function.change) {
             change.settings = update::frozen(&change.settings).cloned().collect();
-            (change.environment, change.set_tags, change.remove_tags) = Default::default();
-            finding.drifted.properties.retain(|name| match name.as_str() {
-                CODE => change.code.is_some(),
-                LAYERS => change.layers.is_some(),
-                name => change.settings.iter().any(|setting| setting.property() == name),
-            });
-            !finding.drifted.properties.is_empty()
-        });
-        Ok(findings)
+            (change.environment, change.set_tags) = Default::default();
+        }
+        self.findings(desired, release).await
     }
 }

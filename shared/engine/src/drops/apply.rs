@@ -115,7 +115,8 @@ impl Pass<'_> {
             None => None,
         };
         assets::publish(self.cx, &file, base).await?;
-        self.define(base, template, &file, Sources::default()).await
+        let sources = Sources { keeps_artifacts: template.is_none(), ..Sources::default() };
+        self.define(base, template, &file, sources).await
     }
 
     /// A new template, parameters or tags over `base`.

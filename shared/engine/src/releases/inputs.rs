@@ -28,6 +28,9 @@ pub struct Sources<'a> {
     pub deployed: Option<&'a BTreeMap<ResourcePath, String>>,
     /// That stack still has the very templates and files of `base`.
     pub is_as_base: bool,
+    /// Files under `artifacts/` are taken as `base` has them. Each overwrite there is a drop of its
+    /// own, so other content has been refused or rolled back.
+    pub keeps_artifacts: bool,
 }
 
 enum Found {
@@ -143,8 +146,17 @@ async fn read_object(
     let earlier = sources
         .base
         .and_then(|base| base.release.inputs.objects.get(&object.to_string())?.as_ref());
+    if earlier.is_some() && is_kept_artifact(cx, object, sources) {
+        return Ok(earlier.cloned());
+    }
     let found = if_allowed(files::identify(cx, object, earlier).await)?.flatten();
     Ok(found.or_else(|| planned_upload(sources.planned?, object)))
+}
+
+fn is_kept_artifact(cx: &Context<'_>, object: &ObjectRef, sources: Sources<'_>) -> bool {
+    sources.keeps_artifacts
+        && object.bucket == cx.installation.drop_bucket
+        && object.key.starts_with(&format!("{}artifacts/", cx.target.drop_prefix()))
 }
 
 /// What `plan` has been told that a `push` would upload there.
@@ -207,6 +219,9 @@ async fn read_text(
     }
     let Some(object) = files::parse_url(url) else { return Ok(None) };
     files::check_reach(cx, &object)?;
+    if earlier.is_some() && is_kept_artifact(cx, &object, sources) {
+        return Ok(earlier);
+    }
     if let Some(file) = sources.planned.and_then(|request| request.nested.get(&place(&object))) {
         return Ok(Some(file.clone()));
     }

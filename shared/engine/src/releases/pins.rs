@@ -210,30 +210,37 @@ impl Pass<'_> {
         self.with_inputs(release, Sources::default()).await
     }
 
-    /// `release` has lost its pin of `path`, and gets back the code that its template names.
+    /// `release` has lost its pin of `path`, and gets back the code that it recorded for the key or
+    /// tag in its template. Only if those bytes are gone is the key read again.
     pub async fn release_without_pin(
         &self,
-        mut release: Release,
+        release: Release,
         live: &Loaded,
         path: &str,
     ) -> Result<Loaded> {
-        let named = live.slots.get(path).and_then(|slot| slot.named.as_ref());
-        let is_known = named.is_some_and(|named| content(&release.inputs, named).is_some());
-        if let Some(Input::Object(object)) = named.filter(|_| is_known) {
-            release.inputs.objects.remove(&object.to_string());
-        }
         let loaded = self.complete_with_fresh_values(release, live).await?;
-        let Some(slot) = loaded.slots.get(path).filter(|slot| loaded.code_in(path, slot).is_none())
-        else {
-            return Ok(loaded);
-        };
-        let Some(saved) = self.stand_in_for(&loaded, path, slot, None).await? else {
-            return Ok(loaded);
-        };
+        let Some(slot) = loaded.slots.get(path) else { return Ok(loaded) };
         let mut release = loaded.release.clone();
-        self.pin(&mut release, &loaded, path, self.durable(saved).await?, PinOrigin::Content)?;
-        keep_version_ids(&mut release, &loaded, Some(live), path);
-        self.evaluate(release)
+        let found = self.stand_in_for(&loaded, path, slot, loaded.code_in(path, slot)).await;
+        match (found, &slot.named) {
+            (Ok(None), _) => Ok(loaded),
+            (Ok(Some(code)), _) => {
+                self.pin(
+                    &mut release,
+                    &loaded,
+                    path,
+                    self.durable(code).await?,
+                    PinOrigin::Content,
+                )?;
+                keep_version_ids(&mut release, &loaded, Some(live), path);
+                self.evaluate(release)
+            }
+            (Err(Error::Refused(_)), Some(Input::Object(object))) => {
+                release.inputs.objects.remove(&object.to_string());
+                self.complete_with_fresh_values(release, live).await
+            }
+            (Err(error), _) => Err(error),
+        }
     }
 
     /// `None` if the release's own words still lead to its code.
