@@ -61,6 +61,10 @@ impl Pass<'_> {
             self.end_repair(&run);
         } else if run.stage == Stage::Done {
             self.note_served(&run);
+            // No spacer is published while `$LATEST` holds an edit, which may now be gone.
+            if let Some(live) = self.live().await? {
+                self.note_spacers_due(&live, None);
+            }
             if (run.functions.iter().any(|step| step.version.is_some()) || !run.layers.is_empty())
                 && let Some(live) = self.live().await?
             {

@@ -33,8 +33,7 @@ fn is_shared(record: &Record) -> bool {
 }
 
 impl Pass<'_> {
-    /// For a release that the stack has just come to describe. `before` is given if our own change
-    /// set brought it there.
+    /// `before` is the stack's earlier release, if our own change set has just replaced it.
     pub fn note_spacers_due(&mut self, release: &Loaded, before: Option<&Loaded>) {
         let record = &self.state.record;
         let ids = crate::facts::PhysicalIds::new(record, release);
@@ -54,7 +53,8 @@ impl Pass<'_> {
             (is_shared(record) && has_own_id(path))
                 || ids.in_stack(path).is_some_and(|name| has_version_ahead(record, name))
         });
-        self.state.record.spacers_due = due.cloned().collect();
+        let due: Vec<_> = due.cloned().collect();
+        self.state.record.spacers_due.extend(due);
     }
 
     /// Whether it has changed the state. Each spacer is tried once, since all else works without it.

@@ -55,3 +55,13 @@ fn the_live_template_dropped_again_puts_back_the_code_and_the_alias() {
     Scenario { given, when: vec![Tamper(API), Push(app)], then: ends(Succeeded, app) }
         .survives_every_stop();
 }
+
+#[test]
+fn an_undone_canarys_version_stops_no_plain_deploy_once_an_edit_is_repaired() {
+    let policy = json!({"canary": crate::script::canary(&[10], "1h")});
+    let mut given = deployed(App::first(), policy);
+    // After this the first app is an earlier one, which each check deploys by hand.
+    given.extend([Check, DeployByHand(with_more_memory()), Check]);
+    let when = vec![EditCode(API), Push(App::first()), AwaitCanary, command("cancel")];
+    Scenario { given, when, then: ends(RolledBack, with_more_memory()) }.holds_with_no_stop();
+}
