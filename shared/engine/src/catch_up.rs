@@ -115,40 +115,8 @@ impl Pass<'_> {
             self.record_version_code(live, was_recorded.as_deref());
         }
 
-        // CloudFormation zips inline code anew for a rollback, and never to the same bytes. Other
-        // bytes may as well be someone's edit, so code that can be sent again is.
-        if deployed.is_none() && live.slots.values().any(|slot| slot.is_inline) {
-            for DesiredFunction { change, .. } in self.describe(live).await? {
-                if change.code.is_some_and(|code| matches!(code.source, CodeSource::Inline { .. }))
-                {
-                    scope.entry(change.path).or_default().insert(CODE.to_owned());
-                }
-            }
-        }
-        let mut unread = Vec::new();
-        let hashes = &mut self.state.record.code_hashes;
-        hashes.retain(|path, _| live.slots.contains_key(path));
-        for (path, slot) in live.slots.iter().filter(|(_, slot)| !slot.is_layer) {
-            let differs_from = |other: Option<&Loaded>| {
-                other.and_then(|o| o.identity_of(path, None)) != Some(&slot.identity)
-            };
-            let hotswapped = scope.get(path).is_some_and(|properties| properties.contains(CODE));
-            let written = deployed.is_some() && differs_from(was_recorded.as_deref());
-            let rezipped = deployed.is_none() && slot.named.is_none() && !hotswapped;
-            if written || rezipped || differs_from(was_live.as_deref()) {
-                hashes.remove(path);
-            }
-            let known = hashes.contains_key(path)
-                || slot.code.as_ref().is_some_and(|code| code.sha256.is_some());
-            if !known && (written || !hotswapped) {
-                unread.push(path.clone());
-            }
-        }
-        let running = self.read_functions(live, unread).await?;
-        self.state
-            .record
-            .code_hashes
-            .extend(running.into_iter().map(|(path, function)| (path, function.code_sha256)));
+        let before = [was_recorded.as_deref(), was_live.as_deref()];
+        self.refresh_code_hashes(live, before, deployed.is_some(), &mut scope).await?;
 
         if deployed.is_some() {
             self.state.record.touched.retain(|path, _| spared.contains(path));
@@ -222,6 +190,52 @@ impl Pass<'_> {
         swap.resources = self.describe_resources(live).await?;
         swap.resources.retain(|resource| scope.contains_key(&resource.path));
         self.begin_repair(swap, live).await
+    }
+
+    /// Reads the hashes that only Lambda can tell, of the code that the operation has written.
+    /// Code that has to be sent again instead is added to `scope`.
+    async fn refresh_code_hashes(
+        &mut self,
+        live: &Loaded,
+        [was_recorded, was_live]: [Option<&Loaded>; 2],
+        succeeded: bool,
+        scope: &mut BTreeMap<ResourcePath, BTreeSet<String>>,
+    ) -> Result<()> {
+        // CloudFormation zips inline code anew for a rollback, and never to the same bytes. Other
+        // bytes may as well be someone's edit, so code that can be sent again is.
+        if !succeeded && live.slots.values().any(|slot| slot.is_inline) {
+            for DesiredFunction { change, .. } in self.describe(live).await? {
+                if change.code.is_some_and(|code| matches!(code.source, CodeSource::Inline { .. }))
+                {
+                    scope.entry(change.path).or_default().insert(CODE.to_owned());
+                }
+            }
+        }
+        let mut unread = Vec::new();
+        let hashes = &mut self.state.record.code_hashes;
+        hashes.retain(|path, _| live.slots.contains_key(path));
+        for (path, slot) in live.slots.iter().filter(|(_, slot)| !slot.is_layer) {
+            let differs_from = |other: Option<&Loaded>| {
+                other.and_then(|o| o.identity_of(path, None)) != Some(&slot.identity)
+            };
+            let hotswapped = scope.get(path).is_some_and(|properties| properties.contains(CODE));
+            let written = succeeded && differs_from(was_recorded);
+            let rezipped = !succeeded && slot.named.is_none() && !hotswapped;
+            if written || rezipped || differs_from(was_live) {
+                hashes.remove(path);
+            }
+            let known = hashes.contains_key(path)
+                || slot.code.as_ref().is_some_and(|code| code.sha256.is_some());
+            if !known && (written || !hotswapped) {
+                unread.push(path.clone());
+            }
+        }
+        let running = self.read_functions(live, unread).await?;
+        self.state
+            .record
+            .code_hashes
+            .extend(running.into_iter().map(|(path, function)| (path, function.code_sha256)));
+        Ok(())
     }
 
     /// Notes the code that the new Versions of a stack operation were meant to hold.
