@@ -170,10 +170,10 @@ impl Pass<'_> {
         self.note_served(run);
         let is_clean = swap::step_failures(run).next().is_none();
         for version in own_versions(run) {
-            let served = run.aliases.iter().find(|step| {
-                let is_its = matches!(&version, OwnVersion::Function { name, .. } if *name == step.to.function_name);
-                is_its && (step.sent || run.uncertain)
-            });
+            let served = run
+                .aliases
+                .iter()
+                .find(|step| version.is_of(&step.to.function_name) && (step.sent || run.uncertain));
             if is_clean && served.is_none() {
                 self.state.garbage.push(version);
                 continue;

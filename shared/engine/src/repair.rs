@@ -61,13 +61,14 @@ impl Pass<'_> {
             self.end_repair(&run);
         } else if run.stage == Stage::Done {
             self.note_served(&run);
+            let live = self.live().await?;
             // No spacer is published while `$LATEST` holds an edit, which may now be gone.
-            if let Some(live) = self.live().await? {
-                self.note_spacers_due(&live, None);
+            if let Some(live) = &live {
+                self.note_spacers_due(live, None);
             }
-            if (run.functions.iter().any(|step| step.version.is_some()) || !run.layers.is_empty())
-                && let Some(live) = self.live().await?
-            {
+            let has_published =
+                run.functions.iter().any(|step| step.version.is_some()) || !run.layers.is_empty();
+            if let Some(live) = live.filter(|_| has_published) {
                 if run.functions.iter().any(|step| step.creates) {
                     self.state.record.own_versions.clear();
                 }

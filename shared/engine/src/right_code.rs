@@ -16,7 +16,6 @@ use crate::{
 };
 
 /// What is known of a function's code in a release.
-#[derive(Default)]
 pub struct RightCode {
     /// Only a source that is known to hold those very bytes.
     pub source: Option<Code>,

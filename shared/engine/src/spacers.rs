@@ -22,10 +22,7 @@ use crate::{
 
 /// Whether a version of this function is kept for callers, and is newer than those in use.
 fn has_version_ahead(record: &Record, function: &str) -> bool {
-    record.own_versions.iter().any(|own| {
-        matches!(own, OwnVersion::Function { name, .. } if name == function)
-            && is_ahead(record, own)
-    })
+    record.own_versions.iter().any(|own| own.is_of(function) && is_ahead(record, own))
 }
 
 fn is_shared(record: &Record) -> bool {
@@ -127,10 +124,11 @@ impl Pass<'_> {
     }
 
     fn has_newest_spacer(&self, function: &str) -> bool {
-        self.state.record.spacers.iter().any(|spacer| {
-            matches!(spacer, OwnVersion::Function { name, .. } if name == function)
-                && self.is_newest(spacer)
-        })
+        self.state
+            .record
+            .spacers
+            .iter()
+            .any(|spacer| spacer.is_of(function) && self.is_newest(spacer))
     }
 
     /// As far as the record knows.

@@ -91,10 +91,7 @@ impl<'a> Settle<'a> {
 
     /// `nested`, or a stack inside it, if only CloudFormation can tell what becomes of that.
     pub fn opaque_stack_in(&self, nested: &str) -> Option<&'a str> {
-        let tree = &*self.sides.new.effective;
-        let with_macros = tree.stacks.keys().filter(|stack| self.has_macro(stack));
-        let mut opaque = tree.unread.iter().chain(with_macros).map(String::as_str);
-        opaque.find(|stack| *stack == nested || path::stacks_above(stack).any(|one| one == nested))
+        unknown_stack_in(&self.sides.new.effective, nested, |stack| self.has_macro(stack))
     }
 
     /// Whether this change of CloudFormation's only records what already runs.
@@ -223,10 +220,22 @@ impl Model {
     /// Whether the planner cannot list all the resources of this nested stack, or of one inside it.
     pub fn is_partly_unknown(&self, nested: &str) -> bool {
         let tree = &*self.effective;
-        let with_macros = tree.stacks.iter().filter(|(_, stack)| !stack.unknown_macros.is_empty());
-        let mut unknown = tree.unread.iter().chain(with_macros.map(|(path, _)| path));
-        unknown.any(|stack| stack == nested || path::stacks_above(stack).any(|one| one == nested))
+        let has_macro = |stack: &str| {
+            tree.stacks.get(stack).is_some_and(|stack| !stack.unknown_macros.is_empty())
+        };
+        unknown_stack_in(tree, nested, has_macro).is_some()
     }
+}
+
+/// `nested`, or a stack inside it, whose template is unread or has a macro that counts.
+fn unknown_stack_in<'t>(
+    tree: &'t Tree,
+    nested: &str,
+    has_macro: impl Fn(&str) -> bool,
+) -> Option<&'t str> {
+    let with_macros = tree.stacks.keys().filter(|stack| has_macro(stack));
+    let mut unknown = tree.unread.iter().chain(with_macros).map(String::as_str);
+    unknown.find(|stack| *stack == nested || path::stacks_above(stack).any(|one| one == nested))
 }
 
 /// The resources that a nested stack's `Parameters` name.

@@ -208,6 +208,12 @@ pub enum OwnVersion {
     Layer { arn: String },
 }
 
+impl OwnVersion {
+    pub fn is_of(&self, function: &str) -> bool {
+        matches!(self, Self::Function { name, .. } if name == function)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Retired {
     pub version: OwnVersion,

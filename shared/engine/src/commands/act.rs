@@ -88,8 +88,9 @@ impl Pass<'_> {
             self.require_no_deployment()?;
         }
         if let Some(unsettled) = &mut self.state.record.unsettled {
-            (unsettled.requested, unsettled.failures, unsettled.failed_at) = (true, 0, None);
+            unsettled.requested = true;
         }
+        self.retry_settle();
         Ok(())
     }
 

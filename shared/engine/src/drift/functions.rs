@@ -60,7 +60,11 @@ impl Pass<'_> {
             }
             drift.functions.push(drifted);
         }
-        self.begin_repair(swap, &live).await
+        self.begin_repair(swap, &live).await?;
+        if self.state.repair.is_some() {
+            self.retry_settle();
+        }
+        Ok(())
     }
 
     pub(super) async fn findings(

@@ -50,7 +50,6 @@ impl Pass<'_> {
                 self.begin_detection().await?;
             }
             if self.state.repair.is_some() {
-                self.retry_settle();
                 self.save().await?;
                 return Ok(Next::Again);
             }
@@ -67,9 +66,6 @@ impl Pass<'_> {
         }
         let desired = self.desired_functions().await?;
         self.compare_functions(desired, repair).await?;
-        if self.state.repair.is_some() {
-            self.retry_settle();
-        }
         self.begin_detection().await?;
         self.save().await
     }

@@ -112,14 +112,11 @@ async fn read(cx: &Context<'_>, input: Input, sources: Sources<'_>) -> Result<Fo
             let digest = if_allowed(cloud.lookups.image_digest(&uri).await)?;
             Found::Image(uri, digest.flatten())
         }
-        Input::Object(object) => {
-            Found::Object(object.to_string(), read_object(cx, &object, sources).await?)
-        }
         // CloudFormation's role may read what the deployer will not read for an uploader.
         Input::File(object) if files::check_reach(cx, &object).is_err() => {
             Found::Object(object.to_string(), None)
         }
-        Input::File(object) => {
+        Input::Object(object) | Input::File(object) => {
             Found::Object(object.to_string(), read_object(cx, &object, sources).await?)
         }
         Input::Template { url, stack } => {
