@@ -14,10 +14,10 @@ pub enum HandlerError {
 impl From<HandlerError> for Diagnostic {
     fn from(error: HandlerError) -> Self {
         let error_type = match &error {
-            HandlerError::MalformedEvent { .. } => "malformed_event",
+            HandlerError::MalformedEvent { .. } => hotdrop_protocol::ErrorCode::MalformedEvent,
             HandlerError::Engine(error) => error.code(),
         };
-        Self { error_type: error_type.to_owned(), error_message: error.to_string() }
+        Self { error_type: error_type.into(), error_message: error.to_string() }
     }
 }
 

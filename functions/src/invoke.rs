@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hotdrop_engine::Deployer;
-use hotdrop_protocol::report::Failure;
+use hotdrop_protocol::{ErrorCode, report::Failure};
 use serde_json::{Value, json};
 
 use crate::error::without_value;
@@ -15,7 +15,7 @@ pub async fn handle(deployer: &Deployer, event: Value, time_limit: Duration) -> 
         Err(error) => {
             let example = r#"{"command": "status", "target": "stacks/orders"}"#;
             Err(Failure::new(
-                "invalid_command",
+                ErrorCode::InvalidCommand,
                 format!("{}; a command looks like {example}", without_value(&error)),
             ))
         }

@@ -12,7 +12,9 @@ use hotdrop_cloud::{
     Arn,
     stacks::{Stack, Stacks},
 };
-use hotdrop_protocol::{Target, command::Command, release::ObjectRef, report::ErrorReport};
+use hotdrop_protocol::{
+    ErrorCode, Target, command::Command, release::ObjectRef, report::ErrorReport,
+};
 use serde::de::DeserializeOwned;
 
 use crate::{
@@ -38,7 +40,7 @@ pub async fn aws(global: &Global) -> Result<Aws> {
     }
     let aws = Aws::new(config, None);
     if aws.region().is_none() {
-        return Err(Error::new("no_region", "no AWS region is set")
+        return Err(Error::new(ErrorCode::NoRegion, "no AWS region is set")
             .with_hint("pass `--region`, set `AWS_REGION`, or run `aws configure`"));
     }
     Ok(aws)
@@ -46,7 +48,7 @@ pub async fn aws(global: &Global) -> Result<Aws> {
 
 pub fn not_installed(global: &Global, aws: &Aws) -> Error {
     let (name, region) = (&global.name, aws.region().unwrap_or_default());
-    Error::new("not_installed", format!("hotdrop is not installed as {name:?} in {region}"))
+    Error::new(ErrorCode::NotInstalled, format!("hotdrop is not installed as {name:?} in {region}"))
         .with_hint("run `hotdrop install`, or check `--name`, `--region` and `--profile`")
 }
 
@@ -84,7 +86,7 @@ impl Connection {
     pub async fn ask<T: DeserializeOwned>(&self, command: &Command) -> Result<T> {
         let broken = |cause: &dyn std::fmt::Display| {
             Error::new(
-                "deployer_failed",
+                ErrorCode::DeployerFailed,
                 format!("the deployer did not answer as it should: {cause}"),
             )
             .with_hint("`hotdrop doctor` checks it, and `hotdrop install` repairs or upgrades it")
@@ -125,5 +127,5 @@ pub fn target_of(command: &Command) -> Option<Target> {
 /// The partition, region and account that a stack is in.
 pub fn place_of(stack: &Stack) -> Result<Arn<'_>> {
     Arn::parse(&stack.id)
-        .ok_or_else(|| Error::new("aws_error", format!("{:?} is no stack's ARN", stack.id)))
+        .ok_or_else(|| Error::new(ErrorCode::AwsError, format!("{:?} is no stack's ARN", stack.id)))
 }

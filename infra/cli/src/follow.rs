@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use hotdrop_cloud::{ErrorKind, objects::Objects};
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target,
     policy::Period,
     report::{DeploymentReport, RECENT, State, Status},
 };
@@ -50,7 +50,7 @@ impl Follower<'_> {
             };
             if let Some(found) = found {
                 let status = serde_json::from_slice(&found.body).map_err(|error| {
-                    Error::new("unreadable_status", format!("cannot read {}: {error}", object.key))
+                    Error::new(ErrorCode::UnreadableStatus, format!("cannot read {}: {error}", object.key))
                         .with_hint("use the `hotdrop` command of the same version as the deployer, or a newer one")
                 })?;
                 if let Some(outcome) = judge(status) {
@@ -59,7 +59,7 @@ impl Follower<'_> {
             }
             if self.timeout.is_some_and(|timeout| start.elapsed() >= timeout.0) {
                 return Err(Error::new(
-                    "timeout",
+                    ErrorCode::Timeout,
                     format!("{target} has not finished in time; its deployment goes on"),
                 )
                 .with_hint(format!("`hotdrop status {target}` shows how it ends")));
@@ -119,7 +119,7 @@ impl Follower<'_> {
 
 fn lost_sight_of(target: &Target) -> Error {
     Error::new(
-        "out_of_sight",
+        ErrorCode::OutOfSight,
         format!(
             "so many deployments of {target} have followed that its status no longer lists this one"
         ),

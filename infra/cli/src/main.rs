@@ -12,6 +12,7 @@ mod render;
 mod upload;
 mod wrap;
 
+use hotdrop_protocol::ErrorCode;
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use clap::Parser;
@@ -38,7 +39,8 @@ async fn main() -> ExitCode {
         Err(error)
             if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") =>
         {
-            Output::new(true).error(&Error::new("usage", error.render().to_string().trim_end()));
+            Output::new(true)
+                .error(&Error::new(ErrorCode::Usage, error.render().to_string().trim_end()));
             return ExitCode::from(2);
         }
         Err(error) => error.exit(),

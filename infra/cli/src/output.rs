@@ -7,7 +7,7 @@ use std::{
 };
 
 use console::Term;
-use hotdrop_protocol::{Target, report::Failure};
+use hotdrop_protocol::{ErrorCode, Target, report::Failure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
@@ -214,7 +214,7 @@ impl Output {
                 format!("`hotdrop status {target}` shows it, and `hotdrop cancel` stops it"),
             ),
         };
-        Error::new("interrupted", message).with_hint(hint)
+        Error::new(ErrorCode::Interrupted, message).with_hint(hint)
     }
 
     pub fn error(&self, error: &Error) {

@@ -92,7 +92,7 @@ pub fn status(status: &Status, paint: Paint) -> String {
     status.drops.iter().for_each(|drop| line("drop", plain(&drop.key)));
     for (label, failure) in [("error", &status.error), ("settle", &status.settle_error)] {
         if let Some(failure) = failure {
-            line(label, format!("{} [{}]", plain(&failure.message), plain(&failure.code)));
+            line(label, format!("{} [{}]", plain(&failure.message), plain(failure.code.as_str())));
         }
     }
     if !status.pins.is_empty() {

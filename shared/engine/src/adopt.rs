@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use hotdrop_cloud::stacks::Stack;
 use hotdrop_plan::Input;
-use hotdrop_protocol::Target;
+use hotdrop_protocol::{ErrorCode, Target};
 use hotdrop_store::state::{Record, StackRecord};
 use hotdrop_waiters::stack::Condition;
 
@@ -41,7 +41,7 @@ impl Pass<'_> {
             return Ok(());
         }
         Err(Error::refused(
-            "not_adopted",
+            ErrorCode::NotAdopted,
             format!(
                 "the stack {name} exists, and hotdrop has not taken it over; run `hotdrop import {target}` \
                  (or set `adopt: true` in the policy), then drop it again",
@@ -61,11 +61,11 @@ impl Pass<'_> {
             let message = format!(
                 "{name} is a deployer's own stack; change it by `hotdrop install`, or as the target `self`"
             );
-            return Err(Error::refused("forbidden_target", message));
+            return Err(Error::refused(ErrorCode::ForbiddenTarget, message));
         }
         if stack.as_ref().is_some_and(|stack| stack.is_nested) {
             let message = format!("{name} is a nested stack; deploy it through its root stack");
-            return Err(Error::refused("forbidden_target", message));
+            return Err(Error::refused(ErrorCode::ForbiddenTarget, message));
         }
         Ok(stack)
     }
@@ -75,7 +75,7 @@ impl Pass<'_> {
         let name = self.cx.stack_name();
         let stack = self.deployable_stack().await?;
         let stack = stack.ok_or_else(|| {
-            Error::refused("not_found", format!("there is no stack named {name}"))
+            Error::refused(ErrorCode::NotFound, format!("there is no stack named {name}"))
         })?;
         if self.owns(&stack) {
             return Ok(());
@@ -95,7 +95,7 @@ impl Pass<'_> {
                     "the stack {} is {}; try again when that has ended",
                     stack.name, stack.status
                 );
-                Err(Error::refused("stack_busy", message))
+                Err(Error::refused(ErrorCode::StackBusy, message))
             }
             Condition::Shell | Condition::NeverCreated => {
                 let stack = Some(StackRecord { id: stack.id.clone(), ..StackRecord::default() });

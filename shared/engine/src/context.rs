@@ -8,7 +8,7 @@ use std::{
 
 use hotdrop_cloud::{Cloud, CloudError, functions::Function};
 use hotdrop_protocol::{
-    Secret, Target, mask,
+    ErrorCode, Secret, Target, mask,
     policy::{Policy, PolicyFile},
     report::Failure,
 };
@@ -129,7 +129,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn failure_of(&self, error: &CloudError) -> Failure {
-        Failure::new("aws_error", format!("{error}: {}", self.scrub(&error.message)))
+        Failure::new(ErrorCode::AwsError, format!("{error}: {}", self.scrub(&error.message)))
     }
 
     /// The user's share of an error. One that may pass stays an error, and is tried again.

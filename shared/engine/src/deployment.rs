@@ -1,6 +1,7 @@
 //! A deployment from its beginning to its line in the history.
 
 use hotdrop_protocol::{
+    ErrorCode,
     plan::PlanReport,
     report::{Cause, DeploymentReport, DropRef, Failure, State},
 };
@@ -21,7 +22,7 @@ use crate::{
 const HISTORY: usize = 50;
 const PLANS_KEPT: usize = 2;
 
-pub const SUPERSEDED: &str = "superseded";
+pub const SUPERSEDED: ErrorCode = ErrorCode::Superseded;
 
 pub fn overtaken() -> Failure {
     Failure::new(SUPERSEDED, "someone else changed the stack before it was live; drop it again")

@@ -1,6 +1,6 @@
 use hotdrop_cloud::CloudError;
 use hotdrop_plan::PlanError;
-use hotdrop_protocol::report::Failure;
+use hotdrop_protocol::{ErrorCode, report::Failure};
 use hotdrop_provider::ProviderError;
 use hotdrop_store::{StoreError, deployment::IllegalTransition};
 
@@ -23,7 +23,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn refused(code: &str, message: impl Into<String>) -> Self {
+    pub(crate) fn refused(code: ErrorCode, message: impl Into<String>) -> Self {
         Self::Refused(Failure::new(code, message))
     }
 
@@ -37,14 +37,14 @@ impl Error {
     }
 
     /// A stable name.
-    pub fn code(&self) -> &str {
+    pub fn code(&self) -> ErrorCode {
         match self {
-            Self::Refused(failure) => &failure.code,
-            Self::Cloud(_) | Self::Store(StoreError::Cloud(_)) => "aws_error",
-            Self::Store(StoreError::LeaseLost) => "busy",
-            Self::Store(StoreError::NewerFormat { .. }) => "newer_format",
-            Self::Store(_) => "damaged_state",
-            Self::Transition(_) | Self::Inconsistent(_) | Self::Scratch(_) => "internal",
+            Self::Refused(failure) => failure.code.clone(),
+            Self::Cloud(_) | Self::Store(StoreError::Cloud(_)) => ErrorCode::AwsError,
+            Self::Store(StoreError::LeaseLost) => ErrorCode::Busy,
+            Self::Store(StoreError::NewerFormat { .. }) => ErrorCode::NewerFormat,
+            Self::Store(_) => ErrorCode::DamagedState,
+            Self::Transition(_) | Self::Inconsistent(_) | Self::Scratch(_) => ErrorCode::Internal,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hotdrop_cloud::stacks::Stack;
 use hotdrop_plan::masked;
 use hotdrop_protocol::{
-    Secret,
+    ErrorCode, Secret,
     release::PinOrigin,
     report::{Cause, Failure, State},
 };
@@ -56,7 +56,7 @@ impl Pass<'_> {
                 self.forget_stack();
                 if self.state.deployment.is_some() {
                     let failure = Failure::new(
-                        "stack_deleted",
+                        ErrorCode::StackDeleted,
                         "the stack was deleted; drop a template to make it again",
                     );
                     self.finish(State::Failed, Some(failure)).await?;

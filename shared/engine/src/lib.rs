@@ -39,7 +39,7 @@ mod view;
 
 use hotdrop_cloud::Cloud;
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target,
     command::Wake,
     handler::Handler,
     policy::{Policy, PolicyFile},
@@ -102,14 +102,14 @@ impl Installation {
             |part: &str| Handler::ALL.iter().any(|handler| part == self.function_of(*handler));
         if provider.split(':').any(own) {
             return Err(Failure::new(
-                "forbidden_reference",
+                ErrorCode::ForbiddenReference,
                 "`Provider` names one of the deployer's own functions",
             ));
         }
         if !self.providers.iter().any(|pattern| WildMatch::new(pattern).matches(provider)) {
             let message =
                 "`Provider` names a function that `hotdrop install --providers` does not allow";
-            return Err(Failure::new("forbidden_reference", message));
+            return Err(Failure::new(ErrorCode::ForbiddenReference, message));
         }
         Ok(())
     }

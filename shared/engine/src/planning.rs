@@ -2,7 +2,7 @@
 
 use hotdrop_plan::{Plan, Swap};
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target,
     drop_key::{self, DropKind},
     plan::{Action, Change, PlanReport, Route, Warning},
     policy::Strategy,
@@ -94,7 +94,9 @@ impl Pass<'_> {
         if self.deployment()?.operations >= MOST_OPERATIONS {
             let message =
                 "other updates of the stack kept coming first; drop it again once they have ended";
-            return self.finish(State::Failed, Some(Failure::new("stack_busy", message))).await;
+            return self
+                .finish(State::Failed, Some(Failure::new(ErrorCode::StackBusy, message)))
+                .await;
         }
         if self.deployment()?.reverting.is_some()
             && let Some(loss) = self.expected_losses(&new).await?.first()
@@ -192,7 +194,7 @@ impl Pass<'_> {
             format!(": {}{}: {reason}", change.logical_id, place.unwrap_or_default())
         });
         Err(Error::refused(
-            "not_hotswappable",
+            ErrorCode::NotHotswappable,
             format!(
                 "the policy's strategy is `hotswap-only`, and this release needs a change set{cause}"
             ),

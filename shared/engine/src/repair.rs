@@ -2,7 +2,10 @@
 
 use hotdrop_cloud::functions::Routing;
 use hotdrop_plan::{Swap, VersionRef};
-use hotdrop_protocol::report::{Drifted, Failure, State};
+use hotdrop_protocol::{
+    ErrorCode,
+    report::{Drifted, Failure, State},
+};
 use hotdrop_store::{
     deployment::Phase,
     swap::{Kind, Stage, SwapRun, Update},
@@ -122,7 +125,7 @@ impl Pass<'_> {
                 "the stack operation has ended, but a function could not be brought into line with \
                  the live release: {failure}. Mend that, then run `hotdrop drift --repair`"
             );
-            let failure = Some(Failure::new("restore_failed", message));
+            let failure = Some(Failure::new(ErrorCode::RestoreFailed, message));
             deployment.phase = Phase::Ending { state: State::NeedsAttention, failure };
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hotdrop_plan::{FunctionChange, Place, Swap};
 use hotdrop_protocol::{
-    ResourcePath,
+    ErrorCode, ResourcePath,
     function::{Code, CodeSource},
 };
 use hotdrop_store::state::SavedCode;
@@ -131,6 +131,6 @@ impl Pass<'_> {
              release's to put back, so no version was published; deploy the code again under a new \
              key, or drop it as code/{path}.zip"
         );
-        Err(Error::refused("foreign_code", message))
+        Err(Error::refused(ErrorCode::ForeignCode, message))
     }
 }

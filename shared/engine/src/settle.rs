@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hotdrop_protocol::report::Failure;
+use hotdrop_protocol::{ErrorCode, report::Failure};
 use hotdrop_store::{operation::Purpose, state::Unsettled};
 use jiff::Timestamp;
 
@@ -13,8 +13,8 @@ use crate::{
 };
 
 /// The codes of a settle that was not executed, since it would have done more than record.
-pub const DESTRUCTIVE: &str = "settle_destructive";
-pub const REFUSED: &str = "settle_refused";
+pub const DESTRUCTIVE: ErrorCode = ErrorCode::SettleDestructive;
+pub const REFUSED: ErrorCode = ErrorCode::SettleRefused;
 
 /// The pauses before each further try. After the last, only a command or a deployment tries again.
 const RETRY_AFTER: [Duration; 3] =
@@ -94,7 +94,7 @@ impl Pass<'_> {
     /// Whether only a deployment can bring the stack's record up to the live release.
     pub fn is_settle_refused(&self) -> bool {
         let record = &self.state.record;
-        let code = record.settle_error.as_ref().map(|failure| failure.code.as_str());
+        let code = record.settle_error.as_ref().map(|failure| failure.code.clone());
         record.unsettled.is_some() && matches!(code, Some(DESTRUCTIVE | REFUSED))
     }
 

@@ -37,6 +37,7 @@ pub fn new_report(deployment: String, cause: Cause, started_at: Timestamp) -> De
         dropped_at: None,
         started_at,
         finished_at: None,
+        waiting_for: None,
         plan: None,
     }
 }
@@ -65,6 +66,8 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
             || state.has_spacers_to_make()
             || record.unsettled.as_ref().is_some_and(|unsettled| unsettled.requested),
         drifted: crate::drift::found(record).filter(|drifted| !drifted.repaired).collect(),
+        blocked: None,
+        ignored: Vec::new(),
         recent,
         acted_on: None,
         resources: None,

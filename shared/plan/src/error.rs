@@ -1,7 +1,7 @@
 //! Why a release cannot be planned at all. No error quotes a value.
 
 use hotdrop_evaluate::Problem;
-use hotdrop_protocol::ResourcePath;
+use hotdrop_protocol::{ErrorCode, ResourcePath};
 
 use crate::text::printable;
 
@@ -76,22 +76,22 @@ pub enum PlanError {
 
 impl PlanError {
     /// A stable name for the kind of error.
-    pub fn code(&self) -> &'static str {
+    pub fn code(&self) -> ErrorCode {
         match self {
             Self::Evaluation { error, .. } if is_about_parameters(&error.problem) => {
-                "invalid_parameter"
+                ErrorCode::InvalidParameter
             }
-            Self::UndeclaredParameter { .. } => "invalid_parameter",
+            Self::UndeclaredParameter { .. } => ErrorCode::InvalidParameter,
             Self::Syntax { .. }
             | Self::Evaluation { .. }
             | Self::Shape { .. }
-            | Self::TooManyStacks { .. } => "invalid_template",
-            Self::UnknownLogicalId { .. } => "unknown_logical_id",
-            Self::WrongKindOfCode { .. } => "wrong_kind_of_code",
-            Self::AmbiguousVersion { .. } => "ambiguous_version",
-            Self::Unpinnable { .. } => "unpinnable",
-            Self::NeedsTransform { .. } => "not_appendable",
-            Self::Unrewritable { .. } => "unrewritable",
+            | Self::TooManyStacks { .. } => ErrorCode::InvalidTemplate,
+            Self::UnknownLogicalId { .. } => ErrorCode::UnknownLogicalId,
+            Self::WrongKindOfCode { .. } => ErrorCode::WrongKindOfCode,
+            Self::AmbiguousVersion { .. } => ErrorCode::AmbiguousVersion,
+            Self::Unpinnable { .. } => ErrorCode::Unpinnable,
+            Self::NeedsTransform { .. } => ErrorCode::NotAppendable,
+            Self::Unrewritable { .. } => ErrorCode::Unrewritable,
         }
     }
 }

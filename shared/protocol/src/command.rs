@@ -144,10 +144,13 @@ pub struct Wake {
     /// The seconds by which a large target puts that check off, so that large ones take turns.
     #[serde(default)]
     pub stagger: u32,
+    /// When the turns that led to this wake-up began to end in errors.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failing_since: Option<Timestamp>,
 }
 
 impl Wake {
     pub fn of(target: Target) -> Self {
-        Self { target, due: None, hops: 0, reconcile: false, stagger: 0 }
+        Self { target, due: None, hops: 0, reconcile: false, stagger: 0, failing_since: None }
     }
 }

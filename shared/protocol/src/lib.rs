@@ -4,6 +4,7 @@
 
 pub mod command;
 pub mod drop_key;
+mod error_code;
 pub mod function;
 pub mod handler;
 pub mod partition;
@@ -17,6 +18,7 @@ pub mod runtime;
 mod secret;
 mod target;
 
+pub use error_code::ErrorCode;
 pub use secret::{Secret, mask};
 pub use target::{InvalidTarget, Target};
 

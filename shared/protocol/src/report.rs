@@ -6,24 +6,24 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ResourcePath, Target,
+    ErrorCode, ResourcePath, Target,
     plan::{PlanReport, Route},
 };
 
 /// How many deployments a status lists.
 pub const RECENT: usize = 10;
 
-/// Why something did not succeed: a stable code, and the cause and mend in words.
+/// Why something did not succeed: a stable code, and the cause and fix in words.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
-    pub code: String,
+    pub code: ErrorCode,
     pub message: String,
 }
 
 impl Failure {
-    pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), message: message.into() }
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
     }
 }
 
@@ -112,6 +112,9 @@ pub struct DeploymentReport {
     pub dropped_at: Option<Timestamp>,
     pub started_at: Timestamp,
     pub finished_at: Option<Timestamp>,
+    /// Why a queued deployment has not started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<String>,
     /// Kept for the newest deployments only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanReport>,
@@ -131,6 +134,12 @@ pub struct Status {
     pub state: Option<State>,
     pub route: Option<Route>,
     pub error: Option<Failure>,
+    /// Why the deployer cannot go on. It keeps trying, and clears this when the cause has gone.
+    #[serde(default)]
+    pub blocked: Option<Blocked>,
+    /// Keys under the target's prefix that mean nothing to hotdrop.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<String>,
     /// A settle is asked for or under way.
     pub settling: bool,
     /// What the last reconciliation found and left.
@@ -146,6 +155,15 @@ pub struct Status {
     /// A standalone function's definition, its variables masked. In the answers to `status T` and `import`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub definition: Option<serde_json::Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blocked {
+    #[serde(flatten)]
+    pub cause: Failure,
+    pub since: Timestamp,
+    /// When the deployer last met the cause. A waiting client uses it to tell old news from new.
+    pub checked_at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

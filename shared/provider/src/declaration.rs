@@ -1,11 +1,11 @@
 //! A resource's properties, sorted by whom they are meant for.
 
-use hotdrop_protocol::{mask, report::Failure};
+use hotdrop_protocol::{ErrorCode, mask, report::Failure};
 use serde_json::Value;
 
 use crate::{Properties, ProviderError, Result, wire::Object};
 
-pub const INVALID_PROPERTY: &str = "invalid_property";
+pub const INVALID_PROPERTY: ErrorCode = ErrorCode::InvalidProperty;
 
 const RESERVED: [&str; 4] = ["ServiceToken", "ServiceTimeout", "Provider", "ProviderConfig"];
 

@@ -1,5 +1,5 @@
 use hotdrop_cloud::CloudError;
-use hotdrop_protocol::report::Failure;
+use hotdrop_protocol::{ErrorCode, report::Failure};
 use hotdrop_store::StoreError;
 
 /// No variant holds an input: what a provider said has been scrubbed.
@@ -44,14 +44,16 @@ impl ProviderError {
     /// The error under a stable code.
     pub fn failure(&self) -> Failure {
         let code = match self {
-            Self::Refused(failure) => &failure.code,
-            Self::Unreachable(_) => "provider_unreachable",
-            Self::Failed { .. } | Self::Uninitialised(_) | Self::Interrupted => "provider_failed",
-            Self::TimedOut { .. } | Self::OutOfTime => "provider_timeout",
-            Self::Nonsense { .. } => "provider_protocol",
-            Self::NoRecord | Self::Store(_) => "provider_state",
-            Self::NeedsReplacement(_) => "provider_replaces",
-            Self::NewId => "provider_new_id",
+            Self::Refused(failure) => failure.code.clone(),
+            Self::Unreachable(_) => ErrorCode::ProviderUnreachable,
+            Self::Failed { .. } | Self::Uninitialised(_) | Self::Interrupted => {
+                ErrorCode::ProviderFailed
+            }
+            Self::TimedOut { .. } | Self::OutOfTime => ErrorCode::ProviderTimeout,
+            Self::Nonsense { .. } => ErrorCode::ProviderProtocol,
+            Self::NoRecord | Self::Store(_) => ErrorCode::ProviderState,
+            Self::NeedsReplacement(_) => ErrorCode::ProviderReplaces,
+            Self::NewId => ErrorCode::ProviderNewId,
         };
         Failure::new(code, self.to_string())
     }

@@ -38,7 +38,7 @@ impl Providers {
             Err(ProviderError::Refused(failure)) => Ok(Preview::Invalid(failure)),
             Err(error) if error.may_pass() => Err(error),
             Err(error) => {
-                tracing::warn!(physical_id, code = error.failure().code, "no diff can be had");
+                tracing::warn!(physical_id, code = %error.failure().code, "no diff can be had");
                 Ok(Preview::Unknown)
             }
         }

@@ -80,7 +80,9 @@ impl Job {
             Self::Command(command) => {
                 let answer = deployer.execute(command, TIME_LIMIT).await;
                 output::show(answer.as_ref().map_or_else(|e| format!("{e:?}"), Value::to_string));
-                return answer.err().is_none_or(|e| !["busy", "aws_error"].contains(&&*e.code));
+                return answer
+                    .err()
+                    .is_none_or(|e| !["busy", "aws_error"].contains(&e.code.as_str()));
             }
         };
         result.inspect_err(|error| output::show(format!("{error} ({error:?})"))).is_ok()

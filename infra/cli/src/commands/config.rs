@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target,
     command::{Command, Document},
     policy::PolicyFile,
     release::ReleaseFile,
@@ -17,10 +17,10 @@ use crate::{
 };
 
 pub async fn apply(path: &Path, global: &Global, output: &Output) -> Result<bool> {
-    let file = read_text(path, "invalid_policy")?;
+    let file = read_text(path, ErrorCode::InvalidPolicy)?;
     // The deployer checks it too, but cannot name the file.
     hotdrop_template::from_bytes::<PolicyFile>(file.text.expose().as_bytes())
-        .map_err(|error| Error::new("invalid_policy", format!("{}: {error}", file.name)))?;
+        .map_err(|error| Error::new(ErrorCode::InvalidPolicy, format!("{}: {error}", file.name)))?;
     let policy = Document(file.text.expose().into());
     let applied: Value =
         Connection::open(global).await?.ask(&Command::ConfigApply { policy }).await?;

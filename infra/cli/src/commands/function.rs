@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use hotdrop_bundle::{ArtifactFile, Bundle, StackBundle};
 use hotdrop_definition::{Definition, NamedCode};
-use hotdrop_protocol::{Target, drop_key::DEFINITION_NAMES, release::TemplateFile};
+use hotdrop_protocol::{ErrorCode, Target, drop_key::DEFINITION_NAMES, release::TemplateFile};
 use tempfile::TempDir;
 
 use super::read_text;
@@ -30,17 +30,17 @@ pub fn definition_of(project: &Project) -> Option<PathBuf> {
 pub fn bundle(path: &Path, project: &Project, drop_bucket: &str) -> Result<Bundle> {
     if project.has_values() {
         return Err(Error::new(
-            "usage",
+            ErrorCode::Usage,
             "a function takes no parameters, and its tags stand in its definition",
         ));
     }
-    let mut file = read_text(path, "invalid_definition")?;
+    let mut file = read_text(path, ErrorCode::InvalidDefinition)?;
     let target = match &project.target {
         Some(target) => target.clone(),
         None => named_in(&file)?,
     };
     let mut definition = Definition::parse(&file, target.name())
-        .map_err(|error| Error::new("invalid_definition", error.to_string()))?;
+        .map_err(|error| Error::new(ErrorCode::InvalidDefinition, error.to_string()))?;
     let code = match definition.named_code() {
         Some(NamedCode::File(name)) => Some(path.with_file_name(name)),
         _ => None,
@@ -63,12 +63,13 @@ pub fn bundle(path: &Path, project: &Project, drop_bucket: &str) -> Result<Bundl
 }
 
 fn named_in(file: &TemplateFile) -> Result<Target> {
-    let root = hotdrop_template::parse(file.text.expose())
-        .map_err(|error| Error::new("invalid_definition", format!("{}: {error}", file.name)))?;
+    let root = hotdrop_template::parse(file.text.expose()).map_err(|error| {
+        Error::new(ErrorCode::InvalidDefinition, format!("{}: {error}", file.name))
+    })?;
     let name = root.get("function_name").and_then(|name| name.as_str());
     name.and_then(|name| Target::function(name).ok()).ok_or_else(|| {
         Error::new(
-            "usage",
+            ErrorCode::Usage,
             format!("{} has no valid `function_name`; give `--target functions/<name>`", file.name),
         )
     })
@@ -83,7 +84,7 @@ pub fn package(code: Option<&Path>) -> Result<(Option<ArtifactFile>, TempDir)> {
     let (artifact, directory) =
         hotdrop_bundle::package_code(code).map_err(|error| match error {
             hotdrop_bundle::Error::BrokenZip { .. } => {
-                Error::new("invalid_package", error.to_string())
+                Error::new(ErrorCode::InvalidPackage, error.to_string())
             }
             _ => Error::unreadable(code, error),
         })?;

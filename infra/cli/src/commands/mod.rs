@@ -19,7 +19,7 @@ mod uploader_policy;
 use std::path::Path;
 
 use clap::CommandFactory;
-use hotdrop_protocol::{command::Command as Request, release::TemplateFile};
+use hotdrop_protocol::{ErrorCode, command::Command as Request, release::TemplateFile};
 
 use crate::{
     args::{Arguments, Command, Config, Global},
@@ -108,7 +108,7 @@ pub async fn run(command: Command, global: &Global, output: &Output) -> Result<b
 }
 
 /// A file as clean text, however it was saved.
-fn read_text(path: &Path, code: &str) -> Result<TemplateFile> {
+fn read_text(path: &Path, code: ErrorCode) -> Result<TemplateFile> {
     let bytes = hotdrop_bundle::read_bytes(path).map_err(|error| Error::unreadable(path, error))?;
     let name = path.display().to_string();
     let text = hotdrop_template::decode(&bytes)

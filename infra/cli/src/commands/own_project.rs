@@ -1,7 +1,7 @@
 //! The deployer as a project: its Lambda package or its template, dropped as they are.
 
 use hotdrop_bundle::{Bundle, StackBundle};
-use hotdrop_protocol::{Target, release::TemplateFile};
+use hotdrop_protocol::{ErrorCode, Target, release::TemplateFile};
 
 use super::{function::package, read_text};
 use crate::{
@@ -16,13 +16,16 @@ pub fn is_build(project: &Project) -> bool {
 /// A build is the one artifact of a bundle that has no template.
 pub fn bundle(project: &Project) -> Result<Bundle> {
     if project.has_values() {
-        return Err(Error::new("usage", "a drop for `self` takes no parameters and no tags")
-            .with_hint("`hotdrop install` changes what the deployer may do"));
+        return Err(Error::new(
+            ErrorCode::Usage,
+            "a drop for `self` takes no parameters and no tags",
+        )
+        .with_hint("`hotdrop install` changes what the deployer may do"));
     }
     let (build, directory) = package(is_build(project).then_some(&project.path))?;
     let template = match build {
         Some(_) => TemplateFile::default(),
-        None => read_text(&project.path, "invalid_template")?,
+        None => read_text(&project.path, ErrorCode::InvalidTemplate)?,
     };
     let (artifacts, (release, nested)) = (Vec::from_iter(build), Default::default());
     let stack = StackBundle { target: Target::Own, template, artifacts, release, nested };

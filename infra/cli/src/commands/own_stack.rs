@@ -10,7 +10,7 @@ use hotdrop_cloud::{
     services::Clock,
     stacks::{ChangeSetRequest, Stack, Stacks, TemplateSource},
 };
-use hotdrop_protocol::Secret;
+use hotdrop_protocol::{ErrorCode, Secret};
 use hotdrop_waiters::{
     Pace, Verdict, change_set, poll,
     stack::{self, Condition, STATUS_LAG},
@@ -26,8 +26,11 @@ pub struct OwnStack<'a> {
 }
 
 fn failed(cause: &str) -> Error {
-    Error::new("install_failed", format!("the deployer's stack could not be changed: {cause}"))
-        .with_hint("mend that, then run the command again; it is safe to repeat")
+    Error::new(
+        ErrorCode::InstallFailed,
+        format!("the deployer's stack could not be changed: {cause}"),
+    )
+    .with_hint("mend that, then run the command again; it is safe to repeat")
 }
 
 fn verdict<T>(verdict: Verdict<T>) -> Result<T> {

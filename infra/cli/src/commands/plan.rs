@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hotdrop_bundle::StackBundle;
 use hotdrop_protocol::{
-    Secret, Target,
+    ErrorCode, Secret, Target,
     command::{Command, Document, PlanRequest},
     plan::{PlanReport, Route},
 };
@@ -38,8 +38,10 @@ pub fn diff(files: &Diff, output: &Output) -> Result<bool> {
         let given = hotdrop_bundle::parse_parameters(arguments)?.parameters;
         Ok(given.into_iter().map(|(name, value)| (name, value.into())).collect())
     };
-    let (old, new) =
-        (read_text(&files.old, "invalid_template")?, read_text(&files.new, "invalid_template")?);
+    let (old, new) = (
+        read_text(&files.old, ErrorCode::InvalidTemplate)?,
+        read_text(&files.new, ErrorCode::InvalidTemplate)?,
+    );
     let [old, new] = hotdrop_plan::releases_to_diff(
         old,
         new,
@@ -61,7 +63,7 @@ pub fn diff(files: &Diff, output: &Output) -> Result<bool> {
 pub async fn plan(connection: &Connection, project: &Project, output: &Output) -> Result<bool> {
     if super::own_project::is_build(project) {
         return Err(crate::error::Error::new(
-            "usage",
+            ErrorCode::Usage,
             "a build of the deployer has no plan to show",
         )
         .with_hint("`hotdrop push` hotswaps it, once it has passed its probes"));

@@ -7,6 +7,7 @@ use hotdrop_cloud::{
     objects::{Condition, Objects},
 };
 use hotdrop_protocol::{
+    ErrorCode,
     drop_key::OWN_BUILD,
     release::ReleaseFile,
     report::{DropRef, State, Status},
@@ -127,7 +128,7 @@ fn size(file: &ArtifactFile) -> u64 {
 
 fn dropped(key: String, version: Option<String>) -> Result<DropRef> {
     let version_id = version.ok_or_else(|| {
-        Error::new("not_installed", "the drop bucket keeps no versions")
+        Error::new(ErrorCode::NotInstalled, "the drop bucket keeps no versions")
             .with_hint("switch its versioning on again")
     })?;
     Ok(DropRef { key, version_id })

@@ -3,6 +3,7 @@
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use hotdrop_aws::{Aws, classify};
 use hotdrop_cloud::stacks::Stacks;
+use hotdrop_protocol::ErrorCode;
 use serde_json::json;
 
 use super::{install::BUCKETS, own_stack::OwnStack};
@@ -41,7 +42,7 @@ pub async fn uninstall(
         output.note("This deletes the policy, every kept release and all dropped code, for good:");
         buckets.iter().for_each(|bucket| output.note(&format!("  {}", plain(bucket))));
         if !output.confirm(&format!("Uninstall {}, and delete both?", global.name)).await {
-            return Err(Error::new("not_confirmed", "nothing was deleted")
+            return Err(Error::new(ErrorCode::NotConfirmed, "nothing was deleted")
                 .with_hint("without `--delete-state`, both buckets stay"));
         }
     }
@@ -88,7 +89,7 @@ async fn delete_bucket(aws: &Aws, bucket: &str) -> Result<()> {
             deleted.map_err(|error| classify("DeleteObjects", &error))?.errors().first()
         {
             return Err(Error::new(
-                "aws_error",
+                ErrorCode::AwsError,
                 format!("cannot empty {bucket}: {}", refusal.message().unwrap_or_default()),
             ));
         }

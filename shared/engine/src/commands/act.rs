@@ -1,7 +1,7 @@
 //! The commands that change a target's state.
 
 use hotdrop_protocol::{
-    ResourcePath, Target,
+    ErrorCode, ResourcePath, Target,
     release::PinOrigin,
     report::{Cause, Failure, State},
 };
@@ -55,7 +55,7 @@ impl Pass<'_> {
         let Some(deployment) = &self.state.deployment else { return Ok(()) };
         let (target, report) = (self.cx.target, &deployment.report);
         Err(Error::refused(
-            "busy",
+            ErrorCode::Busy,
             format!(
                 "deployment {} of {target} is {}; wait for it, or run `hotdrop cancel {}`",
                 report.deployment, report.state, target
@@ -70,7 +70,7 @@ impl Pass<'_> {
         }
         if code_only {
             return Err(Error::refused(
-                "invalid_command",
+                ErrorCode::InvalidCommand,
                 "`--code-only` is for a target under functions/",
             ));
         }
@@ -111,7 +111,7 @@ impl Pass<'_> {
                 "{} is being changed, which is not drift; try again when that has ended",
                 self.cx.target
             );
-            return Err(Error::refused("busy", message));
+            return Err(Error::refused(ErrorCode::Busy, message));
         }
         self.reconcile_now(repair).await
     }
@@ -128,7 +128,7 @@ impl Pass<'_> {
                     "{wanted} is kept; `hotdrop history {}` lists those that are",
                     self.cx.target
                 );
-                Error::refused("unknown_release", message)
+                Error::refused(ErrorCode::UnknownRelease, message)
             })?;
         let release = self.release_to_return_to(&id).await?;
         self.begin_deployment(Cause::Rollback, Vec::new(), Some(release)).await
@@ -141,14 +141,14 @@ impl Pass<'_> {
         if release.pins.remove(path).is_none_or(|pin| pin.origin != PinOrigin::Drop) {
             let message =
                 format!("{path:?} is not pinned; the pins are {:?}", self.state.record.pins);
-            return Err(Error::refused("not_pinned", message));
+            return Err(Error::refused(ErrorCode::NotPinned, message));
         }
         let release = self.release_without_pin(release, &live, path).await?;
         self.begin_deployment(Cause::Unpin, Vec::new(), Some(release)).await
     }
 
     async fn cancel(&mut self) -> Result<String> {
-        let nothing = |why: String| Error::refused("nothing_to_cancel", why);
+        let nothing = |why: String| Error::refused(ErrorCode::NothingToCancel, why);
         let Some(deployment) = &self.state.deployment else {
             let cancelled = self.cancel_build().await?;
             return cancelled
@@ -174,8 +174,11 @@ impl Pass<'_> {
                 "deployment {id} can no longer be stopped; wait for it to end"
             )));
         }
-        self.stop_deployment(State::Rejected, Failure::new("cancelled", "it was cancelled"))
-            .await?;
+        self.stop_deployment(
+            State::Rejected,
+            Failure::new(ErrorCode::Cancelled, "it was cancelled"),
+        )
+        .await?;
         Ok(id)
     }
 
@@ -189,7 +192,7 @@ impl Pass<'_> {
                 let message = format!(
                     "deployment {id:?} is {state}, not awaiting approval; see `hotdrop status {name}`"
                 );
-                Err(Error::refused("not_awaiting_approval", message))
+                Err(Error::refused(ErrorCode::NotAwaitingApproval, message))
             }
         }
     }
@@ -211,7 +214,7 @@ impl Pass<'_> {
         self.require_awaiting(id)?;
         self.stop_deployment(
             State::Rejected,
-            Failure::new("not_approved", "its plan was rejected"),
+            Failure::new(ErrorCode::NotApproved, "its plan was rejected"),
         )
         .await?;
         Ok(id.to_owned())
@@ -220,7 +223,7 @@ impl Pass<'_> {
     async fn destroy(&mut self) -> Result<Option<String>> {
         if *self.cx.target == Target::Own {
             let message = "the deployer does not delete itself; use `hotdrop uninstall`";
-            return Err(Error::refused("forbidden_target", message));
+            return Err(Error::refused(ErrorCode::ForbiddenTarget, message));
         }
         if self.state.deployments_begun == 0 && self.state.record == Default::default() {
             return Err(not_found(self.cx.target));
@@ -233,7 +236,7 @@ impl Pass<'_> {
                 None => return self.consume_everything().await.map(|()| None),
                 Some(live) if standalone::is_code_only(&live) => {
                     return Err(Error::refused(
-                        "code_only",
+                        ErrorCode::CodeOnly,
                         "another tool owns this function; delete it with that",
                     ));
                 }
@@ -244,7 +247,7 @@ impl Pass<'_> {
         }
         if let Some(stack) = stack.filter(|stack| stack.termination_protection) {
             return Err(Error::refused(
-                "termination_protection",
+                ErrorCode::TerminationProtection,
                 format!(
                     "the stack {name} has termination protection; switch it off with `aws cloudformation \
                      update-termination-protection --no-enable-termination-protection --stack-name {name}`",

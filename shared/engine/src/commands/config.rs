@@ -1,6 +1,6 @@
 //! The policy, which only those who may invoke the deployer can change.
 
-use hotdrop_protocol::{command::Document, policy::PolicyFile};
+use hotdrop_protocol::{ErrorCode, command::Document, policy::PolicyFile};
 use hotdrop_runtimes::Catalogue;
 
 use crate::{
@@ -14,14 +14,16 @@ impl Deployer {
         // A file that a failed redirect has emptied must not switch off every probe.
         if file.text.expose().trim().is_empty() {
             return Err(Error::refused(
-                "invalid_policy",
+                ErrorCode::InvalidPolicy,
                 "the policy is empty; to go back to the built-in values, apply `{}`",
             ));
         }
         let policy: PolicyFile = hotdrop_template::from_bytes(file.text.expose().as_bytes())
-            .map_err(|error| Error::refused("invalid_policy", format!("{}: {error}", file.name)))?;
+            .map_err(|error| {
+                Error::refused(ErrorCode::InvalidPolicy, format!("{}: {error}", file.name))
+            })?;
         Catalogue::validate(&policy.runtimes)
-            .map_err(|error| Error::refused("invalid_policy", error.to_string()))?;
+            .map_err(|error| Error::refused(ErrorCode::InvalidPolicy, error.to_string()))?;
         let runtimes = catalogue(&policy).listing(today(self.cloud.clock.now()));
         let is_known = |name: &&String| {
             let phase = runtimes
@@ -33,7 +35,7 @@ impl Deployer {
             let message = format!(
                 "`images` has the key {name:?}, which names no phase of a runtime; write it like PYTHON3_13_RUNTIME"
             );
-            return Err(Error::refused("invalid_policy", message));
+            return Err(Error::refused(ErrorCode::InvalidPolicy, message));
         }
         self.store.put_policy(&policy).await?;
         Ok(policy)

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target,
     command::Command,
     report::{DriftReport, Failure, Status, Statuses},
 };
@@ -41,7 +41,7 @@ fn document(value: impl Serialize) -> Result<Value> {
 
 fn not_found(target: &Target) -> Error {
     Error::refused(
-        "not_found",
+        ErrorCode::NotFound,
         format!(
             "hotdrop manages no {target}; push a template to it, or run `hotdrop import {}`",
             target
@@ -110,7 +110,7 @@ impl Deployer {
                 let message = format!(
                     "this deletes {target} and all that it holds; confirm with `--yes` (`\"yes\": true`)"
                 );
-                return Err(Error::refused("not_confirmed", message));
+                return Err(Error::refused(ErrorCode::NotConfirmed, message));
             }
         };
         let (state, acted_on) = self.carry_out(&target, Some(&act), deadline).await?;
@@ -128,7 +128,7 @@ impl Deployer {
         let Turn::Taken { state, acted_on } = self.take_turn(target, errand, deadline).await?
         else {
             return Err(Error::refused(
-                "busy",
+                ErrorCode::Busy,
                 format!("{target} is being worked on; try again in a moment"),
             ));
         };
@@ -150,7 +150,7 @@ impl Deployer {
         let wanted = tags.iter().map(|tag| tag.split_once('=')).collect::<Option<Vec<_>>>();
         let wanted = wanted.filter(|wanted| !wanted.is_empty()).ok_or_else(|| {
             Error::refused(
-                "invalid_command",
+                ErrorCode::InvalidCommand,
                 "`import` needs a target, or tags in the form KEY=VALUE",
             )
         })?;

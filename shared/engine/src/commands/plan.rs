@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use hotdrop_protocol::{
-    Secret,
+    ErrorCode, Secret,
     command::PlanRequest,
     plan::{PlanReport, Route, StackChange, Warning},
     release::{ReleaseFile, TemplateFile},
@@ -60,7 +60,7 @@ impl Pass<'_> {
             request.template.clone().into_file(request.file_name.as_deref().unwrap_or("template"));
         let text =
             hotdrop_template::decode(template.text.expose().as_bytes()).map_err(|error| {
-                Error::refused("invalid_template", format!("{}: {error}", template.name))
+                Error::refused(ErrorCode::InvalidTemplate, format!("{}: {error}", template.name))
             })?;
         let template = TemplateFile { text: text.into(), ..template };
         let given = ReleaseFile {
@@ -115,7 +115,7 @@ impl Pass<'_> {
         match self.apply_definition(live.as_deref(), &file, false, Some(request)).await? {
             Applied::Draft(draft) => Ok(self.plan_function(&draft.release).await?.report),
             _ => Err(Error::refused(
-                "invalid_definition",
+                ErrorCode::InvalidDefinition,
                 "it names no code and the function has none yet; add `filename`",
             )),
         }
@@ -134,7 +134,7 @@ impl Pass<'_> {
         if !(rendered.files.keys().all(|file| uploaded.contains(file)) && request.nested.is_empty())
         {
             return Err(Error::refused(
-                "no_preview",
+                ErrorCode::NoPreview,
                 "it needs nested templates that only `push` uploads",
             ));
         }
@@ -152,11 +152,13 @@ impl Pass<'_> {
                 Err(error) => Err(error),
             },
             Ok(Verdict::Done(None)) => Ok(Vec::new()),
-            Ok(Verdict::Pending(_)) => Err(Error::refused("no_preview", "it took too long to say")),
+            Ok(Verdict::Pending(_)) => {
+                Err(Error::refused(ErrorCode::NoPreview, "it took too long to say"))
+            }
             Ok(Verdict::Failed(reason)) => self
                 .explain(&set.stack, &set.name, &reason)
                 .await
-                .and_then(|why| Err(Error::refused("no_preview", why))),
+                .and_then(|why| Err(Error::refused(ErrorCode::NoPreview, why))),
             Err(error) => Err(error.into()),
         };
         stacks.delete_change_set(&set.stack, &set.name).await?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_protocol::{
-    Secret, Target,
+    ErrorCode, Secret, Target,
     report::{History, Outputs, Status, Statuses},
 };
 use tokio::time::Instant;
@@ -74,8 +74,9 @@ impl Deployer {
         fallback: Option<Target>,
         deadline: Instant,
     ) -> Result<Outputs> {
-        let no_stack =
-            |target: &Target| Error::refused("not_found", format!("{target} does not exist"));
+        let no_stack = |target: &Target| {
+            Error::refused(ErrorCode::NotFound, format!("{target} does not exist"))
+        };
         let mut outputs =
             self.outputs_of(&target, deadline).await?.ok_or_else(|| no_stack(&target))?;
         let lacks =
@@ -90,7 +91,7 @@ impl Deployer {
         if let Some(key) = lacks(&outputs) {
             let known: Vec<_> = outputs.keys().collect();
             return Err(Error::refused(
-                "missing_output",
+                ErrorCode::MissingOutput,
                 format!("{target} has no output {key:?}; it has {known:?}"),
             ));
         }

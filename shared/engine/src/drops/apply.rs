@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hotdrop_definition::Definition;
 use hotdrop_plan::{Input, masked};
 use hotdrop_protocol::{
-    Secret, Target,
+    ErrorCode, Secret, Target,
     drop_key::DropKind,
     policy::Strategy,
     release::{Inputs, ObjectRef, PinOrigin, PinnedCode, Release, ReleaseFile, TemplateFile},
@@ -88,7 +88,7 @@ impl Pass<'_> {
         base.ok_or_else(|| {
             let target = self.cx.target;
             Error::refused(
-                "no_stack",
+                ErrorCode::NoStack,
                 format!("{target} has no stack yet; drop {target}/template.yaml first"),
             )
         })
@@ -102,12 +102,14 @@ impl Pass<'_> {
         let TemplateFile { name, text } = files::read_text(self.cx, object).await?;
         if text.expose().trim().is_empty() {
             return Err(Error::refused(
-                "invalid_release",
+                ErrorCode::InvalidRelease,
                 format!("{name} is empty; it needs `template`, `parameters` or `tags`"),
             ));
         }
-        let file: ReleaseFile = hotdrop_template::from_bytes(text.expose().as_bytes())
-            .map_err(|error| Error::refused("invalid_release", format!("{name}: {error}")))?;
+        let file: ReleaseFile =
+            hotdrop_template::from_bytes(text.expose().as_bytes()).map_err(|error| {
+                Error::refused(ErrorCode::InvalidRelease, format!("{name}: {error}"))
+            })?;
         let template = match &file.template {
             Some(key) => {
                 Some(files::read_text(self.cx, &files::within_target(self.cx, key)?).await?)
@@ -161,7 +163,7 @@ impl Pass<'_> {
         };
         if self.cx.policy.strategy == Strategy::AppendOnly {
             let message = "the stack's template is of a shape that hotdrop cannot read, so nothing can be appended to it";
-            return Err(Error::refused("invalid_template", message));
+            return Err(Error::refused(ErrorCode::InvalidTemplate, message));
         }
         Ok(Release {
             hidden_parameters: stack.parameters.into_keys().collect(),
@@ -241,7 +243,7 @@ fn set_parameters(release: &mut Release, mut given: BTreeMap<String, Secret>) ->
             let message = format!(
                 "the parameter {name:?} is given as stars, and has no value to keep; give the real one"
             );
-            return Err(Error::refused("invalid_parameter", message));
+            return Err(Error::refused(ErrorCode::InvalidParameter, message));
         }
         if value.is_none() && earlier_hidden.contains(&name) {
             release.hidden_parameters.insert(name);
@@ -252,7 +254,7 @@ fn set_parameters(release: &mut Release, mut given: BTreeMap<String, Secret>) ->
     match given.into_keys().next() {
         None => Ok(()),
         Some(name) => Err(Error::refused(
-            "invalid_parameter",
+            ErrorCode::InvalidParameter,
             format!(
                 "{} declares no parameter {name:?}; declare it, or leave it out",
                 release.template.name

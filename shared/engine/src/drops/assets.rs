@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_cloud::objects::ObjectInfo;
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target,
     release::{Asset, ObjectRef, ReleaseFile},
 };
 
@@ -17,7 +17,7 @@ pub async fn publish(cx: &Context<'_>, file: &ReleaseFile, base: Option<&Loaded>
     for image in &file.images {
         if cx.cloud.lookups.image_digest(image).await?.is_none() {
             return Err(Error::refused(
-                "image_not_published",
+                ErrorCode::ImageNotPublished,
                 format!(
                     "the image {image:?} has not been published, and hotdrop builds no images; \
                      run `cdk-assets publish` on the stack's asset manifest, then push again"
@@ -34,7 +34,7 @@ async fn place(cx: &Context<'_>, asset: &Asset, base: Option<&Loaded>) -> Result
     let ending = format!("-assets-{}-{}", cx.installation.account, cx.installation.region);
     if !(asset.bucket.starts_with("cdk-") && asset.bucket.ends_with(&ending)) {
         return Err(Error::refused(
-            "forbidden_reference",
+            ErrorCode::ForbiddenReference,
             format!(
                 "assets are copied only to the CDK's own bucket, cdk-<qualifier>{ending}, not to {:?}",
                 asset.bucket
@@ -58,7 +58,7 @@ async fn place(cx: &Context<'_>, asset: &Asset, base: Option<&Loaded>) -> Result
         return Ok(());
     }
     Err(Error::refused(
-        "asset_conflict",
+        ErrorCode::AssetConflict,
         format!(
             "{stranger} has put the asset {:?} in the CDK's bucket, and it does not match the one \
              dropped here; give this stack's synthesizer a `bucketPrefix` of its own, or add \
@@ -73,7 +73,7 @@ async fn copy(cx: &Context<'_>, source: &ObjectRef, destination: &ObjectRef) -> 
     let bucket = &destination.bucket;
     match cx.cloud.objects.copy_if_absent(source, destination, cx.target).await {
         Err(error) if error.code == "NoSuchBucket" => Err(Error::refused(
-            "not_bootstrapped",
+            ErrorCode::NotBootstrapped,
             format!("the CDK's asset bucket {bucket} does not exist; run `cdk bootstrap`"),
         )),
         Err(error) if error.code == "NoSuchKey" => Err(files::missing(source)),

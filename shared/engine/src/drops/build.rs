@@ -4,7 +4,10 @@ use hotdrop_cloud::{
     builds::{BuildRequest, BuildStatus},
     objects::Access,
 };
-use hotdrop_protocol::report::{Cause, DeploymentReport, DropRef, Failure, State};
+use hotdrop_protocol::{
+    ErrorCode,
+    report::{Cause, DeploymentReport, DropRef, Failure, State},
+};
 use hotdrop_runtimes::Urls;
 use hotdrop_store::state::Build;
 
@@ -37,7 +40,7 @@ impl Pass<'_> {
             }
             Err(error) => {
                 let failure = Failure::new(
-                    "build_failed",
+                    ErrorCode::BuildFailed,
                     format!("the build could not start: {}", self.cx.judge(error)?),
                 );
                 self.end_build(drop.reference, State::Failed, failure).await?;
@@ -105,7 +108,7 @@ impl Pass<'_> {
         let detail =
             self.cx.scrub(&end.map_or(reason, |end| format!("the end of its log:\n{end}")));
         let failure = Failure::new(
-            "build_failed",
+            ErrorCode::BuildFailed,
             format!("the build of {:?} failed; {detail}", build.drop.key),
         );
         self.end_build(build.drop, State::Failed, failure).await?;
@@ -120,7 +123,7 @@ impl Pass<'_> {
         self.end_build(
             build.drop,
             State::Rejected,
-            Failure::new("cancelled", "its build was cancelled"),
+            Failure::new(ErrorCode::Cancelled, "its build was cancelled"),
         )
         .await
         .map(Some)

@@ -6,7 +6,7 @@ use std::io::{BufWriter, Seek, Write};
 
 use hotdrop_archive::Sha256;
 use hotdrop_plan::CodeSlot;
-use hotdrop_protocol::release::ObjectRef;
+use hotdrop_protocol::{ErrorCode, release::ObjectRef};
 use hotdrop_runtimes::{Phase, Recipe};
 use tempfile::NamedTempFile;
 
@@ -29,7 +29,7 @@ pub struct BuildOrder {
 fn refusal(source: &ObjectRef, error: &hotdrop_runtimes::Error) -> Error {
     let unknown = matches!(error, hotdrop_runtimes::Error::UnknownRuntime(_));
     Error::refused(
-        if unknown { "unknown_runtime" } else { "invalid_source" },
+        if unknown { ErrorCode::UnknownRuntime } else { ErrorCode::InvalidSource },
         format!("{:?}: {error}", source.key),
     )
 }
@@ -49,7 +49,7 @@ impl Pass<'_> {
                 "{path:?} is no function of {} with a `Runtime`, so its source cannot be built",
                 cx.target
             );
-            return Err(Error::refused("unknown_logical_id", message));
+            return Err(Error::refused(ErrorCode::UnknownLogicalId, message));
         };
         let (dropped, mut copy) = files::download(cx, source).await?;
         let recipe = hotdrop_runtimes::inspect(&mut copy, cx.catalogue(), runtime, architecture)

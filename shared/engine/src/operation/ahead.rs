@@ -9,6 +9,7 @@ use std::{collections::BTreeSet, mem::take};
 use hotdrop_cloud::functions::Function;
 use hotdrop_plan::{DesiredFunction, FunctionChange, LayerRef, Swap};
 use hotdrop_protocol::{
+    ErrorCode,
     function::Setting,
     report::{Failure, State},
 };
@@ -75,7 +76,7 @@ impl Pass<'_> {
             "the change set was not executed, since a function could not first be given what its \
              new Version is to hold: {failure}"
         );
-        self.stop_before_executing(Failure::new("update_failed", message))
+        self.stop_before_executing(Failure::new(ErrorCode::UpdateFailed, message))
     }
 
     fn stop_before_executing(&mut self, failure: Failure) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Makes a change set, and deletes one that will not be executed.
 
+use hotdrop_protocol::ErrorCode;
 use std::{collections::BTreeSet, time::Duration};
 
 use hotdrop_cloud::{
@@ -124,7 +125,7 @@ impl Pass<'_> {
             Verdict::Failed(reason) => self.explain(&stack, &name, &reason).await?,
         };
         Err(Error::refused(
-            "change_set_failed",
+            ErrorCode::ChangeSetFailed,
             format!("CloudFormation could not make the change set: {reason}"),
         ))
     }

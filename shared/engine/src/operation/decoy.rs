@@ -5,6 +5,7 @@
 
 use hotdrop_plan::{FunctionChange, Swap, VersionPublish};
 use hotdrop_protocol::{
+    ErrorCode,
     function::Setting,
     report::{Failure, State},
 };
@@ -96,7 +97,7 @@ impl Pass<'_> {
         // CloudFormation would freeze the description in its Version.
         let message =
             format!("a description that was briefly set could not be put back: {failure}");
-        let failure = Failure::new("update_failed", message);
+        let failure = Failure::new(ErrorCode::UpdateFailed, message);
         self.operation()?.wrote_ahead = true;
         self.go_to(Stage::Discard(Unexecuted::Stopped { state: State::Failed, failure })).await
     }

@@ -6,7 +6,10 @@ use hotdrop_cloud::{
     ErrorKind,
     stacks::{Stack, StackEvent},
 };
-use hotdrop_protocol::report::{Failure, State};
+use hotdrop_protocol::{
+    ErrorCode,
+    report::{Failure, State},
+};
 use hotdrop_store::operation::{Operation, Stage, Unexecuted};
 use hotdrop_waiters::stack::{self, Condition, STATUS_LAG};
 
@@ -73,8 +76,10 @@ impl Pass<'_> {
         let stacks = &self.cx.cloud.stacks;
         let later = Next::look_later(self.cx, operation.stage_since);
         let Some(stack) = stacks.describe(&self.own_stack_id()?).await? else {
-            let failure =
-                Failure::new("stack_deleted", "the stack was deleted while it was being updated");
+            let failure = Failure::new(
+                ErrorCode::StackDeleted,
+                "the stack was deleted while it was being updated",
+            );
             return self.conclude(operation, Ending::Failed(State::Failed, failure)).await;
         };
         if operation.cancelled && stack.status == "UPDATE_IN_PROGRESS" {
@@ -173,13 +178,13 @@ impl Pass<'_> {
         Ok(match outcome {
             Condition::RolledBack if operation.cancelled => Ending::Failed(
                 State::RolledBack,
-                Failure::new("cancelled", "it was cancelled, and rolled back"),
+                Failure::new(ErrorCode::Cancelled, "it was cancelled, and rolled back"),
             ),
             Condition::RolledBack => {
-                Ending::Failed(State::RolledBack, Failure::new("stack_failed", cause))
+                Ending::Failed(State::RolledBack, Failure::new(ErrorCode::StackFailed, cause))
             }
             Condition::NeverCreated => {
-                Ending::Failed(State::Failed, Failure::new("stack_failed", cause))
+                Ending::Failed(State::Failed, Failure::new(ErrorCode::StackFailed, cause))
             }
             _ => {
                 let stuck = self.stuck(stack).await?;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use hotdrop_cloud::stacks::Stack;
 use hotdrop_plan::masked::may_be_masked;
-use hotdrop_protocol::{Secret, plan::Action};
+use hotdrop_protocol::{ErrorCode, Secret, plan::Action};
 
 use super::listing::StackList;
 use crate::{Error, Result, pass::Pass, releases::Loaded, swap::update::CODE};
@@ -17,7 +17,7 @@ fn lost_text(what: &str) -> Error {
         "CloudFormation has given this stack's template with `?` for non-ASCII text, which may be \
          so in {what}; drop the real template once, and the pins will be written into that"
     );
-    Error::refused("template_lost_text", message)
+    Error::refused(ErrorCode::TemplateLostText, message)
 }
 
 /// The tags to send, or `None` to keep those that the stack shows with masks.
@@ -34,7 +34,7 @@ pub(super) fn tags_to_send(
             let message = format!(
                 "the stack's tag {key:?} has `?` for its non-ASCII text; give the real tags"
             );
-            Err(Error::refused("template_lost_text", message))
+            Err(Error::refused(ErrorCode::TemplateLostText, message))
         }
         _ => Ok(Some(tags.clone())),
     }

@@ -1,7 +1,10 @@
 //! The defined outcome of each stack status, before a change set or a delete.
 
 use hotdrop_cloud::{ErrorKind, stacks::Stack};
-use hotdrop_protocol::report::{Failure, State};
+use hotdrop_protocol::{
+    ErrorCode,
+    report::{Failure, State},
+};
 use hotdrop_store::operation::{Operation, Purpose, Stage};
 use hotdrop_waiters::stack::{Condition, STATUS_LAG};
 
@@ -108,6 +111,9 @@ impl Pass<'_> {
             _ => "Mend the stack in CloudFormation, then drop it again".to_owned(),
         };
         let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
-        Ok(Failure::new("stack_stuck", format!("the stack {name} is {status}{cause}. {mend}")))
+        Ok(Failure::new(
+            ErrorCode::StackStuck,
+            format!("the stack {name} is {status}{cause}. {mend}"),
+        ))
     }
 }

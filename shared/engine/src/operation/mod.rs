@@ -15,7 +15,10 @@ pub mod settle_check;
 use std::collections::BTreeSet;
 
 use hotdrop_cloud::stacks::Stack;
-use hotdrop_protocol::report::{Failure, State};
+use hotdrop_protocol::{
+    ErrorCode,
+    report::{Failure, State},
+};
 use hotdrop_store::{
     deployment::Phase,
     operation::{Operation, Purpose, Stage, Unexecuted},
@@ -118,8 +121,11 @@ impl Pass<'_> {
         match next {
             Err(error) => {
                 let failure = self.cx.judge(error)?;
-                let code =
-                    if failure.code == "aws_error" { "change_set_failed" } else { &failure.code };
+                let code = if failure.code == ErrorCode::AwsError {
+                    ErrorCode::ChangeSetFailed
+                } else {
+                    failure.code.clone()
+                };
                 let failure = Failure::new(code, failure.message.clone());
                 self.go_to(Stage::Discard(Unexecuted::Stopped { state: State::Failed, failure }))
                     .await
@@ -129,7 +135,8 @@ impl Pass<'_> {
     }
 
     async fn discard_cancelled(&mut self) -> Result<Next> {
-        let failure = Failure::new("cancelled", "it was cancelled before it had changed anything");
+        let failure =
+            Failure::new(ErrorCode::Cancelled, "it was cancelled before it had changed anything");
         self.go_to(Stage::Discard(Unexecuted::Stopped { state: State::Rejected, failure })).await
     }
 

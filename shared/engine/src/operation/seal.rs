@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_plan::{Content, Folder, Input, Place, Rendered, Seal, Seals, Site, masked};
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target,
     release::{Artifact, ObjectRef},
 };
 use hotdrop_store::operation::Operation;
@@ -95,7 +95,7 @@ impl Pass<'_> {
                 "{}: {:?} no longer holds what this release found there; upload it again, and push the template",
                 site.path, site.named
             );
-            Error::refused("missing_object", message)
+            Error::refused(ErrorCode::MissingObject, message)
         })?;
         Ok(Some(Seal { named: site.named.clone(), content: content.hash().to_owned(), place }))
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hotdrop_protocol::{
+    ErrorCode,
     handler::{BUILD, Handler, PACKAGE_KEY, PACKAGE_SHA256},
     release::{ObjectRef, ReleaseFile, TemplateFile},
 };
@@ -20,7 +21,7 @@ use crate::{
 /// With its loops expanded, so that the deployer's stack depends on no transform.
 pub fn expand_own_template(file: &TemplateFile) -> Result<Node> {
     let invalid = |error: &dyn std::fmt::Display| {
-        Error::refused("invalid_template", format!("{}: {error}", file.name))
+        Error::refused(ErrorCode::InvalidTemplate, format!("{}: {error}", file.name))
     };
     let written = hotdrop_template::parse(file.text.expose()).map_err(|error| invalid(&error))?;
     let context =
@@ -46,7 +47,7 @@ fn require_essentials(name: &str, template: &Node) -> Result<()> {
     match handlers.chain(others).find(|(section, id)| template.get_path(&[section, id]).is_none()) {
         None => Ok(()),
         Some((section, id)) => Err(Error::refused(
-            "invalid_template",
+            ErrorCode::InvalidTemplate,
             format!(
                 "{name} is not a deployer's template: `{section}` lacks {id}; start from hotdrop's infra/deployer.yaml"
             ),
@@ -76,7 +77,7 @@ impl Pass<'_> {
         let expanded = expand_own_template(&file)?;
         require_essentials(&file.name, &expanded)?;
         let text = expanded.to_text().map_err(|error| {
-            Error::refused("invalid_template", format!("{}: {error}", file.name))
+            Error::refused(ErrorCode::InvalidTemplate, format!("{}: {error}", file.name))
         })?;
         let mut given = ReleaseFile::default();
         let mut template = None;

@@ -5,6 +5,7 @@
 
 use hotdrop_plan::Swap;
 use hotdrop_protocol::{
+    ErrorCode,
     plan::{PlanReport, Route},
     report::State,
 };
@@ -19,7 +20,7 @@ use crate::{
 
 fn unprobed(why: &str) -> Error {
     Error::refused(
-        "not_hotswappable",
+        ErrorCode::NotHotswappable,
         format!(
             "CloudFormation would move the deployer's aliases before any probe, since {why}; use `hotdrop install`"
         ),

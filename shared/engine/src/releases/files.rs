@@ -5,7 +5,10 @@ use std::io::{Seek, Write};
 use hotdrop_archive::{Expectation, SEARCH_PATH_VARIABLES, Sha256};
 use hotdrop_cloud::{functions::Function, objects::ObjectInfo};
 use hotdrop_plan::CodeSlot;
-use hotdrop_protocol::release::{Artifact, ObjectRef, TemplateFile};
+use hotdrop_protocol::{
+    ErrorCode,
+    release::{Artifact, ObjectRef, TemplateFile},
+};
 use hotdrop_template::limits::MAX_BYTES;
 use tempfile::SpooledTempFile;
 
@@ -18,7 +21,10 @@ const LARGEST_PACKAGE: u64 = hotdrop_archive::MAX_UNZIPPED_BYTES;
 const PACKAGE_IN_MEMORY: usize = 8 << 20;
 
 pub fn missing(object: &ObjectRef) -> Error {
-    Error::refused("missing_object", format!("{:?} does not exist; upload it first", object.key))
+    Error::refused(
+        ErrorCode::MissingObject,
+        format!("{:?} does not exist; upload it first", object.key),
+    )
 }
 
 /// The object for a key that is given relative to the target.
@@ -26,7 +32,7 @@ pub fn within_target(cx: &Context<'_>, relative: &str) -> Result<ObjectRef> {
     let relative = relative.strip_prefix("./").unwrap_or(relative);
     if !is_plain(relative) || relative.contains("://") {
         return Err(Error::refused(
-            "forbidden_reference",
+            ErrorCode::ForbiddenReference,
             format!(
                 "{relative:?} is not a key within {}; write it like `artifacts/template.yaml`",
                 cx.target
@@ -53,7 +59,7 @@ pub fn check_reach(cx: &Context<'_>, object: &ObjectRef) -> Result<()> {
         || (object.bucket == cx.installation.drop_bucket && !within_own);
     if forbidden {
         return Err(Error::refused(
-            "forbidden_reference",
+            ErrorCode::ForbiddenReference,
             format!(
                 "a drop for {target} cannot name {:?}; put the file under {target}/artifacts/",
                 object.to_string(),
@@ -69,7 +75,8 @@ pub async fn read_text(cx: &Context<'_>, object: &ObjectRef) -> Result<TemplateF
     let largest = 2 * MAX_BYTES as u64;
     let found = cx.cloud.objects.get(object, largest).await?.ok_or_else(|| missing(object))?;
     let name = object.key.rsplit('/').next().unwrap_or_default().to_owned();
-    let refuse = |cause: String| Error::refused("invalid_template", format!("{name}: {cause}"));
+    let refuse =
+        |cause: String| Error::refused(ErrorCode::InvalidTemplate, format!("{name}: {cause}"));
     if found.info.size > largest {
         return Err(refuse(format!(
             "it has {} bytes, and CloudFormation takes 1 MB",
@@ -105,7 +112,7 @@ pub async fn download(cx: &Context<'_>, object: &ObjectRef) -> Result<(Artifact,
 }
 
 fn invalid_package(object: &ObjectRef, cause: impl std::fmt::Display) -> Error {
-    Error::refused("invalid_package", format!("{:?}: {cause}", object.key))
+    Error::refused(ErrorCode::InvalidPackage, format!("{:?}: {cause}", object.key))
 }
 
 /// A dropped zip, hashed, and checked against each function or layer that is to use it.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_plan::{Input, masked};
 use hotdrop_protocol::{
-    ResourcePath, Secret,
+    ErrorCode, ResourcePath, Secret,
     command::PlanRequest,
     release::{Artifact, Inputs, ObjectRef, Release, TemplateFile},
 };
@@ -224,7 +224,7 @@ async fn read_text(
     }
     match files::read_text(cx, &object).await {
         Ok(file) => Ok(Some(file)),
-        Err(Error::Refused(failure)) if failure.code == "missing_object" => Ok(earlier),
+        Err(Error::Refused(failure)) if failure.code == ErrorCode::MissingObject => Ok(earlier),
         Err(Error::Cloud(error)) if !error.may_pass() => Ok(earlier),
         Err(error) => Err(error),
     }

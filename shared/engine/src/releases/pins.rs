@@ -2,7 +2,7 @@
 
 use hotdrop_plan::{CodeSlot, Input};
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target,
     release::{Artifact, Inputs, ObjectRef, PinOrigin, PinnedCode, Release},
 };
 
@@ -289,7 +289,7 @@ impl Pass<'_> {
             // The deployer could never read it, but CloudFormation's role may.
             None if artifact.is_none() => Ok(None),
             None => Err(Error::refused(
-                "missing_object",
+                ErrorCode::MissingObject,
                 format!(
                     "the code of {path} in release {} has been deleted; drop it again, or choose another release",
                     kept.id

@@ -3,6 +3,7 @@
 use hotdrop_definition::{Definition, NamedCode};
 use hotdrop_plan::{CodeSlot, Input};
 use hotdrop_protocol::{
+    ErrorCode,
     command::PlanRequest,
     drop_key::{DropKind, FUNCTION},
     release::{Artifact, Inputs, ObjectRef, PinnedCode, TemplateFile},
@@ -24,7 +25,7 @@ fn drafted(release: Loaded) -> Applied {
 }
 
 fn conflict(message: impl Into<String>) -> Error {
-    Error::refused("conflicting_code", message)
+    Error::refused(ErrorCode::ConflictingCode, message)
 }
 
 impl Pass<'_> {
@@ -93,7 +94,7 @@ impl Pass<'_> {
             let message = format!(
                 "another tool owns the settings of {target}; run `hotdrop import {target}` to take them over"
             );
-            return Err(Error::refused("code_only", message));
+            return Err(Error::refused(ErrorCode::CodeOnly, message));
         }
         let definition = self.with_live_values(self.parse_definition(file)?, file).await?;
         let slot = self.slot_of(&definition)?;
@@ -162,7 +163,7 @@ impl Pass<'_> {
                     "{}: the variable {name:?} is `{MASK}`, and the function has no value of that name to keep; give the real one",
                     file.name
                 );
-                Error::refused("invalid_definition", message)
+                Error::refused(ErrorCode::InvalidDefinition, message)
             })?;
         }
         Ok(definition)
@@ -178,7 +179,7 @@ impl Pass<'_> {
     ) -> Result<Loaded> {
         if let PinnedCode::Object(artifact) = &code {
             let mismatch = |error: hotdrop_definition::HashMismatch| {
-                Error::refused("hash_mismatch", error.to_string())
+                Error::refused(ErrorCode::HashMismatch, error.to_string())
             };
             definition.verify_code(&artifact.sha256).map_err(mismatch)?;
             if let Some(current) = base.and_then(|base| Some(&base.release.function.as_ref()?.code))

@@ -2,7 +2,7 @@
 
 use hotdrop_cloud::functions::Function;
 use hotdrop_definition::Definition;
-use hotdrop_protocol::{drop_key::FUNCTION, release::PinnedCode};
+use hotdrop_protocol::{ErrorCode, drop_key::FUNCTION, release::PinnedCode};
 use hotdrop_store::state::StandIn;
 
 use super::parts;
@@ -29,7 +29,7 @@ impl Pass<'_> {
         match stack {
             None => Ok(Some(live)),
             Some(stack) => Err(Error::refused(
-                "forbidden_target",
+                ErrorCode::ForbiddenTarget,
                 format!("the function {name} belongs to the stack {stack}; deploy it through that"),
             )),
         }
@@ -45,7 +45,7 @@ impl Pass<'_> {
         }
         let target = self.cx.target;
         Err(Error::refused(
-            "not_adopted",
+            ErrorCode::NotAdopted,
             format!(
                 "the function {} exists, and hotdrop has not taken it over; run `hotdrop import {target}` \
                  (or set `adopt: true` in the policy), then drop it again",
@@ -62,7 +62,7 @@ impl Pass<'_> {
         let name = self.cx.target.name();
         let live = self.deployable_function().await?;
         let live = live.ok_or_else(|| {
-            Error::refused("not_found", format!("there is no function named {name}"))
+            Error::refused(ErrorCode::NotFound, format!("there is no function named {name}"))
         })?;
         let lambda = &self.cx.cloud.functions;
         let (newest, aliases) =
@@ -100,7 +100,7 @@ impl Pass<'_> {
     ) -> Result<Definition> {
         if !code_only && (live.setting(ENVIRONMENT).is_none() || live.tags.is_none()) {
             let message = "the function's variables or tags cannot be read; let the deployer use its key, or import it with `--code-only`";
-            return Err(Error::refused("unreadable_function", message));
+            return Err(Error::refused(ErrorCode::UnreadableFunction, message));
         }
         let tags = live.tags.clone().unwrap_or_default();
         let Function { role, architecture, image, settings, .. } = live;
@@ -124,7 +124,7 @@ impl Pass<'_> {
                 "the function {} has been deleted; make it again with the tool that owns it",
                 self.cx.target.name()
             );
-            return Err(Error::refused("not_found", message));
+            return Err(Error::refused(ErrorCode::NotFound, message));
         };
         self.definition_of(
             &live,
@@ -141,7 +141,7 @@ impl Pass<'_> {
         }
         let copy = files::keep_running(self.cx, live).await?;
         copy.map(PinnedCode::Object).ok_or_else(|| {
-            Error::refused("unreadable_function", "the function's code cannot be saved for a rollback; try again when it is not being updated")
+            Error::refused(ErrorCode::UnreadableFunction, "the function's code cannot be saved for a rollback; try again when it is not being updated")
         })
     }
 }

@@ -10,6 +10,7 @@ mod steps;
 
 use hotdrop_definition::{Definition, NamedCode};
 use hotdrop_protocol::{
+    ErrorCode,
     function::CodeSource,
     release::{ObjectRef, PinnedCode, Release, Standalone, TemplateFile},
 };
@@ -86,7 +87,7 @@ impl Pass<'_> {
 
     fn parse_definition(&self, file: &TemplateFile) -> Result<Definition> {
         let definition = Definition::parse(file, self.cx.target.name())
-            .map_err(|error| Error::refused("invalid_definition", error.to_string()))?;
+            .map_err(|error| Error::refused(ErrorCode::InvalidDefinition, error.to_string()))?;
         // By its name too, since IAM takes a role's ARN with any path.
         let own_prefix = format!("{}-", self.cx.installation.name);
         let self_role = format!("self-{}", self.cx.installation.region);
@@ -99,7 +100,7 @@ impl Pass<'_> {
                 "{}: `role` is one of a deployer's own; give the function a role of its own",
                 file.name
             );
-            return Err(Error::refused("forbidden_reference", message));
+            return Err(Error::refused(ErrorCode::ForbiddenReference, message));
         }
         Ok(definition)
     }

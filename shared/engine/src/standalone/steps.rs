@@ -4,6 +4,7 @@ use hotdrop_cloud::ErrorKind;
 use hotdrop_definition::{Definition, alias_id};
 use hotdrop_plan::{AliasMove, FunctionChange, Plan, Swap, VersionPublish, VersionRef};
 use hotdrop_protocol::{
+    ErrorCode,
     drop_key::FUNCTION,
     function::Setting,
     plan::{Action, Change, PlanReport, Route, Warning},
@@ -108,7 +109,7 @@ impl Pass<'_> {
         };
         if action != Action::Modify && is_code_only(new) {
             return Err(Error::refused(
-                "code_only",
+                ErrorCode::CodeOnly,
                 "the function would have to be made anew, and another tool owns it",
             ));
         }
@@ -196,7 +197,7 @@ impl Pass<'_> {
         }
         self.begin_swap(&swap).await?.map_err(|blocker| {
             Error::refused(
-                "unreadable_function",
+                ErrorCode::UnreadableFunction,
                 format!("the function cannot be changed: {}", blocker.reason.unwrap_or_default()),
             )
         })
@@ -213,7 +214,8 @@ impl Pass<'_> {
         let deleted = self.cx.cloud.functions.delete(self.cx.target.name()).await;
         self.forget_what_was_seen();
         if let Some(error) = deleted.err().filter(|error| error.kind != ErrorKind::NotFound) {
-            let failure = Failure::new("update_failed", self.cx.judge(error.into())?.message);
+            let failure =
+                Failure::new(ErrorCode::UpdateFailed, self.cx.judge(error.into())?.message);
             return self.finish(State::Failed, Some(failure)).await;
         }
         if self.deployment()?.report.cause == Cause::Destroy {

@@ -5,7 +5,7 @@ use hotdrop_cloud::{
     functions::{LATEST, Provisioning, Routing},
 };
 use hotdrop_plan::VersionRef;
-use hotdrop_protocol::report::Failure;
+use hotdrop_protocol::{ErrorCode, report::Failure};
 use hotdrop_store::swap::{AliasStep, FunctionStep, Kind, Stage, SwapRun};
 use hotdrop_waiters::{Pace, Verdict, poll};
 
@@ -165,7 +165,7 @@ pub(super) async fn await_provisioning(attempt: Attempt<'_>, run: &SwapRun) -> R
             Ok(Verdict::Failed(reason)) => {
                 let message =
                     format!("{path}: its provisioned concurrency failed: {}", cx.scrub(&reason));
-                Outcome::Failed(Failure::new("update_failed", message))
+                Outcome::Failed(Failure::new(ErrorCode::UpdateFailed, message))
             }
             Err(error) => attempt.after_error(path, &error),
         })

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hotdrop_protocol::report::Failure;
+use hotdrop_protocol::{ErrorCode, report::Failure};
 use hotdrop_store::swap::SwapRun;
 
 use super::{Attempt, Outcome, alias};
@@ -53,9 +53,9 @@ async fn check_alarms(attempt: Attempt<'_>, run: &SwapRun) -> Outcome {
     };
     Outcome::of_all(names.iter().map(|name| match firing.get(name) {
         Some(false) => Outcome::Done,
-        Some(true) => Outcome::Failed(Failure::new("alarm", format!("the alarm {name:?} fired during the canary"))),
+        Some(true) => Outcome::Failed(Failure::new(ErrorCode::Alarm, format!("the alarm {name:?} fired during the canary"))),
         None => Outcome::Failed(Failure::new(
-            "alarm_missing",
+            ErrorCode::AlarmMissing,
             format!("the canary's alarm {name:?} does not exist; create it, or take it out of the policy"),
         )),
     }))

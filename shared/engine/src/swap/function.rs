@@ -7,6 +7,7 @@ use std::{
 
 use hotdrop_cloud::{CloudError, ErrorKind, functions::Function};
 use hotdrop_protocol::{
+    ErrorCode,
     function::{CodeSource, Setting},
     report::Failure,
 };
@@ -128,7 +129,7 @@ impl Walk<'_> {
         if self.undoing { &self.step.undo } else { &self.step.forward }
     }
 
-    fn failed(&self, code: &str, reason: &str) -> Outcome {
+    fn failed(&self, code: ErrorCode, reason: &str) -> Outcome {
         Outcome::Failed(Failure::new(code, format!("{}: {reason}", self.step.path)))
     }
 
@@ -216,7 +217,7 @@ impl Walk<'_> {
         let function = match poll(patience.saturating_sub(FIRST_LOOK), look).await {
             Ok(Verdict::Done(function)) => function,
             Ok(Verdict::Failed(reason)) => {
-                return Err(self.failed("update_failed", &cx.scrub(&reason)));
+                return Err(self.failed(ErrorCode::UpdateFailed, &cx.scrub(&reason)));
             }
             Ok(Verdict::Pending(_)) => {
                 return Err(self.attempt.still_waiting(&self.step.path, "still updating"));
@@ -225,7 +226,7 @@ impl Walk<'_> {
         };
         if awaited == Some(&Part::Code) && !self.runs_what_was_sent(&function) {
             let reason = "it runs other code than was planned, so its artifact or its code was changed meanwhile";
-            return Err(self.failed("concurrent_change", reason));
+            return Err(self.failed(ErrorCode::ConcurrentChange, reason));
         }
         self.step.progress.awaiting = false;
         Ok(function)

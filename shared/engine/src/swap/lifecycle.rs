@@ -2,7 +2,7 @@
 
 use hotdrop_cloud::{ErrorKind, functions::Function};
 use hotdrop_plan::FunctionChange;
-use hotdrop_protocol::{function::Setting, report::Failure};
+use hotdrop_protocol::{ErrorCode, function::Setting, report::Failure};
 use hotdrop_store::swap::{FunctionStep, Update};
 
 use super::{Attempt, Outcome, update};
@@ -59,7 +59,7 @@ pub(super) async fn create(attempt: Attempt<'_>, step: &mut FunctionStep) -> Res
                         "someone else has just made a function named {}; import it, or choose another name",
                         step.name
                     );
-                    return Ok(Outcome::Failed(Failure::new("not_adopted", message)));
+                    return Ok(Outcome::Failed(Failure::new(ErrorCode::NotAdopted, message)));
                 }
                 None => return Ok(attempt.after_error(&step.path, &error)),
             }

@@ -17,7 +17,10 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_cloud::{CloudError, ErrorKind};
-use hotdrop_protocol::report::{Failure, State};
+use hotdrop_protocol::{
+    ErrorCode,
+    report::{Failure, State},
+};
 use hotdrop_store::{
     deployment::Phase,
     operation::Stage as OperationStage,
@@ -47,7 +50,7 @@ const LAG_LIMIT: Duration = Duration::from_secs(120);
 const LAG_LIMIT_OF_CREATE: Duration = Duration::from_secs(600);
 
 /// The code of a failure after which the release is planned again, for a change set.
-pub const NEEDS_CHANGE_SET: &str = "needs_change_set";
+pub const NEEDS_CHANGE_SET: ErrorCode = ErrorCode::NeedsChangeSet;
 
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -98,7 +101,7 @@ impl Attempt<'_> {
             return Outcome::Pending(self.pause());
         }
         Outcome::Failed(Failure::new(
-            "update_failed",
+            ErrorCode::UpdateFailed,
             format!("{path}: {}", self.cx.failure_of(error)),
         ))
     }
@@ -109,7 +112,7 @@ impl Attempt<'_> {
         }
         let minutes = STAGE_LIMIT.as_secs() / 60;
         Outcome::Failed(Failure::new(
-            "timeout",
+            ErrorCode::Timeout,
             format!("{path}: {for_what} after {minutes} minutes"),
         ))
     }
@@ -223,14 +226,16 @@ pub fn step_failures(run: &SwapRun) -> impl Iterator<Item = (&str, &Failure)> {
 }
 
 pub fn outcome_of_undo(run: &SwapRun) -> (State, Failure) {
-    let cause =
-        run.failure.clone().unwrap_or_else(|| Failure::new("internal", "undone without a cause"));
+    let cause = run
+        .failure
+        .clone()
+        .unwrap_or_else(|| Failure::new(ErrorCode::Internal, "undone without a cause"));
     match step_failures(run).next() {
         Some((_, stuck)) => {
             let message = format!(
                 "{cause}. Undoing it failed too: {stuck}. Mend that, then run `hotdrop drift --repair`"
             );
-            (State::NeedsAttention, Failure::new("rollback_failed", message))
+            (State::NeedsAttention, Failure::new(ErrorCode::RollbackFailed, message))
         }
         None if cause.code == SUPERSEDED => (State::Superseded, cause),
         None => (State::RolledBack, cause),

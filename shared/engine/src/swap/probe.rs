@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use hotdrop_cloud::functions::Reply;
 use hotdrop_plan::{AliasMove, VersionRef};
-use hotdrop_protocol::{policy::Probe, report::Failure};
+use hotdrop_protocol::{ErrorCode, policy::Probe, report::Failure};
 use hotdrop_store::swap::SwapRun;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -103,7 +103,7 @@ async fn invoke(
 ) -> Outcome {
     let failed = |what: String| {
         Outcome::Failed(Failure::new(
-            "probe_failed",
+            ErrorCode::ProbeFailed,
             format!("the probe of {} {what}", subject.path),
         ))
     };

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use hotdrop_cloud::objects::Condition;
-use hotdrop_protocol::{Target, drop_key::PROOFS, handler::Handler, report::Failure};
+use hotdrop_protocol::{ErrorCode, Target, drop_key::PROOFS, handler::Handler, report::Failure};
 use hotdrop_store::swap::{AliasStep, Kind, SwapRun};
 use serde_json::json;
 
@@ -67,7 +67,7 @@ pub(super) async fn hand_over(attempt: Attempt<'_>, run: &mut SwapRun) -> Result
 
 fn failed(why: &str) -> Outcome {
     let message = format!("the new build did not prove itself: {why}");
-    Outcome::Failed(Failure::new("proof_failed", message))
+    Outcome::Failed(Failure::new(ErrorCode::ProofFailed, message))
 }
 
 /// Each handler's own check, and the two real events with which a deployer is rolled back.

@@ -35,7 +35,8 @@ impl Plan {
             Some(format!("{}: {reason}", change.logical_id))
         });
         let message = refused.collect::<Vec<_>>().join("; ");
-        (!message.is_empty()).then(|| Failure::new("invalid_property", message))
+        (!message.is_empty())
+            .then(|| Failure::new(hotdrop_protocol::ErrorCode::InvalidProperty, message))
     }
 }
 

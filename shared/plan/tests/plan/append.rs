@@ -65,9 +65,9 @@ fn an_unexpected_shape_is_refused() {
         json!({"Resources": []}),
         patch(&cluster(), json!({"Outputs": "none"})),
     ] {
-        assert_eq!(append(&template).unwrap_err().code(), "invalid_template");
+        assert_eq!(append(&template).unwrap_err().code().as_str(), "invalid_template");
     }
-    assert_eq!(append(&crate::sam::app(json!({}))).unwrap_err().code(), "not_appendable");
+    assert_eq!(append(&crate::sam::app(json!({}))).unwrap_err().code().as_str(), "not_appendable");
 }
 
 #[test]

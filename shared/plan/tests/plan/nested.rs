@@ -155,5 +155,5 @@ fn broken_nesting_is_an_error() {
     assert!(error(nest("a", &parent("a", json!({})))).to_string().contains("limit of 16 levels"));
     let undeclared =
         parent("a", json!({"Parameters": {"In": "hunter2"}})).with_child("a", &function(json!({})));
-    assert_eq!(error(undeclared).code(), "invalid_parameter");
+    assert_eq!(error(undeclared).code().as_str(), "invalid_parameter");
 }

@@ -134,7 +134,7 @@ fn only_the_aliases_of_the_newest_version_move() {
     };
     assert_eq!(moved(&[("A", 10), ("B", 9)]), ["live"]);
     assert_eq!(moved(&[("A", 10)]), ["stable"]);
-    assert_eq!(drop(&[]).unwrap_err().code(), "ambiguous_version");
+    assert_eq!(drop(&[]).unwrap_err().code().as_str(), "ambiguous_version");
 }
 
 #[test]
@@ -178,9 +178,9 @@ fn a_drop_for_the_wrong_resource_is_refused() {
         pinned(&template, path, zip("new"), PinOrigin::Drop, &[]).unwrap_err()
     };
     let unknown = error(with_layer(&function(json!({})), "l.zip"), "Queue");
-    assert_eq!(unknown.code(), "unknown_logical_id");
+    assert_eq!(unknown.code().as_str(), "unknown_logical_id");
     assert!(unknown.to_string().ends_with("use one of: Api, Shared"));
-    assert_eq!(error(function(image("host/api:a")), "Api").code(), "wrong_kind_of_code");
+    assert_eq!(error(function(image("host/api:a")), "Api").code().as_str(), "wrong_kind_of_code");
 }
 
 #[test]

@@ -72,7 +72,10 @@ fn a_replacement_shows_whatever_else_blocks() {
 
 #[test]
 fn a_failed_check_refuses_the_release_on_any_route() {
-    let verdict = Preview::Invalid(Failure::new("invalid_property", "`Size`: too large"));
+    let verdict = Preview::Invalid(Failure::new(
+        hotdrop_protocol::ErrorCode::InvalidProperty,
+        "`Size`: too large",
+    ));
     let new = resources(&answering(&before(), verdict), json!({"Queue": null}));
     let plan = check(&before(), &new, "change set: Thing provider_refuses, Queue resource_removed");
     assert_eq!(plan.refusal().unwrap().message, "Thing: `Size`: too large");

@@ -129,7 +129,10 @@ impl Account {
         let fake = Fake::new(things.clone());
         let guard = |arn: &str| match arn.starts_with(PROVIDER) {
             true => Ok(()),
-            false => Err(Failure::new("forbidden", "that function is out of reach")),
+            false => Err(Failure::new(
+                hotdrop_protocol::ErrorCode::ForbiddenReference,
+                "that function is out of reach",
+            )),
         };
         let providers =
             Providers::new(fake.cloud(), Store::new(fake.cloud(), "state".into()), guard);

@@ -57,7 +57,7 @@ pub async fn all(run: &mut Run) -> Verdict {
         let stuck = report.state == State::NeedsAttention && !kept_data;
         // The update that was made to fail may be the one that goes back after a failed probe.
         let excused = ledger.updates_failed
-            && report.error.as_ref().is_some_and(|error| error.code == "probe_failed");
+            && report.error.as_ref().is_some_and(|error| error.code.as_str() == "probe_failed");
         ledger.needs_a_person |= stuck;
         let ended = report.state.is_final() && (!stuck || excused);
         ensure!(ended, "{} is left {}: {:?}", report.deployment, report.state, report.error);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hotdrop_cloud::{Arn, stacks::Stack};
 use hotdrop_protocol::{
-    Secret,
+    ErrorCode, Secret,
     handler::{BUILD, PACKAGE_KEY, PACKAGE_SHA256},
 };
 
@@ -71,7 +71,7 @@ pub(super) fn parameters(
         );
     }
     if let Some((name, _)) = values.iter().find(|(_, value)| value.len() > LONGEST_PARAMETER) {
-        return Err(Error::new("usage", format!("as ARNs, the list for {name} is longer than the {LONGEST_PARAMETER} bytes that CloudFormation takes"))
+        return Err(Error::new(ErrorCode::Usage, format!("as ARNs, the list for {name} is longer than the {LONGEST_PARAMETER} bytes that CloudFormation takes"))
             .with_hint("cover several names with one pattern, such as `orders-*`"));
     }
     values.extend(

@@ -10,7 +10,7 @@ use std::{
 };
 
 use hotdrop_cloud::{objects::Objects, services::Clock};
-use hotdrop_protocol::{handler::PACKAGE_KEY, release::TemplateFile};
+use hotdrop_protocol::{ErrorCode, handler::PACKAGE_KEY, release::TemplateFile};
 use hotdrop_template::Node;
 use serde_json::json;
 
@@ -54,7 +54,7 @@ pub async fn install(options: &Install, global: &Global, output: &Output) -> Res
     let stack = with_buckets(&own).await?;
     let bucket = stack.outputs.get("DropBucket").ok_or_else(|| {
         Error::new(
-            "name_taken",
+            ErrorCode::NameTaken,
             format!("the stack {} exists, and is not a deployer's", global.name),
         )
         .with_hint("choose another name with `--name`")
@@ -106,7 +106,7 @@ fn check_name(name: &str) -> Result<()> {
         return Ok(());
     }
     Err(Error::new(
-        "usage",
+        ErrorCode::Usage,
         format!("{name:?} cannot be the deployer's name, which its buckets take too"),
     )
     .with_hint(format!(
@@ -121,7 +121,7 @@ fn package_beside_command() -> Result<PathBuf> {
         .map(|path| path.with_file_name("bootstrap.zip"))
         .filter(|path| path.exists())
         .ok_or_else(|| {
-            Error::new("no_package", "there is no bootstrap.zip beside this command")
+            Error::new(ErrorCode::NoPackage, "there is no bootstrap.zip beside this command")
                 .with_hint("run `make install-package` in a clone of hotdrop, or pass `--package`")
         })
 }
@@ -130,7 +130,7 @@ fn read_package(path: &Path) -> Result<Package> {
     let bytes = std::fs::read(path).map_err(|error| Error::unreadable(path, error))?;
     let invalid = |cause: &dyn std::fmt::Display| {
         Error::new(
-            "invalid_package",
+            ErrorCode::InvalidPackage,
             format!("{} is not hotdrop's Lambda package: {cause}", path.display()),
         )
         .with_hint(

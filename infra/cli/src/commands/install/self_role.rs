@@ -2,6 +2,7 @@
 
 use hotdrop_aws::Aws;
 use hotdrop_cloud::stacks::Stack;
+use hotdrop_protocol::ErrorCode;
 use hotdrop_waiters::stack::Condition;
 
 use super::OwnStack;
@@ -23,9 +24,8 @@ pub async fn deploy(aws: &Aws, deployer: &str) -> Result<()> {
     let exists = match own.at_rest(None).await? {
         Some(stack) if !is_ours(&stack) => {
             let message = format!("the stack {name} exists, and is not a deployer's");
-            return Err(
-                Error::new("name_taken", message).with_hint("choose another name with `--name`")
-            );
+            return Err(Error::new(ErrorCode::NameTaken, message)
+                .with_hint("choose another name with `--name`"));
         }
         Some(stack) if was_never_created(&stack) => own.delete(&stack).await.map(|()| false)?,
         stack => stack.is_some(),
