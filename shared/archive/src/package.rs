@@ -48,12 +48,12 @@ pub enum PackageError {
     TooLarge { bytes: u64 },
     #[error(
         "the handler {handler:?} needs {file:?}, which is not in the zip; {}",
-        mend(folder, "add the file, or correct the handler")
+        suggested_fix(folder, "add the file, or correct the handler")
     )]
     MissingHandler { handler: String, file: String, folder: Option<String> },
     #[error(
         "the runtime starts a file named `bootstrap`, which is not in the zip; {}",
-        mend(folder, "give the program that name")
+        suggested_fix(folder, "give the program that name")
     )]
     MissingBootstrap { folder: Option<String> },
     #[error("`bootstrap` is not executable; run `chmod 755 bootstrap`, and zip it again")]
@@ -66,7 +66,7 @@ pub enum PackageError {
 }
 
 /// `folder` is where the missing file was found instead.
-fn mend(folder: &Option<String>, otherwise: &str) -> String {
+fn suggested_fix(folder: &Option<String>, otherwise: &str) -> String {
     match folder {
         Some(folder) => {
             format!("the zip holds a folder {}/; zip its contents", folder.escape_debug())

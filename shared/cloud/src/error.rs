@@ -33,7 +33,7 @@ impl CloudError {
     }
 
     /// Whether making the call again, after another look, can help.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_retryable(&self) -> bool {
         matches!(self.kind, ErrorKind::Transient | ErrorKind::Conflict | ErrorKind::Stale)
     }
 }

@@ -38,7 +38,7 @@ pub struct Function {
     /// Where the package lies, if Lambda keeps no copy of its own.
     pub referenced_object: Option<ObjectRef>,
     pub source_kms_key_arn: Option<String>,
-    /// Lacks `Environment` if Lambda could not decrypt it, and what only its own call can read.
+    /// Lacks `Environment` if Lambda could not decrypt it, and what only a separate call can read.
     pub settings: Vec<Setting>,
     /// `None` if they could not be read.
     pub tags: Option<BTreeMap<String, String>>,
@@ -100,7 +100,7 @@ pub trait Functions: Send + Sync {
     /// The only call here, but `invoke`, that does not count against Lambda's shared rate limit.
     async fn get(&self, name: &str, qualifier: Option<&str>) -> Result<Option<Function>>;
 
-    /// `settings` holds the role, and none that has its own call. Answers the code's hash.
+    /// `settings` holds the role, and none that has a separate call. Answers the code's hash.
     async fn create(
         &self,
         name: &str,
@@ -119,7 +119,7 @@ pub trait Functions: Send + Sync {
     /// The live value of a setting that `get` does not show.
     async fn get_setting(&self, name: &str, like: &Setting) -> Result<Setting>;
 
-    /// Writes a setting that has its own call.
+    /// Writes a setting that has a separate call.
     async fn put_setting(&self, name: &str, setting: &Setting) -> Result<()>;
 
     async fn update_settings(&self, name: &str, settings: &[Setting], revision: &str)

@@ -6,7 +6,7 @@ use hotdrop_template::Position;
 pub struct Error {
     pub file: String,
     pub at: Position,
-    /// The field, the cause, then the mend.
+    /// The field, the cause, then the fix.
     pub message: String,
 }
 

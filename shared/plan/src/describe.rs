@@ -91,7 +91,7 @@ fn known_settings(function: &Resource, name: &str, resolver: &mut Resolver<'_>) 
         _ if function::other_lifecycle(function).is_some() => false,
         Setting::ImageConfig(_) => function::is_image(function),
         Setting::ReservedConcurrentExecutions(_) => true,
-        _ => !setting.has_own_call(),
+        _ => !setting.has_separate_call(),
     };
     let readers = settings::READERS.iter();
     readers

@@ -10,7 +10,7 @@ pub enum PlanError {
     #[error("{}:{}: {}", printable(file), error.at.line, error.message)]
     Syntax { file: String, error: hotdrop_template::Error },
 
-    #[error("{}:{}: {}{}", printable(file), error.at.line, printable(&error.problem.to_string()), mend(&error.problem))]
+    #[error("{}:{}: {}{}", printable(file), error.at.line, printable(&error.problem.to_string()), suggested_fix(&error.problem))]
     Evaluation { file: String, error: hotdrop_evaluate::Error },
 
     #[error(
@@ -103,7 +103,7 @@ fn is_about_parameters(problem: &Problem) -> bool {
     )
 }
 
-fn mend(problem: &Problem) -> &'static str {
+fn suggested_fix(problem: &Problem) -> &'static str {
     match problem {
         Problem::MissingParameter(_) => "; give it a value",
         Problem::Constraint { .. } | Problem::Rule { .. } => "; give another value",

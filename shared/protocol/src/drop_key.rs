@@ -17,7 +17,7 @@ pub enum DropKind {
     Build,
 }
 
-pub const OWN_BUILD: &str = "self/bootstrap.zip";
+pub const DEPLOYER_BUILD: &str = "self/bootstrap.zip";
 
 /// The deployer uploads here itself, to see whether a new build hears of it.
 pub const PROOFS: &str = "self/proof/";
@@ -37,9 +37,9 @@ pub fn classify(key: &str) -> Option<(Target, DropKind)> {
     match key.splitn(3, '/').collect::<Vec<_>>()[..] {
         ["stacks", name, rest] => Some((Target::stack(name).ok()?, in_stack(rest)?)),
         ["functions", name, rest] => Some((Target::function(name).ok()?, in_function(rest)?)),
-        _ if key == OWN_BUILD => Some((Target::Own, DropKind::Build)),
+        _ if key == DEPLOYER_BUILD => Some((Target::Deployer, DropKind::Build)),
         ["self", rest] if in_stack(rest)? == DropKind::Template => {
-            Some((Target::Own, DropKind::Template))
+            Some((Target::Deployer, DropKind::Template))
         }
         _ => None,
     }

@@ -92,7 +92,7 @@ impl Setting {
     }
 
     /// Whether a call other than `UpdateFunctionConfiguration` writes it.
-    pub fn has_own_call(&self) -> bool {
+    pub fn has_separate_call(&self) -> bool {
         matches!(
             self,
             Self::ReservedConcurrentExecutions(_)

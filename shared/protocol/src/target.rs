@@ -10,10 +10,10 @@ pub enum Target {
     /// A function with no stack.
     Function(String),
     /// The deployer itself.
-    Own,
+    Deployer,
 }
 
-const OWN: &str = "self";
+const DEPLOYER: &str = "self";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidTarget {
@@ -53,7 +53,7 @@ impl Target {
     pub fn name(&self) -> &str {
         match self {
             Self::Stack(name) | Self::Function(name) => name,
-            Self::Own => OWN,
+            Self::Deployer => DEPLOYER,
         }
     }
 
@@ -77,8 +77,8 @@ impl FromStr for Target {
     type Err = InvalidTarget;
 
     fn from_str(text: &str) -> Result<Self, InvalidTarget> {
-        if text == OWN {
-            return Ok(Self::Own);
+        if text == DEPLOYER {
+            return Ok(Self::Deployer);
         }
         match text.strip_prefix("functions/") {
             Some(name) => Self::function(name),
@@ -93,7 +93,7 @@ impl fmt::Display for Target {
         match self {
             Self::Stack(name) => write!(f, "stacks/{name}"),
             Self::Function(name) => write!(f, "functions/{name}"),
-            Self::Own => f.write_str(OWN),
+            Self::Deployer => f.write_str(DEPLOYER),
         }
     }
 }
@@ -119,7 +119,7 @@ mod tests {
     #[test]
     fn a_bare_name_is_a_stack() {
         assert_eq!("orders".parse(), Ok(Target::Stack("orders".into())));
-        assert_eq!("self".parse(), Ok(Target::Own));
+        assert_eq!("self".parse(), Ok(Target::Deployer));
         assert_eq!("stacks/self".parse(), Ok(Target::Stack("self".into())));
     }
 

@@ -56,7 +56,7 @@ impl Providers {
             let claim = Claim::Held { holder: me.clone(), until };
             match self.store.put_document(&key, &claim, condition).await {
                 Ok(_) => return Ok(None),
-                Err(StoreError::Cloud(error)) if error.may_pass() => sleep(POLL).await,
+                Err(StoreError::Cloud(error)) if error.is_retryable() => sleep(POLL).await,
                 Err(error) => return Err(error.into()),
             }
         }

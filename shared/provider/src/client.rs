@@ -195,7 +195,7 @@ impl Client<'_> {
 /// A second `create` would make a second resource, so it needs proof that the first never ran.
 fn may_repeat(call: &Call, error: &CloudError) -> bool {
     let never_ran = error.kind == ErrorKind::Conflict || error.code == "TooManyRequestsException";
-    never_ran || (error.may_pass() && !matches!(call, Call::Create { .. }))
+    never_ran || (error.is_retryable() && !matches!(call, Call::Create { .. }))
 }
 
 fn partly_written(method: &'static str, error: MethodError) -> Result<Written> {

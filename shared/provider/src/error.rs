@@ -34,9 +34,11 @@ pub enum ProviderError {
 
 impl ProviderError {
     /// Whether making the same call again can help.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_retryable(&self) -> bool {
         match self {
-            Self::Unreachable(error) | Self::Store(StoreError::Cloud(error)) => error.may_pass(),
+            Self::Unreachable(error) | Self::Store(StoreError::Cloud(error)) => {
+                error.is_retryable()
+            }
             _ => false,
         }
     }

@@ -36,7 +36,7 @@ impl Providers {
         match step.await {
             Ok(step) => Ok(step.verdict),
             Err(ProviderError::Refused(failure)) => Ok(Preview::Invalid(failure)),
-            Err(error) if error.may_pass() => Err(error),
+            Err(error) if error.is_retryable() => Err(error),
             Err(error) => {
                 tracing::warn!(physical_id, code = %error.failure().code, "no diff can be had");
                 Ok(Preview::Unknown)

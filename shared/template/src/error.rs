@@ -5,7 +5,7 @@ use crate::Position;
 #[error("line {}: {message}", at.line)]
 pub struct Error {
     pub kind: ErrorKind,
-    /// The cause, then the mend.
+    /// The cause, then the fix.
     pub message: String,
     pub at: Position,
 }

@@ -3,7 +3,7 @@
 use hotdrop_cloud::stacks::StackEvent;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Condition {
+pub enum StackCondition {
     /// Its last operation succeeded.
     Complete,
     /// Its last operation failed and was undone. It can be updated.
@@ -13,11 +13,11 @@ pub enum Condition {
     Shell,
     /// Its first create failed. It can only be deleted.
     NeverCreated,
-    /// `ContinueUpdateRollback` may mend it.
+    /// `ContinueUpdateRollback` may recover it.
     RollbackFailed,
-    /// An update failed with rollback switched off. `RollbackStack` may mend it.
+    /// An update failed with rollback switched off. `RollbackStack` may recover it.
     HalfUpdated,
-    /// Only a person can mend it. That includes `CREATE_FAILED`, whose resources were kept on purpose.
+    /// Only a person can repair it. That includes `CREATE_FAILED`, whose resources were kept on purpose.
     Stuck,
     Deleted,
 }
@@ -25,7 +25,7 @@ pub enum Condition {
 /// How long a stack may go on showing its old status after a request.
 pub const STATUS_LAG: std::time::Duration = std::time::Duration::from_secs(20);
 
-impl Condition {
+impl StackCondition {
     pub fn of(status: &str) -> Self {
         match status {
             "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "IMPORT_COMPLETE" => Self::Complete,
@@ -105,15 +105,15 @@ mod tests {
     #[test]
     fn every_status_has_a_condition() {
         for (status, expected) in [
-            ("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", Condition::Busy),
-            ("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS", Condition::Busy),
-            ("REVIEW_IN_PROGRESS", Condition::Shell),
-            ("ROLLBACK_FAILED", Condition::NeverCreated),
-            ("UPDATE_ROLLBACK_COMPLETE", Condition::RolledBack),
-            ("DELETE_FAILED", Condition::Stuck),
-            ("IMPORT_ROLLBACK_FAILED", Condition::Stuck),
+            ("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", StackCondition::Busy),
+            ("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS", StackCondition::Busy),
+            ("REVIEW_IN_PROGRESS", StackCondition::Shell),
+            ("ROLLBACK_FAILED", StackCondition::NeverCreated),
+            ("UPDATE_ROLLBACK_COMPLETE", StackCondition::RolledBack),
+            ("DELETE_FAILED", StackCondition::Stuck),
+            ("IMPORT_ROLLBACK_FAILED", StackCondition::Stuck),
         ] {
-            assert_eq!(Condition::of(status), expected, "{status}");
+            assert_eq!(StackCondition::of(status), expected, "{status}");
         }
     }
 

@@ -120,11 +120,11 @@ impl Functions for Aws {
     }
 
     async fn get_setting(&self, name: &str, like: &Setting) -> Result<Setting> {
-        read::own_setting(self.paced().await, name, like).await
+        read::separate_setting(self.paced().await, name, like).await
     }
 
     async fn put_setting(&self, name: &str, setting: &Setting) -> Result<()> {
-        write::own_setting(self.paced().await, name, setting).await
+        write::separate_setting(self.paced().await, name, setting).await
     }
 
     async fn update_settings(

@@ -159,7 +159,7 @@ pub fn routing(version: Option<&str>, config: Option<&AliasRoutingConfiguration>
     Routing { version: text(version), extra }
 }
 
-pub async fn own_setting(lambda: &Client, name: &str, like: &Setting) -> Result<Setting> {
+pub async fn separate_setting(lambda: &Client, name: &str, like: &Setting) -> Result<Setting> {
     Ok(match like {
         Setting::RecursiveLoop(_) => {
             let found = lambda.get_function_recursion_config().function_name(name).send().await;

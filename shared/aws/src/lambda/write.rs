@@ -181,7 +181,7 @@ pub fn creation(
         .set_logging_config(given.logging_config))
 }
 
-pub async fn own_setting(lambda: &Client, name: &str, setting: &Setting) -> Result<()> {
+pub async fn separate_setting(lambda: &Client, name: &str, setting: &Setting) -> Result<()> {
     match setting {
         Setting::ReservedConcurrentExecutions(Some(count)) => {
             let request = lambda

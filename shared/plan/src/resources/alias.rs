@@ -2,7 +2,7 @@
 
 use hotdrop_evaluate::{Properties, Resource, Value};
 
-use super::{Kind, VERSION, function, shape};
+use super::{ResourceKind, VERSION, function, shape};
 use crate::{
     AliasMove, Reason, VersionRef,
     compare::{Draft, Modified},
@@ -14,7 +14,7 @@ pub struct Alias;
 
 const CREATE_ONLY: [&str; 2] = ["FunctionName", "Name"];
 
-impl Kind for Alias {
+impl ResourceKind for Alias {
     fn normalise(&self, properties: &mut Properties) {
         properties.retain(|name, value| name != "Description" || value.as_str() != Some(""));
     }

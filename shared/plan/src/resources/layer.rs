@@ -3,7 +3,7 @@
 use hotdrop_evaluate::Properties;
 use hotdrop_protocol::function::{self as lambda, CodeSource};
 
-use super::{Kind, function::code, shape};
+use super::{ResourceKind, function::code, shape};
 use crate::{
     LayerPublish,
     compare::{Draft, Modified},
@@ -21,7 +21,7 @@ const PROPERTIES: [&str; 6] = [
     "CompatibleArchitectures",
 ];
 
-impl Kind for Layer {
+impl ResourceKind for Layer {
     fn normalise(&self, properties: &mut Properties) {
         properties.get_mut("Content").into_iter().for_each(code::normalise);
     }

@@ -1,4 +1,4 @@
-//! What the planner knows about each resource type. To add one, implement [`Kind`] and list it in
+//! What the planner knows about each resource type. To add one, implement [`ResourceKind`] and list it in
 //! [`kind_of`].
 
 pub mod alias;
@@ -28,7 +28,7 @@ pub const ALIAS: &str = "AWS::Lambda::Alias";
 pub const LAYER: &str = "AWS::Lambda::LayerVersion";
 pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
 
-pub fn kind_of(resource: &Resource) -> &'static dyn Kind {
+pub fn kind_of(resource: &Resource) -> &'static dyn ResourceKind {
     match resource.resource_type.as_str() {
         FUNCTION => &function::Function,
         VERSION => &version::Version,
@@ -41,7 +41,7 @@ pub fn kind_of(resource: &Resource) -> &'static dyn Kind {
     }
 }
 
-pub trait Kind {
+pub trait ResourceKind {
     /// Rewrites properties so that those that mean the same are equal.
     fn normalise(&self, _properties: &mut Properties) {}
 

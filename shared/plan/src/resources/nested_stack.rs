@@ -1,6 +1,6 @@
 //! `AWS::CloudFormation::Stack`. Where its template is at hand, its resources speak for it.
 
-use super::Kind;
+use super::ResourceKind;
 use crate::{
     Reason,
     compare::{Draft, Modified, Sides},
@@ -12,7 +12,7 @@ fn shapes_the_child(property: &str) -> bool {
     matches!(property, "TemplateURL" | "Parameters")
 }
 
-impl Kind for NestedStack {
+impl ResourceKind for NestedStack {
     fn is_inert(&self, path: &str, property: &str, sides: Sides<'_>) -> bool {
         let is_understood = |model: &crate::Model| {
             model.effective.stacks.get(path).is_some_and(|stack| stack.unknown_macros.is_empty())

@@ -2,7 +2,7 @@
 
 use hotdrop_evaluate::Resource;
 
-use super::Kind;
+use super::ResourceKind;
 use crate::{
     Reason,
     compare::{Draft, Modified},
@@ -15,7 +15,7 @@ pub fn is_custom(resource: &Resource) -> bool {
         || resource.resource_type == "AWS::CloudFormation::CustomResource"
 }
 
-impl Kind for Other {
+impl ResourceKind for Other {
     /// Only the common case of a new name is recognised. The route does not depend on it.
     fn replaces(&self, change: &Modified<'_>) -> bool {
         let noun = change.new.resource_type.rsplit("::").next().unwrap_or_default();

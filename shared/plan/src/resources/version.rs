@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hotdrop_evaluate::{Resource, Value};
 
-use super::{Kind, VERSION, function, shape};
+use super::{ResourceKind, VERSION, function, shape};
 use crate::{
     Reason, VersionPublish,
     compare::{Draft, Modified, Sides},
@@ -53,7 +53,7 @@ fn versions_missing_from<'a>(
     missing
 }
 
-impl Kind for Version {
+impl ResourceKind for Version {
     fn replaces(&self, change: &Modified<'_>) -> bool {
         change.has_new_id || CREATE_ONLY.iter().any(|name| change.has(name))
     }

@@ -26,9 +26,10 @@ fn everything_known_is_described_with_its_default() {
     let DesiredFunction { change, role, aliases } = described(&release).remove(0);
     assert_eq!(change.code.unwrap().sha256.as_deref(), Some("sha-a.zip"));
     assert!(change.settings.contains(&Setting::Timeout(3)));
-    let with_own_call: Vec<_> = change.settings.into_iter().filter(Setting::has_own_call).collect();
+    let with_separate_call: Vec<_> =
+        change.settings.into_iter().filter(Setting::has_separate_call).collect();
     assert_eq!(
-        with_own_call,
+        with_separate_call,
         [Setting::ReservedConcurrentExecutions(None), Setting::RecursiveLoop("Terminate".into())]
     );
     let values: Vec<_> = change.environment.unwrap().into_values().collect();

@@ -41,7 +41,7 @@ async fn an_undo_reverses_an_update_even_one_that_failed() {
     let (account, id) = Account::with_thing().await;
     let before = account.providers.current(&id).await.unwrap().unwrap();
     let failing = properties(json!({"value": 2, "fail": "init"}));
-    assert!(!account.providers.apply(&id, &failing, false).await.unwrap_err().may_pass());
+    assert!(!account.providers.apply(&id, &failing, false).await.unwrap_err().is_retryable());
     account.providers.apply(&id, &before, false).await.unwrap();
     account.saw("check, diff, update t1 to 2, update t1 to 1");
 }
@@ -51,12 +51,12 @@ async fn a_hotswap_never_replaces_and_says_whether_to_retry() {
     let (account, id) = Account::with_thing().await;
     let moved = properties(json!({"zone": "b"}));
     let error = account.providers.apply(&id, &moved, false).await.unwrap_err();
-    assert!(matches!(error, ProviderError::NeedsReplacement(_)) && !error.may_pass());
+    assert!(matches!(error, ProviderError::NeedsReplacement(_)) && !error.is_retryable());
     account.saw("check, diff");
 
     let busy = ("check", Err(CloudError::new(ErrorKind::Transient, "Invoke", "Busy", "")));
     *account.fake.replies.lock().unwrap() = vec![busy; 10];
-    assert!(account.providers.apply(&id, &moved, false).await.unwrap_err().may_pass());
+    assert!(account.providers.apply(&id, &moved, false).await.unwrap_err().is_retryable());
 }
 
 #[tokio::test(start_paused = true)]

@@ -8,7 +8,7 @@ pub mod tags;
 
 use hotdrop_evaluate::{Properties, Resource, Value};
 
-use super::{FUNCTION, Kind, LAYER, shape};
+use super::{FUNCTION, LAYER, ResourceKind, shape};
 use crate::{
     FunctionChange, LayerRef, Reason,
     compare::{Draft, Modified},
@@ -22,7 +22,7 @@ const CREATE_ONLY: [&str; 3] = ["FunctionName", "PackageType", "TenancyConfig"];
 /// These change how a function is updated and published, and what its defaults are.
 const OTHER_LIFECYCLE: [&str; 2] = ["CapacityProviderConfig", "DurableConfig"];
 
-impl Kind for Function {
+impl ResourceKind for Function {
     fn normalise(&self, properties: &mut Properties) {
         defaults::remove(properties);
     }

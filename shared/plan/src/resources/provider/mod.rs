@@ -11,7 +11,7 @@ use hotdrop_protocol::{
 use serde_json::{Map, Value as Json};
 
 use self::surroundings::Upgrade;
-use super::{Kind, other::Other};
+use super::{ResourceKind, other::Other};
 use crate::{
     AskFirst, Question, Reason, ResourceUpdate, Wanted,
     compare::{Draft, Modified},
@@ -27,7 +27,7 @@ pub fn has_provider(resource: &Resource) -> bool {
         && ["Provider", "ServiceToken"].iter().all(|name| resource.properties.contains_key(*name))
 }
 
-impl Kind for Provided {
+impl ResourceKind for Provided {
     /// That is for the provider to say, as is which attributes change: see `swap`.
     fn replaces(&self, _change: &Modified<'_>) -> bool {
         false

@@ -4,7 +4,7 @@ pub mod definition;
 
 use hotdrop_evaluate::{Properties, Resource, Value};
 
-use super::Kind;
+use super::ResourceKind;
 use crate::{
     Reason, ResourceUpdate, Wanted,
     compare::{Draft, Modified},
@@ -19,7 +19,7 @@ pub const TYPES: [&str; 2] = ["AWS::StepFunctions::StateMachine", "AWS::Serverle
 const VERSION: &str = "AWS::StepFunctions::StateMachineVersion";
 const CREATE_ONLY: [&str; 4] = ["StateMachineName", "StateMachineType", "Name", "Type"];
 
-impl Kind for StateMachine {
+impl ResourceKind for StateMachine {
     fn normalise(&self, properties: &mut Properties) {
         properties.get_mut("Definition").into_iter().for_each(definition::tell_types_apart);
     }
