@@ -97,7 +97,7 @@ impl Objects for Aws {
             let is_whole = |hash: &&str| {
                 !hash.contains('-') && found.checksum_type() != Some(&ChecksumType::Composite)
             };
-            let sha256 = found.checksum_sha256().filter(is_whole).map(str::to_owned);
+            let sha256 = found.checksum_sha256().filter(is_whole).map(Into::into);
             let copied_for = found.metadata().and_then(|all| all.get(COPIED_FOR)?.parse().ok());
             ObjectInfo {
                 sha256,

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use async_trait::async_trait;
 use bytes::Bytes;
 use hotdrop_protocol::{
+    CodeHash,
     function::{Code, Layer, Setting},
     release::ObjectRef,
 };
@@ -29,7 +30,7 @@ pub struct Function {
     pub state_reason: Option<String>,
     pub update_status: Option<String>,
     pub update_reason: Option<String>,
-    pub code_sha256: String,
+    pub code_sha256: CodeHash,
     pub architecture: String,
     /// By digest, for an image function.
     pub image: Option<String>,
@@ -82,7 +83,7 @@ pub enum Provisioning {
 #[derive(Clone, Copy, Debug)]
 pub struct PublishRequest<'a> {
     pub description: Option<&'a str>,
-    pub code_sha256: &'a str,
+    pub code_sha256: &'a CodeHash,
     pub revision: &'a str,
 }
 
@@ -107,7 +108,7 @@ pub trait Functions: Send + Sync {
         code: &Code,
         settings: &[Setting],
         tags: &BTreeMap<String, String>,
-    ) -> Result<String>;
+    ) -> Result<CodeHash>;
 
     /// With all its versions and aliases.
     async fn delete(&self, name: &str) -> Result<()>;

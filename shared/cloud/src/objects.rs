@@ -4,7 +4,7 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use hotdrop_protocol::{Secret, Target, release::ObjectRef};
+use hotdrop_protocol::{CodeHash, Secret, Target, release::ObjectRef};
 use jiff::Timestamp;
 
 use crate::Result;
@@ -16,7 +16,7 @@ pub struct ObjectInfo {
     pub etag: String,
     pub size: u64,
     /// Base64. Present only if S3 holds a SHA-256 of the whole object.
-    pub sha256: Option<String>,
+    pub sha256: Option<CodeHash>,
     /// The target for which a deployer copied it there. Only `head` tells.
     pub copied_for: Option<Target>,
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use hotdrop_protocol::{Secret, plan::Action, report::Resource};
+use hotdrop_protocol::{ResourcePath, Secret, plan::Action, report::Resource};
 
 use crate::Result;
 
@@ -40,7 +40,7 @@ pub struct StackParameter {
 #[derive(Clone, Debug)]
 pub struct StackEvent {
     pub id: String,
-    pub logical_id: String,
+    pub logical_id: ResourcePath,
     pub physical_id: Option<String>,
     pub resource_type: String,
     /// It is about the stack itself, not one of its resources.
@@ -85,7 +85,7 @@ pub struct ChangeSet {
 
 #[derive(Clone, Debug)]
 pub struct ResourceChange {
-    pub logical_id: String,
+    pub logical_id: ResourcePath,
     pub resource_type: String,
     /// `Replace` includes "may replace".
     pub action: Action,
@@ -107,7 +107,7 @@ pub enum Detection {
 
 #[derive(Clone, Debug)]
 pub struct ResourceDrift {
-    pub logical_id: String,
+    pub logical_id: ResourcePath,
     pub resource_type: String,
     pub deleted: bool,
     /// As CloudFormation writes them, such as `/Tags/0/Value`.

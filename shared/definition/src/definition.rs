@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use hotdrop_protocol::release::{ObjectRef, TemplateFile};
+use hotdrop_protocol::{
+    CodeHash,
+    release::{ObjectRef, TemplateFile},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -74,7 +77,7 @@ pub struct Definition {
     pub filename: Option<String>,
     /// The SHA-256 that the code must have: base64 for a zip, hex for an image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub source_code_hash: Option<String>,
+    pub source_code_hash: Option<CodeHash>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ephemeral_storage: Option<EphemeralStorage>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -131,7 +134,7 @@ impl Definition {
     pub fn verify_code(&self, code_hash: &str) -> Result<(), HashMismatch> {
         match &self.source_code_hash {
             Some(expected) if expected != code_hash => {
-                Err(HashMismatch { expected: expected.clone(), found: code_hash.to_owned() })
+                Err(HashMismatch { expected: expected.clone(), found: code_hash.into() })
             }
             _ => Ok(()),
         }

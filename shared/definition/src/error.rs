@@ -1,3 +1,4 @@
+use hotdrop_protocol::CodeHash;
 use hotdrop_template::Position;
 
 /// Why a definition is refused. It names a field and never quotes a value.
@@ -16,6 +17,6 @@ pub struct Error {
      upload the code that it stands for, or correct it"
 )]
 pub struct HashMismatch {
-    pub expected: String,
-    pub found: String,
+    pub expected: CodeHash,
+    pub found: CodeHash,
 }

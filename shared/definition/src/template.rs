@@ -1,6 +1,7 @@
 //! The CloudFormation template that means the same as a definition.
 
 use hotdrop_protocol::{
+    ResourcePath,
     function::{CodeSource, Setting},
     release::TemplateFile,
 };
@@ -13,9 +14,9 @@ use crate::Definition;
 pub const FUNCTION: &str = "Function";
 
 /// An alias's logical id. Ids hold only letters and digits, so the hash tells `a-b` from `a_b`.
-pub fn alias_id(name: &str) -> String {
+pub fn alias_id(name: &str) -> ResourcePath {
     let plain: String = name.chars().filter(char::is_ascii_alphanumeric).collect();
-    format!("Alias{plain}{}", short_hash(name, 4))
+    format!("Alias{plain}{}", short_hash(name, 4)).into()
 }
 
 impl Definition {
@@ -51,7 +52,7 @@ impl Definition {
                 "Name": name,
                 "FunctionVersion": {"Fn::GetAtt": [version, "Version"]},
             });
-            resources.insert(alias_id(name), resource("Alias", properties));
+            resources.insert(alias_id(name).into(), resource("Alias", properties));
         }
         let text = format!("{:#}", json!({"Resources": resources}));
         TemplateFile { name: "function.yaml".into(), text: text.into() }

@@ -62,7 +62,7 @@ fn describe_function(
     let layers =
         resolver.known(property(function, "Layers")).and_then(|list| shape::texts::<Vec<_>>(&list));
     let change = FunctionChange {
-        path: path.to_owned(),
+        path: path.into(),
         name: name.to_owned(),
         code: code::read(path, function, resolver).ok(),
         settings: known_settings(function, name, resolver),
@@ -138,8 +138,8 @@ fn aliases(function: &str, function_name: &str, resolver: &mut Resolver<'_>) -> 
             let name = resolver.text(property(resource, "Name"));
             let to = alias::existing_version(property(resource, "FunctionVersion"), resolver);
             Some(AliasMove {
-                path: path.to_owned(),
-                function: function.to_owned(),
+                path: path.into(),
+                function: function.into(),
                 function_name: function_name.to_owned(),
                 name: name.ok()??,
                 to: to.ok()?,

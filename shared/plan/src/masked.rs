@@ -85,7 +85,7 @@ impl Model {
         };
         self.effective.stacks.iter().find_map(|(stack, loaded)| {
             let (name, _) = loaded.outputs.iter().find(|(_, output)| is_doubtful(&output.value))?;
-            Some(path::join(stack, name))
+            Some(path::join(stack, name).into())
         })
     }
 }

@@ -3,7 +3,7 @@
 use hotdrop_protocol::ResourcePath;
 
 pub fn join(stack: &str, logical_id: &str) -> ResourcePath {
-    if stack.is_empty() { logical_id.to_owned() } else { format!("{stack}/{logical_id}") }
+    if stack.is_empty() { logical_id.into() } else { format!("{stack}/{logical_id}").into() }
 }
 
 pub fn stack_of(path: &str) -> &str {

@@ -132,7 +132,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn physical_id(&mut self, path: &str) -> Result<&'a str, Gap> {
-        self.ask(Question::PhysicalId(path.to_owned()))?.ok_or_else(|| {
+        self.ask(Question::PhysicalId(path.into()))?.ok_or_else(|| {
             Gap::blocked(
                 Reason::ValueUnknown,
                 format!("needs the name of `{path}`, which cannot be looked up"),
@@ -172,7 +172,7 @@ impl<'a> Resolver<'a> {
 
 impl Lookup for Resolver<'_> {
     fn resource(&mut self, reference: &Reference) -> Option<Value> {
-        let resource = self.model.effective.resources.get(&reference.path);
+        let resource = self.model.effective.resources.get(reference.path.as_str());
         if let Some(name) = &reference.attribute
             && resource.is_some_and(provider::has_provider)
         {

@@ -121,7 +121,7 @@ pub fn sites(model: &Model, recorded: Option<&Model>, facts: &Facts) -> Outcome<
         let is_overwritten =
             earlier.zip(content.as_ref()).is_some_and(|(then, now)| then.hash() != now.hash());
         let is_content_addressed = locations::is_content_addressed(&named) && !is_overwritten;
-        let (id, path) = (site_id(path, part), path.to_owned());
+        let (id, path) = (site_id(path, part), path.into());
         sites.push(Site { id, path, input, named, content, is_read, is_content_addressed });
     };
     for (path, resource) in &model.effective.resources {

@@ -51,7 +51,7 @@ pub fn effects(old: &Model, new: &Model) -> Vec<Effect> {
 
 fn effects_of(differences: &Differences<'_>, new: &Model) -> Vec<Effect> {
     let effect = |path: &str, resource: &Resource, action| Effect {
-        path: path.to_owned(),
+        path: path.into(),
         resource_type: resource.resource_type.clone(),
         action,
     };
@@ -234,7 +234,7 @@ fn unknown_stack_in<'t>(
     has_macro: impl Fn(&str) -> bool,
 ) -> Option<&'t str> {
     let with_macros = tree.stacks.keys().filter(|stack| has_macro(stack));
-    let mut unknown = tree.unread.iter().chain(with_macros).map(String::as_str);
+    let mut unknown = tree.unread.iter().chain(with_macros).map(ResourcePath::as_str);
     unknown.find(|stack| *stack == nested || path::stacks_above(stack).any(|one| one == nested))
 }
 
@@ -264,7 +264,9 @@ fn is_swapped_as(change: &Modified<'_>, listed: &str) -> bool {
         || provider::has_provider(change.new);
     let prefix = change.new.sam.as_ref().and_then(|sam| sam.hashed_id_prefix.as_deref());
     let hash = prefix.and_then(|prefix| {
-        listed.strip_prefix(&path::join(path::stack_of(change.path), path::logical_id(prefix)))
+        listed.strip_prefix(
+            path::join(path::stack_of(change.path), path::logical_id(prefix)).as_str(),
+        )
     });
     let is_hash =
         |hash: &str| hash.len() == SAM_HASH_LENGTH && hash.bytes().all(|b| b.is_ascii_hexdigit());

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hotdrop_protocol::{
-    ResourcePath, Secret,
+    CodeHash, ResourcePath, Secret,
     function::{Code, Layer, Setting},
     provider::Properties,
 };
@@ -31,7 +31,7 @@ pub struct ResourceUpdate {
 
 impl ResourceUpdate {
     pub fn new(path: &str, physical_id: &str, wanted: Wanted) -> Self {
-        Self { path: path.to_owned(), physical_id: physical_id.to_owned(), wanted, ask_first: None }
+        Self { path: path.into(), physical_id: physical_id.to_owned(), wanted, ask_first: None }
     }
 }
 
@@ -104,7 +104,7 @@ pub struct VersionPublish {
     pub path: ResourcePath,
     pub description: Option<String>,
     /// The template's own guard on the code.
-    pub code_sha256: Option<String>,
+    pub code_sha256: Option<CodeHash>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

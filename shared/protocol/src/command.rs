@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ResourcePath, Secret, Target, release::TemplateFile};
+use crate::{
+    CodeHash, DeploymentId, ReleaseId, ResourcePath, Secret, Target, release::TemplateFile,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
@@ -46,7 +48,7 @@ pub enum Command {
     Runtimes {},
     Rollback {
         target: Target,
-        to: Option<String>,
+        to: Option<ReleaseId>,
     },
     Settle {
         target: Target,
@@ -61,11 +63,11 @@ pub enum Command {
     },
     Approve {
         target: Target,
-        deployment: String,
+        deployment: DeploymentId,
     },
     Reject {
         target: Target,
-        deployment: String,
+        deployment: DeploymentId,
     },
     Drift {
         target: Option<Target>,
@@ -125,7 +127,7 @@ pub struct PlanRequest {
     pub tags: Option<BTreeMap<String, String>>,
     /// The base64 SHA-256 of each file that `push` would upload, by `<bucket>/<key>`.
     #[serde(default)]
-    pub uploads: BTreeMap<String, String>,
+    pub uploads: BTreeMap<String, CodeHash>,
     /// The nested templates among those.
     #[serde(default)]
     pub nested: BTreeMap<String, TemplateFile>,

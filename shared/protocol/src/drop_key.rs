@@ -51,8 +51,8 @@ pub const TEMPLATE_NAMES: [&str; 3] = ["template.yaml", "template.yml", "templat
 fn in_function(rest: &str) -> Option<DropKind> {
     match rest {
         _ if DEFINITION_NAMES.contains(&rest) => Some(DropKind::Definition),
-        "code.zip" => Some(DropKind::Code(FUNCTION.to_owned())),
-        "source.zip" => Some(DropKind::Source(FUNCTION.to_owned())),
+        "code.zip" => Some(DropKind::Code(FUNCTION.into())),
+        "source.zip" => Some(DropKind::Source(FUNCTION.into())),
         _ => in_stack(rest).filter(|kind| *kind == DropKind::Artifact),
     }
 }
@@ -63,8 +63,8 @@ fn in_stack(rest: &str) -> Option<DropKind> {
         "release.yaml" | "release.yml" | "release.json" => DropKind::Release,
         _ if rest.starts_with("artifacts/") && !rest.ends_with('/') => DropKind::Artifact,
         _ => match rest.strip_suffix(".zip")?.split_once('/')? {
-            ("code", path) => DropKind::Code(path.to_owned()),
-            ("source", path) => DropKind::Source(path.to_owned()),
+            ("code", path) => DropKind::Code(path.into()),
+            ("source", path) => DropKind::Source(path.into()),
             _ => return None,
         },
     };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Secret, release::ObjectRef};
+use crate::{CodeHash, Secret, release::ObjectRef};
 
 /// Where a function's or layer's code comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub enum CodeSource {
 pub struct Code {
     pub source: CodeSource,
     /// As Lambda reports it: base64 for a zip, hex for an image. `None` where only Lambda knows.
-    pub sha256: Option<String>,
+    pub sha256: Option<CodeHash>,
     pub architecture: String,
     pub storage_mode: Option<String>,
     pub source_kms_key_arn: Option<String>,

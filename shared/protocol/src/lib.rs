@@ -7,6 +7,7 @@ pub mod drop_key;
 mod error_code;
 pub mod function;
 pub mod handler;
+mod ids;
 pub mod partition;
 pub mod plan;
 pub mod policy;
@@ -19,8 +20,6 @@ mod secret;
 mod target;
 
 pub use error_code::ErrorCode;
+pub use ids::{CodeHash, DeploymentId, ReleaseId, ResourcePath, VersionArn};
 pub use secret::{Secret, mask};
 pub use target::{InvalidTarget, Target};
-
-/// A logical id, behind those of the nested stacks that hold it: `Api` or `Child/Api`.
-pub type ResourcePath = String;

@@ -8,7 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ResourcePath, Secret};
+use crate::{CodeHash, ResourcePath, Secret};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Release {
@@ -82,7 +82,7 @@ pub struct Artifact {
     pub object: ObjectRef,
     pub etag: String,
     /// Base64, as Lambda's `CodeSha256`.
-    pub sha256: String,
+    pub sha256: CodeHash,
 }
 
 /// Code that stands in for what the template names.

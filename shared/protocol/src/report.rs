@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ErrorCode, ResourcePath, Target,
+    DeploymentId, ErrorCode, ReleaseId, ResourcePath, Target,
     plan::{PlanReport, Route},
 };
 
@@ -99,14 +99,14 @@ pub enum Cause {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeploymentReport {
-    pub deployment: String,
+    pub deployment: DeploymentId,
     pub cause: Cause,
     pub drops: Vec<DropRef>,
     pub state: State,
     pub route: Option<Route>,
     pub error: Option<Failure>,
     /// The release that it set out to make live.
-    pub release: Option<String>,
+    pub release: Option<ReleaseId>,
     /// S3's time of its newest drop, which AWS gives in whole seconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dropped_at: Option<Timestamp>,
@@ -124,12 +124,12 @@ pub struct DeploymentReport {
 pub struct Status {
     pub target: Target,
     /// The live release.
-    pub release: Option<String>,
+    pub release: Option<ReleaseId>,
     pub settled: bool,
     pub settle_error: Option<Failure>,
     pub pins: Vec<ResourcePath>,
     /// The newest deployment, which the next four fields describe.
-    pub deployment: Option<String>,
+    pub deployment: Option<DeploymentId>,
     pub drops: Vec<DropRef>,
     pub state: Option<State>,
     pub route: Option<Route>,
@@ -148,7 +148,7 @@ pub struct Status {
     pub recent: Vec<DeploymentReport>,
     /// In the answer to a command that acts on a deployment: which one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub acted_on: Option<String>,
+    pub acted_on: Option<DeploymentId>,
     /// In the answer to `status T` only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<Vec<Resource>>,
@@ -187,7 +187,7 @@ pub struct History {
     /// Newest first.
     pub deployments: Vec<DeploymentReport>,
     /// What `rollback --to` takes, newest first.
-    pub releases: Vec<String>,
+    pub releases: Vec<ReleaseId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -23,7 +23,10 @@ use hotdrop_cloud::{
     ErrorKind, Result,
     functions::{Alias, Function, Functions, Provisioning, PublishRequest, Reply, Routing},
 };
-use hotdrop_protocol::function::{Code, Layer, Setting};
+use hotdrop_protocol::{
+    CodeHash,
+    function::{Code, Layer, Setting},
+};
 
 pub use self::pacer::Pacer;
 use crate::{
@@ -73,7 +76,7 @@ impl Functions for Aws {
         code: &Code,
         settings: &[Setting],
         tags: &BTreeMap<String, String>,
-    ) -> Result<String> {
+    ) -> Result<CodeHash> {
         let lambda = self.paced().await;
         let request = write::creation(lambda, code, settings)
             .map_err(|error| local(ErrorKind::Refused, "CreateFunction", error))?;
@@ -81,7 +84,7 @@ impl Functions for Aws {
             .function_name(name)
             .set_tags((!tags.is_empty()).then(|| HashMap::from_iter(tags.clone())));
         let created = request.customize().config_override(for_packages()).send().await;
-        Ok(text(created.called("CreateFunction")?.code_sha256()))
+        Ok(text(created.called("CreateFunction")?.code_sha256()).into())
     }
 
     async fn delete(&self, name: &str) -> Result<()> {
@@ -180,7 +183,7 @@ impl Functions for Aws {
     async fn publish_version(&self, name: &str, publish: PublishRequest<'_>) -> Result<Function> {
         let request =
             self.paced().await.publish_version().function_name(name).revision_id(publish.revision);
-        let request = request.set_code_sha256(non_empty(Some(publish.code_sha256)));
+        let request = request.set_code_sha256(non_empty(Some(publish.code_sha256.as_str())));
         let request = request.set_description(publish.description.map(str::to_owned));
         Ok(read::published(&request.send().await.called("PublishVersion")?))
     }

@@ -46,7 +46,7 @@ macro_rules! summary {
                 Some(code) => format!("{reason} ({code})"),
                 None => reason,
             }),
-            code_sha256: text($found.code_sha256()),
+            code_sha256: text($found.code_sha256()).into(),
             architecture: word($found.architectures().first(), "x86_64"),
             ..Function::default()
         }

@@ -47,7 +47,7 @@ pub fn stack(found: &types::Stack) -> Stack {
 
 pub fn resource(found: &types::StackResourceSummary) -> Resource {
     Resource {
-        logical_id: text(found.logical_resource_id()),
+        logical_id: text(found.logical_resource_id()).into(),
         resource_type: text(found.resource_type()),
         physical_id: non_empty(found.physical_resource_id()),
         status: word(found.resource_status()),
@@ -58,7 +58,7 @@ pub fn event(found: &types::StackEvent) -> StackEvent {
     let physical_id = non_empty(found.physical_resource_id());
     StackEvent {
         id: text(found.event_id()),
-        logical_id: text(found.logical_resource_id()),
+        logical_id: text(found.logical_resource_id()).into(),
         resource_type: text(found.resource_type()),
         // A nested stack may have its parent's name for a logical id.
         is_stack: found.resource_type() == Some(STACK_TYPE)
@@ -79,7 +79,7 @@ pub fn change(found: &types::ResourceChange) -> ResourceChange {
         _ => Action::Modify,
     };
     ResourceChange {
-        logical_id: text(found.logical_resource_id()),
+        logical_id: text(found.logical_resource_id()).into(),
         resource_type: text(found.resource_type()),
         action,
         replaces_for_certain: found.replacement() == Some(&Replacement::True),
@@ -98,7 +98,7 @@ fn differing(detail: &types::ResourceChangeDetail) -> Option<String> {
 
 pub fn drift(found: &types::StackResourceDrift) -> ResourceDrift {
     ResourceDrift {
-        logical_id: text(found.logical_resource_id()),
+        logical_id: text(found.logical_resource_id()).into(),
         resource_type: text(found.resource_type()),
         deleted: found.stack_resource_drift_status() == Some(&StackResourceDriftStatus::Deleted),
         property_paths: found

@@ -151,8 +151,8 @@ impl<'a> Draft<'a> {
 
     /// What the swap does to a function. Its name is missing only from a draft that is not applied.
     pub fn function(&mut self, path: &str, name: Option<String>) -> &mut FunctionChange {
-        self.functions.entry(path.to_owned()).or_insert_with(|| FunctionChange {
-            path: path.to_owned(),
+        self.functions.entry(path.into()).or_insert_with(|| FunctionChange {
+            path: path.into(),
             name: name.unwrap_or_default(),
             ..FunctionChange::default()
         })

@@ -125,7 +125,7 @@ fn change(
     location: Option<Location>,
 ) -> Change {
     Change {
-        logical_id: logical_id.to_owned(),
+        logical_id: logical_id.into(),
         resource_type: resource_type.to_owned(),
         action,
         properties: Vec::new(),

@@ -18,7 +18,7 @@ pub fn enforce(changes: &mut [Change], differences: &Differences<'_>, resolver: 
         let Some(modified) = differences.modified.get(change.logical_id.as_str()) else { continue };
         for (stack, request) in requests(modified) {
             let policy = policies.entry(stack).or_insert_with(|| {
-                let answer = resolver.ask(Question::StackPolicy(stack.to_owned()));
+                let answer = resolver.ask(Question::StackPolicy(stack.into()));
                 // While the question is open, the plan is not used.
                 answer.map_or(Some(Policy::None), |text| Policy::parse(text?))
             });

@@ -89,8 +89,10 @@ fn overwritten_artifacts(sides: Sides<'_>, differences: &Differences<'_>) -> Vec
             continue;
         };
         let [old, new] = [sides.old, sides.new].map(|model| match &named {
-            Input::Object(object) => model.artifact(path, object).map(|found| &found.sha256),
-            Input::Image(uri) => model.recorded.images.get(uri)?.as_ref(),
+            Input::Object(object) => {
+                model.artifact(path, object).map(|found| found.sha256.as_str())
+            }
+            Input::Image(uri) => model.recorded.images.get(uri)?.as_deref(),
             _ => None,
         });
         if old.zip(new).is_some_and(|(old, new)| old != new) {

@@ -147,7 +147,7 @@ impl<'a> Loader<'a> {
         enabled: &Enabled,
     ) -> Result<(), PlanError> {
         pass.stacks_begun += 1;
-        let edited = pass.edited.get(&context.path);
+        let edited = pass.edited.get(context.path.as_str());
         let node = edited.cloned().unwrap_or(node);
         let Stack {
             mut resources,
@@ -180,7 +180,7 @@ impl<'a> Loader<'a> {
         pass.tree.resources.reserve(resources.len());
         for (logical_id, mut resource) in resources {
             pass.outputs.substitute_in(&mut resource);
-            let path = context.path_of(&logical_id);
+            let path = ResourcePath::from(context.path_of(&logical_id));
             let file = definition::attach_file(&path, &mut resource, &self.release.inputs);
             let others = files_of(&resource).into_iter().map(|file| Input::File(file.object));
             pass.tree.wanted.extend(file.into_iter().chain(others));
@@ -207,7 +207,7 @@ impl<'a> Loader<'a> {
             includes,
             undecided_rules,
         };
-        pass.tree.stacks.insert(stack.context.path.clone(), stack);
+        pass.tree.stacks.insert(stack.context.path.as_str().into(), stack);
         Ok(())
     }
 
@@ -220,7 +220,7 @@ impl<'a> Loader<'a> {
     ) -> Result<(), PlanError> {
         let url = property(resource, "TemplateURL");
         let url = url.as_str().filter(|_| !url.has_dynamic_reference());
-        let input = url.map(|url| Input::Template { url: url.to_owned(), stack: stack.to_owned() });
+        let input = url.map(|url| Input::Template { url: url.to_owned(), stack: stack.into() });
         pass.tree.wanted.extend(input);
         let file = url.and_then(|url| self.release.inputs.templates.get(url)?.as_ref());
         let parameters = match property(resource, "Parameters") {
@@ -233,7 +233,7 @@ impl<'a> Loader<'a> {
             None => self.local_source(parent, stack, resource)?,
         };
         let (Some(source), Some(parameters)) = (source, parameters) else {
-            pass.tree.unread.insert(stack.to_owned());
+            pass.tree.unread.insert(stack.into());
             return Ok(());
         };
 
@@ -255,7 +255,7 @@ impl<'a> Loader<'a> {
             Some(parameter) => Err(PlanError::UndeclaredParameter {
                 file: parent.name.clone(),
                 line: resource.position_of("Parameters").line,
-                stack: stack.to_owned(),
+                stack: stack.into(),
                 parameter: parameter.clone(),
             }),
             None => Ok(()),

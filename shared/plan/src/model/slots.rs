@@ -57,7 +57,7 @@ impl Model {
                 identity: code_identity(code),
                 code: function::code::read(path, resource, &mut resolver).ok(),
                 versions: pins::versions_running(&self.effective, path)
-                    .map(|(path, resource)| (path.to_owned(), version::identity(path, resource)))
+                    .map(|(path, resource)| (path.into(), version::identity(path, resource)))
                     .collect(),
                 function_name: text("FunctionName"),
                 runtime: text("Runtime"),

@@ -77,7 +77,7 @@ impl Tree {
 
     /// The function of a Version or an Alias.
     pub fn function_of(&self, path: &str) -> Option<&str> {
-        self.owners.get(path).map(String::as_str)
+        self.owners.get(path).map(ResourcePath::as_str)
     }
 
     /// A function's Versions or Aliases, or the functions that use a layer.
@@ -142,14 +142,14 @@ impl Tree {
                 .filter(|to| self.get(to, FUNCTION).is_some());
             let owner = by_reference.or_else(|| by_name.get(&digest::of_value(name)).copied());
             if let Some(function) = owner {
-                owners.insert(path.to_owned(), function.to_owned());
-                members.entry(function.to_owned()).or_default().push(path.to_owned());
+                owners.insert(path.into(), function.into());
+                members.entry(function.into()).or_default().push(path.into());
             }
         }
         for (path, function) in self.of_type(FUNCTION) {
             let layers = property(function, "Layers").references();
             for layer in layers.into_iter().filter(|to| self.get(&to.path, LAYER).is_some()) {
-                members.entry(layer.path.clone()).or_default().push(path.to_owned());
+                members.entry(layer.path.as_str().into()).or_default().push(path.into());
             }
         }
         (self.owners, self.members) = (owners, members);

@@ -89,14 +89,14 @@ impl Edits {
                 .entry(path::stack_of(path))
                 .or_default()
                 .insert(id.to_owned(), format!("{id}{}", renewal.suffixes));
-            edits.original_paths.insert(format!("{path}{}", renewal.suffixes), path.to_owned());
+            edits.original_paths.insert(format!("{path}{}", renewal.suffixes).into(), path.into());
         }
 
         for (stack, mut template) in templates.edited {
             if let Some(new_ids) = new_ids.get(stack) {
                 write::rename_resources(&mut template, new_ids);
             }
-            edits.templates.insert(stack.to_owned(), Arc::new(template));
+            edits.templates.insert(stack.into(), Arc::new(template));
         }
         Ok(edits)
     }
@@ -131,7 +131,7 @@ impl<'a> Templates<'a> {
 fn unpinnable(tree: &Tree, path: &str, resource: Option<&Resource>) -> PlanError {
     let location = tree.location(path, resource.map(|resource| resource.at).unwrap_or_default());
     let (file, line) = location.map(|location| (location.file, location.line)).unwrap_or_default();
-    PlanError::Unpinnable { file, line, path: path.to_owned() }
+    PlanError::Unpinnable { file, line, path: path.into() }
 }
 
 /// Whether the template comes to the pinned code without help.

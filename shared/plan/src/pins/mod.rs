@@ -36,11 +36,11 @@ pub fn pin(
     let Some((resource, named)) = resources.get(path).and_then(|r| Some((r, code_of(r)?))) else {
         let slots = resources.iter().filter(|(_, resource)| code_of(resource).is_some());
         let candidates = slots.map(|(path, _)| path.clone()).collect();
-        return Err(PlanError::UnknownLogicalId { path: path.to_owned(), candidates });
+        return Err(PlanError::UnknownLogicalId { path: path.into(), candidates });
     };
     if !fits(&code, resource) {
         let expected = if function::is_image(resource) { "an image" } else { "a zip" };
-        return Err(PlanError::WrongKindOfCode { path: path.to_owned(), expected });
+        return Err(PlanError::WrongKindOfCode { path: path.into(), expected });
     }
 
     let previous = model.written_pins.get(path);
@@ -52,13 +52,13 @@ pub fn pin(
     let mut versions = previous.map(|pin| pin.versions.clone()).unwrap_or_default();
     for function in functions_running(&model.effective, path) {
         if let Some(newest) = newest_version(&model.effective, function, version_numbers)? {
-            let original = model.original_paths.get(newest).map_or(newest, String::as_str);
-            versions.insert(original.to_owned(), suffix(&code));
+            let original = model.original_paths.get(newest).map_or(newest, ResourcePath::as_str);
+            versions.insert(original.into(), suffix(&code));
         }
     }
     release
         .pins
-        .insert(path.to_owned(), Pin { origin, code, replaced: code_identity(named), versions });
+        .insert(path.into(), Pin { origin, code, replaced: code_identity(named), versions });
     Ok(())
 }
 
@@ -90,7 +90,7 @@ fn follow_versions(pin: &mut Pin, path: &str, new: &Tree, old: &Tree) {
         let is_new = before != Some(version::identity(path, resource));
         let kept = pin.versions.remove(path);
         let suffix = if is_new { Some(suffix(&pin.code)) } else { kept };
-        versions.extend(suffix.map(|suffix| (path.to_owned(), suffix)));
+        versions.extend(suffix.map(|suffix| (path.into(), suffix)));
     }
     pin.versions = versions;
 }
@@ -123,7 +123,7 @@ fn newest_version<'a>(
     versions.sort_unstable();
     match versions[..] {
         [.., (second, _), (first, _)] if first == second => {
-            Err(PlanError::AmbiguousVersion { path: function.to_owned() })
+            Err(PlanError::AmbiguousVersion { path: function.into() })
         }
         _ => Ok(versions.last().map(|(_, path)| *path)),
     }

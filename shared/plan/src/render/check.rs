@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use hotdrop_evaluate::{Enabled, INCLUDE, Properties, Reference, Resource, Symbol, Value};
-use hotdrop_protocol::release::{Release, TemplateFile};
+use hotdrop_protocol::{
+    ResourcePath,
+    release::{Release, TemplateFile},
+};
 
 use super::{Edit, Edits, Folder, Rendered, Snippets};
 use crate::{
@@ -57,7 +60,7 @@ struct Check<'a> {
 
 impl Check<'_> {
     /// The path of a resource or an output that is not as it should be.
-    fn first_difference(&self) -> Option<String> {
+    fn first_difference(&self) -> Option<ResourcePath> {
         let Model { effective, unpinned, .. } = self.model;
         let resource = effective.resources.keys().chain(self.sent.resources.keys()).find(|path| {
             let before = unpinned.resources.get(self.original_path(path));
@@ -127,7 +130,7 @@ impl Check<'_> {
         path: &str,
         before: &LoadedStack,
         after: &LoadedStack,
-    ) -> Option<String> {
+    ) -> Option<ResourcePath> {
         let output = before.outputs.keys().chain(after.outputs.keys()).find(|name| {
             !before.outputs.get(*name).zip(after.outputs.get(*name)).is_some_and(|(old, new)| {
                 self.is_same_condition(&old.enabled, &new.enabled)
@@ -147,7 +150,7 @@ impl Check<'_> {
     }
 
     fn original_path<'p>(&'p self, path: &'p str) -> &'p str {
-        self.model.original_paths.get(path).map_or(path, String::as_str)
+        self.model.original_paths.get(path).map_or(path, ResourcePath::as_str)
     }
 
     fn dependencies(&self, resource: &Resource) -> BTreeSet<String> {

@@ -47,7 +47,7 @@ impl ResourceKind for Alias {
         let name = draft.read(change, "Name", shape::text);
         let function_name = function::swappable_name(function_path, owner, draft);
         if let (Some(to), Some(name), Some(function_name)) = (to, name, function_name) {
-            let (path, function) = (change.path.to_owned(), function_path.to_owned());
+            let (path, function) = (change.path.into(), function_path.into());
             draft.swap.aliases.push(AliasMove { path, function, function_name, name, to });
         }
     }

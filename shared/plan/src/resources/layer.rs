@@ -65,7 +65,7 @@ impl ResourceKind for Layer {
                 compatible_architectures: architectures?,
             })
         };
-        let publish = layer().map(|layer| LayerPublish { path: change.path.to_owned(), layer });
+        let publish = layer().map(|layer| LayerPublish { path: change.path.into(), layer });
         draft.swap.layers.extend(publish);
     }
 }

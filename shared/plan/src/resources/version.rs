@@ -79,9 +79,12 @@ impl ResourceKind for Version {
             draft.block(Reason::ValueUnknown, "CodeSha256", message);
         }
         let publish = VersionPublish {
-            path: change.path.to_owned(),
+            path: change.path.into(),
             description: draft.read(change, "Description", shape::optional_text).flatten(),
-            code_sha256: draft.read(change, "CodeSha256", shape::optional_text).flatten(),
+            code_sha256: draft
+                .read(change, "CodeSha256", shape::optional_text)
+                .flatten()
+                .map(Into::into),
         };
         let name = function::swappable_name(function_path, owner, draft);
         if draft.function(function_path, name).publish.replace(publish).is_some() {

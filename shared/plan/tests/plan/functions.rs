@@ -248,7 +248,7 @@ fn functions_with_another_lifecycle_are_never_touched() {
 fn only_what_the_change_needs_is_asked_and_all_at_once() {
     let asked = |old: &Json, changes| planned_with(old, &set(old, "Api", changes), Facts::new()).1;
     let (id, policy) =
-        (|path: &str| Question::PhysicalId(path.into()), Question::StackPolicy(String::new()));
+        (|path: &str| Question::PhysicalId(path.into()), Question::StackPolicy("".into()));
 
     let named = function(
         json!({"FunctionName": "api", "Environment": {"Variables": {"URL": {"Ref": "Queue"}}}}),

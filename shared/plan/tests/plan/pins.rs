@@ -44,7 +44,7 @@ fn pinned(
     numbers: &[(&str, u64)],
 ) -> Result<Release, PlanError> {
     let mut release = source.completed();
-    let numbers = numbers.iter().map(|(path, number)| (path.to_string(), *number)).collect();
+    let numbers = numbers.iter().map(|(path, number)| ((*path).into(), *number)).collect();
     pin(&mut release, &source.model(), path, code, origin, &numbers).map(|()| release)
 }
 

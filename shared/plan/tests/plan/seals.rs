@@ -26,7 +26,7 @@ fn seal_all(release: &impl Source) -> Seals {
             Content::Code(artifact) => Place::Object(artifact.object.clone()),
             Content::File(artifact) => {
                 let key = artifact.sha256.clone();
-                Place::Object(ObjectRef { bucket: "state".into(), key, version: None })
+                Place::Object(ObjectRef { bucket: "state".into(), key: key.into(), version: None })
             }
             Content::Image(uri) => Place::Image(uri.clone()),
             Content::Text(_) => Place::CopyOfText,

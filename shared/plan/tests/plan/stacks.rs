@@ -108,8 +108,7 @@ pub fn policy(statements: &[Json]) -> Facts {
         .iter()
         .map(|changes| patch(&json!({"Effect": "Allow", "Principal": "*", "Action": "Update:*", "Resource": "*"}), changes.clone()))
         .collect();
-    [(Question::StackPolicy(String::new()), Some(json!({"Statement": statements}).to_string()))]
-        .into()
+    [(Question::StackPolicy("".into()), Some(json!({"Statement": statements}).to_string()))].into()
 }
 
 #[test]
@@ -149,7 +148,7 @@ fn a_stack_policy_denies_what_it_does_not_allow() {
     }
 
     let answer =
-        |text: Option<&str>| [(Question::StackPolicy(String::new()), text.map(Into::into))].into();
+        |text: Option<&str>| [(Question::StackPolicy("".into()), text.map(Into::into))].into();
     for facts in [answer(None), answer(Some("{")), deny(of_type("StringNotLike", "*"))] {
         assert!(under(facts).starts_with("change set: Api stack_policy_unreadable"));
     }

@@ -186,7 +186,7 @@ impl Source for &str {
 pub fn artifact(bucket: &str, key: &str, bytes: &str) -> Artifact {
     let object =
         ObjectRef { bucket: bucket.into(), key: key.into(), version: Some(format!("v-{bytes}")) };
-    Artifact { object, etag: "etag".into(), sha256: format!("sha-{bytes}") }
+    Artifact { object, etag: "etag".into(), sha256: format!("sha-{bytes}").into() }
 }
 
 pub fn zip(bytes: &str) -> PinnedCode {
@@ -298,7 +298,7 @@ pub fn planned_with(
 pub fn summary(report: &PlanReport) -> String {
     let changes = report.changes.iter().map(|change| match &change.reason_code {
         Some(code) => format!("{} {code}", change.logical_id),
-        None => change.logical_id.clone(),
+        None => change.logical_id.to_string(),
     });
     let changes = changes.collect::<Vec<_>>().join(", ");
     if changes.is_empty() {

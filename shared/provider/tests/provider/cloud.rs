@@ -138,7 +138,7 @@ fake! {
         }
     }
     get(&str, Option<&str>) -> Option<Function>;
-    create(&str, &Code, &[Setting], &BTreeMap<String, String>) -> String;
+    create(&str, &Code, &[Setting], &BTreeMap<String, String>) -> hotdrop_protocol::CodeHash;
     delete(&str) -> ();
     create_alias(&str, &str, &str) -> Alias;
     delete_alias(&str, &str) -> ();

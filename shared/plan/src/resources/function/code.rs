@@ -2,6 +2,7 @@
 
 use hotdrop_evaluate::{Resource, Value};
 use hotdrop_protocol::{
+    CodeHash,
     function::{Code, CodeSource},
     release::ObjectRef,
 };
@@ -119,19 +120,19 @@ fn refuse_response_module(code: &Value) -> Result<(), Gap> {
     Ok(())
 }
 
-fn object_source(path: &str, named: ObjectRef, model: &Model) -> (CodeSource, Option<String>) {
+fn object_source(path: &str, named: ObjectRef, model: &Model) -> (CodeSource, Option<CodeHash>) {
     match model.artifact(path, &named) {
         Some(found) => (CodeSource::Object(found.object.clone()), Some(found.sha256.clone())),
         None => (CodeSource::Object(named), None),
     }
 }
 
-fn image_source(named: &str, model: &Model) -> (CodeSource, Option<String>) {
+fn image_source(named: &str, model: &Model) -> (CodeSource, Option<CodeHash>) {
     let uri = match model.recorded.images.get(named) {
         Some(Some(digest)) => by_digest(named, digest),
         _ => named.to_owned(),
     };
-    let sha256 = uri.split_once("@sha256:").map(|(_, hex)| hex.to_owned());
+    let sha256 = uri.split_once("@sha256:").map(|(_, hex)| hex.into());
     (CodeSource::Image(uri), sha256)
 }
 

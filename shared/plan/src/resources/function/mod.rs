@@ -138,7 +138,7 @@ fn layer(member: &Value, draft: &mut Draft<'_>) -> Option<Option<LayerRef>> {
             && draft.differences.is_created(&to.path)
     });
     if let Some(to) = published {
-        return Some(Some(LayerRef::Published(to.path.clone())));
+        return Some(Some(LayerRef::Published(to.path.as_str().into())));
     }
     let arn = draft.resolver.text(member);
     Some(draft.accept("Layers", arn)?.map(LayerRef::Arn))

@@ -107,7 +107,7 @@ fn consult(change: &Modified<'_>, is_ours: bool, draft: &mut Draft<'_>) -> Optio
         }
         Upgrade::None => {
             let answer = draft.resolver.ask(Question::ProviderDiff {
-                path: change.path.to_owned(),
+                path: change.path.into(),
                 physical_id: physical_id.to_owned(),
                 properties: Json::Object(properties.clone()).to_string().into(),
             });

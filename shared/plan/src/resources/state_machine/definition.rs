@@ -32,7 +32,7 @@ pub fn attach_file(path: &str, resource: &mut Resource, recorded: &Inputs) -> Op
     if let (Value::Map(members), Some(Some(file))) = (location, recorded.templates.get(&url)) {
         members.insert(CONTENT.to_owned(), Value::from(file.text.expose()).into_secret());
     }
-    Some(Input::Template { url, stack: path.to_owned() })
+    Some(Input::Template { url, stack: path.into() })
 }
 
 /// The property that names the definition's file, and the URL under which that is recorded.
