@@ -11,7 +11,6 @@ use hotdrop_protocol::{
     ResourcePath,
     release::{Artifact, ObjectRef},
 };
-use serde::{Deserialize, Serialize};
 
 use crate::{
     Facts, Input, Model, Outcome,
@@ -27,7 +26,7 @@ use crate::{
 /// By [`Site::id`].
 pub type Seals = BTreeMap<String, Seal>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Seal {
     /// The [`Site::named`] that it stands in for.
     pub named: String,
@@ -36,8 +35,7 @@ pub struct Seal {
     pub place: Place,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Place {
     Object(ObjectRef),
     /// `<repository>@sha256:<hex>`.

@@ -7,36 +7,42 @@ use hotdrop_protocol::{
     function::{Code, Layer, Setting},
     provider::Properties,
 };
-use serde::{Deserialize, Serialize};
 
-/// Applied in the order of its fields. Members of one list do not depend on each other.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Applied in the order of its fields. Members of one list do not depend on each other, except as
+/// [`ResourceUpdate::after`] says.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Swap {
     pub layers: Vec<LayerPublish>,
     pub functions: Vec<FunctionChange>,
-    #[serde(default)]
     pub resources: Vec<ResourceUpdate>,
     pub aliases: Vec<AliasMove>,
 }
 
 /// What a resource outside Lambda must become. Its undo is the same with what it was before.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ResourceUpdate {
     pub path: ResourcePath,
     pub physical_id: String,
     pub wanted: Wanted,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ask_first: Option<AskFirst>,
+    /// The other updates of the same swap that CloudFormation would finish first, because this
+    /// resource depends on them directly or through other resources. These lists form no cycle.
+    pub after: Vec<ResourcePath>,
 }
 
 impl ResourceUpdate {
     pub fn new(path: &str, physical_id: &str, wanted: Wanted) -> Self {
-        Self { path: path.into(), physical_id: physical_id.to_owned(), wanted, ask_first: None }
+        Self {
+            path: path.into(),
+            physical_id: physical_id.to_owned(),
+            wanted,
+            ask_first: None,
+            after: Vec::new(),
+        }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wanted {
     /// JSON, with its substitutions made. Compare it with [`is_same_definition`].
     StateMachineDefinition(Secret),
@@ -44,7 +50,7 @@ pub enum Wanted {
 }
 
 /// This swap updates the provider itself, so it is asked for its diff once the functions are done.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AskFirst {
     /// The attributes that the template reads.
     pub needs_stable: Vec<String>,
@@ -57,14 +63,14 @@ pub fn is_same_definition(one: &Secret, other: &Secret) -> bool {
     one == other || (one_json.is_some() && one_json == other_json)
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LayerPublish {
     pub path: ResourcePath,
     pub layer: Layer,
 }
 
 /// What a function must become. Whatever is not named stays as it is.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FunctionChange {
     pub path: ResourcePath,
     /// The physical name.
@@ -80,8 +86,7 @@ pub struct FunctionChange {
     pub publish: Option<VersionPublish>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Variable {
     Set(Secret),
     /// Its live value stays. The fallback, where it is known without asking, serves if it has none.
@@ -90,15 +95,14 @@ pub enum Variable {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LayerRef {
     Arn(String),
     /// The version that this swap publishes for that `LayerVersion`.
     Published(ResourcePath),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VersionPublish {
     /// The `AWS::Lambda::Version` in the new release.
     pub path: ResourcePath,
@@ -107,7 +111,7 @@ pub struct VersionPublish {
     pub code_sha256: Option<CodeHash>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AliasMove {
     pub path: ResourcePath,
     pub function: ResourcePath,
@@ -116,8 +120,7 @@ pub struct AliasMove {
     pub to: VersionRef,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum VersionRef {
     /// A version number, or `$LATEST`.
     Existing(String),

@@ -3,6 +3,7 @@
 mod details;
 mod differences;
 mod draft;
+mod order;
 mod partial;
 mod stack_policy;
 mod stacks;
@@ -98,7 +99,8 @@ fn decide<'a>(
     // No answer could lift a blocker, but a provider's may still refuse or replace.
     let is_decided = route == Route::ChangeSet && !draft.awaits_provider;
     let (swap, resolver) = draft.finish();
-    let swap = if route == Route::Hotswap { swap } else { Swap::default() };
+    let mut swap = if route == Route::Hotswap { swap } else { Swap::default() };
+    order::fill_after(&mut swap.resources, &sides.new.effective);
     let plan = Plan { report, swap };
     if is_decided { Outcome::Ready(plan) } else { resolver.outcome(plan) }
 }

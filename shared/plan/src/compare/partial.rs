@@ -1,6 +1,6 @@
 //! As much of a release as direct calls can bring about, where the rest needs a change set.
 
-use super::{Differences, Draft, Sides};
+use super::{Differences, Draft, Sides, order};
 use crate::{
     Facts, LayerRef, Model, Outcome, Swap, VersionRef, Wanted,
     resources::{function::code, kind_of, provider},
@@ -43,6 +43,7 @@ pub fn partial_swap(old: &Model, new: &Model, facts: &Facts) -> Outcome<Swap> {
     swap.resources.retain(|update| {
         is_in_place(&update.path) && matches!(update.wanted, Wanted::StateMachineDefinition(_))
     });
+    order::fill_after(&mut swap.resources, &new.effective);
     swap.aliases.retain(|alias| {
         let mut functions = swap.functions.iter();
         let has_version = alias.to != VersionRef::Published

@@ -52,6 +52,15 @@ struct Pass<'a> {
     stacks_begun: usize,
 }
 
+impl Pass<'_> {
+    fn substitute_outputs(&mut self, path: &str, resource: &mut Resource) {
+        let stacks = self.outputs.substitute_in(resource);
+        if !stacks.is_empty() {
+            self.tree.outputs_read.entry(path.into()).or_default().extend(stacks);
+        }
+    }
+}
+
 impl<'a> Loader<'a> {
     pub fn new(release: &'a Release, mut root: Context) -> Self {
         let hidden = release.hidden_parameters.iter();
@@ -173,14 +182,15 @@ impl<'a> Loader<'a> {
         }
         for logical_id in nested_stacks_in_order(&resources, &context) {
             if let Some(nested) = resources.get_mut(&logical_id) {
-                pass.outputs.substitute_in(nested);
-                self.load_nested(pass, &file, &context.path_of(&logical_id), nested)?;
+                let path = context.path_of(&logical_id);
+                pass.substitute_outputs(&path, nested);
+                self.load_nested(pass, &file, &path, nested)?;
             }
         }
         pass.tree.resources.reserve(resources.len());
         for (logical_id, mut resource) in resources {
-            pass.outputs.substitute_in(&mut resource);
             let path = ResourcePath::from(context.path_of(&logical_id));
+            pass.substitute_outputs(&path, &mut resource);
             let file = definition::attach_file(&path, &mut resource, &self.release.inputs);
             let others = files_of(&resource).into_iter().map(|file| Input::File(file.object));
             pass.tree.wanted.extend(file.into_iter().chain(others));

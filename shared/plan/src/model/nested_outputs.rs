@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hotdrop_evaluate::{Context, Lookup, Reference, Resource, Value, resolve};
+use hotdrop_protocol::ResourcePath;
 use indexmap::IndexMap;
 
 use crate::{path, resources::NESTED_STACK};
@@ -57,14 +58,21 @@ impl NestedOutputs {
         }
     }
 
-    pub fn substitute_in(&mut self, resource: &mut Resource) {
+    /// Returns the nested stacks whose outputs were substituted, since `resource` no longer names them.
+    pub fn substitute_in(&mut self, resource: &mut Resource) -> BTreeSet<ResourcePath> {
+        let mut stacks = BTreeSet::new();
         if self.0.is_empty() {
-            return;
+            return stacks;
         }
         for section in [&mut resource.properties, &mut resource.attributes, &mut resource.unmapped]
         {
-            section.values_mut().for_each(|value| self.substitute(value));
+            for value in section.values_mut() {
+                let outputs = value.references().into_iter().filter(|to| self.0.contains_key(to));
+                stacks.extend(outputs.map(|to| to.path.as_str().into()));
+                self.substitute(value);
+            }
         }
+        stacks
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Tree {
     pub stacks: BTreeMap<ResourcePath, LoadedStack>,
     /// All but those that a condition switches off. Outputs of nested stacks are substituted.
     pub resources: IndexMap<ResourcePath, Resource>,
+    /// For each resource, the nested stacks whose outputs were substituted in it.
+    pub outputs_read: BTreeMap<ResourcePath, BTreeSet<ResourcePath>>,
     /// Nested stacks whose template is not at hand.
     pub unread: BTreeSet<ResourcePath>,
     /// What the templates read from outside, code aside.

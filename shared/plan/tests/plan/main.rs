@@ -12,6 +12,7 @@ mod inputs;
 mod manual;
 mod masked;
 mod nested;
+mod order;
 mod pins;
 mod properties;
 mod providers;

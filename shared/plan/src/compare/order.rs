@@ -1,0 +1,81 @@
+//! The order in which CloudFormation would update the resources of a swap.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hotdrop_evaluate::Value;
+use hotdrop_protocol::ResourcePath;
+
+use crate::{ResourceUpdate, model::Tree, path};
+
+/// Tells each update which of the others must finish before it starts.
+pub fn fill_after(updates: &mut [ResourceUpdate], tree: &Tree) {
+    if updates.len() < 2 {
+        return;
+    }
+    let graph = Graph::of(tree);
+    let awaited: BTreeMap<ResourcePath, BTreeSet<&str>> = updates
+        .iter()
+        .map(|update| (update.path.clone(), graph.finished_before(&update.path)))
+        .collect();
+    for update in updates {
+        let path = update.path.as_str();
+        // The evaluator lets a cycle pass if it rests on an undecided condition. The members of
+        // such a cycle get no order among themselves, or they would wait for each other forever.
+        update.after = awaited
+            .iter()
+            .filter(|(other, theirs)| {
+                awaited[path].contains(other.as_str()) && !theirs.contains(path)
+            })
+            .map(|(other, _)| other.clone())
+            .collect();
+    }
+}
+
+struct Graph<'t> {
+    /// The resources that each resource names.
+    dependencies: BTreeMap<&'t str, Vec<&'t str>>,
+    /// The resources of each stack.
+    contents: BTreeMap<&'t str, Vec<&'t str>>,
+}
+
+impl<'t> Graph<'t> {
+    fn of(tree: &'t Tree) -> Self {
+        let mut graph = Self { dependencies: BTreeMap::new(), contents: BTreeMap::new() };
+        for (path, resource) in &tree.resources {
+            let stack = path::stack_of(path);
+            let sections = [&resource.properties, &resource.attributes, &resource.unmapped];
+            let values =
+                sections.into_iter().flat_map(BTreeMap::values).chain([&resource.metadata]);
+            let referenced = values.flat_map(Value::references).map(|to| to.path.as_str());
+            let depends_on = resource.attributes.get("DependsOn").and_then(Value::as_list);
+            let listed = depends_on.unwrap_or_default().iter().filter_map(|id| {
+                let (listed, _) = tree.resources.get_key_value(&path::join(stack, id.as_str()?))?;
+                Some(listed.as_str())
+            });
+            let nested =
+                tree.outputs_read.get(path).into_iter().flatten().map(ResourcePath::as_str);
+            graph.dependencies.insert(path, referenced.chain(listed).chain(nested).collect());
+            graph.contents.entry(stack).or_default().push(path);
+        }
+        graph
+    }
+
+    /// A resource starts once its own dependencies and those of the stacks around it have finished.
+    /// A nested stack finishes once all of its resources have.
+    fn finished_before(&self, path: &str) -> BTreeSet<&'t str> {
+        let mut finished = BTreeSet::new();
+        let mut to_visit = self.needed_to_start(path);
+        while let Some(next) = to_visit.pop() {
+            if finished.insert(next) {
+                to_visit.extend(self.needed_to_start(next));
+                to_visit.extend(self.contents.get(next).into_iter().flatten());
+            }
+        }
+        finished
+    }
+
+    fn needed_to_start(&self, path: &str) -> Vec<&'t str> {
+        let waiting = [path].into_iter().chain(path::stacks_above(path));
+        waiting.filter_map(|one| self.dependencies.get(one)).flatten().copied().collect()
+    }
+}
