@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,8 @@ from package import write_package
 PROJECT = Path(__file__).resolve().parents[2]
 BUILD = PROJECT / "target" / "debug"
 
+_MAKING_CLIENT = threading.Lock()
+
 
 @dataclass
 class Sandbox:
@@ -26,8 +30,8 @@ class Sandbox:
     #: Where the command runs. By default, here.
     folder: Path | None = None
 
-    def hotdrop(self, *arguments: str) -> Any:
-        """Runs the command, and answers its JSON document."""
+    def hotdrop(self, *arguments: str, exit_code: int = 0) -> Any:
+        """Runs the command, which must end with that code, and answers its JSON document."""
         ran = subprocess.run(
             [self.command, "--json", *arguments],
             cwd=self.folder,
@@ -36,18 +40,34 @@ class Sandbox:
             text=True,
             check=False,
         )
-        if ran.returncode != 0:
-            raise SystemExit(f"hotdrop {arguments[0]} failed:\n{ran.stderr}")
+        if ran.returncode != exit_code:
+            ending = f"exited with {ran.returncode}, not {exit_code}"
+            raise SystemExit(f"hotdrop {' '.join(arguments)} {ending}:\n{ran.stdout}{ran.stderr}")
         return json.loads(ran.stdout)
 
+    def apply_policy(self, by_target: Mapping[str, Mapping[str, object]]) -> None:
+        """Nothing settles by itself unless its entry says so, so no settle comes unforeseen."""
+        entries = [{"match": target, **entry} for target, entry in by_target.items()]
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+            json.dump({"defaults": {"settle_after": "never"}, "targets": entries}, file)
+            file.flush()
+            self.hotdrop("config", "apply", file.name)
+
     def client(self, service: str) -> Any:
-        return boto3.client(
-            service,
-            endpoint_url=self.environment["AWS_ENDPOINT_URL"],
-            region_name="us-east-1",
-            aws_access_key_id="test",
-            aws_secret_access_key="test",
-        )
+        # Threads may share a client of boto3's, but may not make clients at the same time.
+        with _MAKING_CLIENT:
+            return _client(service, self.environment["AWS_ENDPOINT_URL"])
+
+
+@cache
+def _client(service: str, endpoint: str) -> Any:
+    return boto3.client(
+        service,
+        endpoint_url=endpoint,
+        region_name="us-east-1",
+        aws_access_key_id="test",
+        aws_secret_access_key="test",
+    )
 
 
 def expect(what: str, found: object, wanted: object) -> None:
