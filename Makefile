@@ -22,7 +22,7 @@ WATCH_PORT ?= 9000
 EVERYTHING := --workspace --all-targets --locked
 
 .PHONY: test simulate docs lint build demo check-cdk dist bench watch invoke clean
-.PHONY: picture package install-package check-install deny check-workflow
+.PHONY: picture package install-package check-install check-upgrade deny check-workflow
 
 test: lint build
 	cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
@@ -97,6 +97,10 @@ install-package: package
 # QUICK=1 builds nothing in release mode beyond `dist`: see docs/testing.md.
 check-install: dist
 	python infra/dev/check_install.py $(HOST) $(if $(QUICK),--quick)
+
+# OLD and NEW name folders with ready-made programs, and WAY picks one way: see docs/testing.md.
+check-upgrade: $(TOOLS) $(if $(NEW),,build)
+	python infra/dev/check_upgrade.py $(if $(OLD),--old $(OLD)) $(if $(NEW),--new $(NEW)) $(if $(WAY),--way $(WAY))
 
 deny:
 	cargo deny --locked check licenses bans sources

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import localcloud
 from archive import TEXTS, archive_name
+from cargo_cache import CACHE, wrapper_for
 from glibc import LAMBDA_GLIBC, needed_glibc
 from sandbox import PROJECT, Sandbox, environment_for, expect
 
@@ -68,27 +69,13 @@ def from_archive(platform: str, folder: Path) -> None:
     install_and_deploy(folder / name / "hotdrop", folder)
 
 
-def wrapper_for(commit: str, cache: Path) -> Path:
-    """Keeps this commit's crates apart in a shared target folder, where dependencies are reused.
-
-    Cargo takes two copies of a workspace for one, and would link whichever it built last. It does
-    tell builds of a workspace's own crates apart by the path of their wrapper.
-    """
-    wrapper = cache / "check-install" / commit
-    wrapper.parent.mkdir(parents=True, exist_ok=True)
-    wrapper.write_text('#!/bin/sh\nexec "$@"\n')
-    wrapper.chmod(0o755)
-    return wrapper
-
-
 def from_git(folder: Path, *, quick: bool) -> None:
     """The steps of docs/installing.md, on the commit that is checked out."""
     url, clone, command = PROJECT.as_uri(), folder / "clone", folder / "bin" / "hotdrop"
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=PROJECT, text=True).strip()
-    cache = PROJECT / os.environ.get("CARGO_TARGET_DIR", "target")
     variables = {
-        "CARGO_TARGET_DIR": str(cache),
-        "RUSTC_WORKSPACE_WRAPPER": str(wrapper_for(commit, cache)),
+        "CARGO_TARGET_DIR": str(CACHE),
+        "RUSTC_WORKSPACE_WRAPPER": str(wrapper_for(commit)),
         "PATH": f"{command.parent}{os.pathsep}{os.environ['PATH']}",
     }
     source = ("--locked", "--git", url, "--rev", commit, "--root", str(folder))

@@ -73,7 +73,8 @@ def _client(service: str, endpoint: str) -> Any:
 def expect(what: str, found: object, wanted: object) -> None:
     if found != wanted:
         raise SystemExit(f"{what}: expected {wanted!r}, found {found!r}")
-    print(f"  {what}: {found}", flush=True)
+    # One write keeps the line whole when several threads print.
+    print(f"  {what}: {found}\n", end="", flush=True)
 
 
 def environment_for(cloud: localcloud.LocalCloud) -> dict[str, str]:
