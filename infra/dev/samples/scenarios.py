@@ -195,8 +195,8 @@ def a_probe_fails_after_a_change_set(stack: Target) -> None:
 @scenario("stacks/variables")
 def a_settle_keeps_another_tools_variable(stack: Target) -> None:
     stack.drop_template(stack.app("a", Environment={"Variables": {"OWN": "1"}})).succeeds()
+    stack.drop_code("b").succeeds()
     edit(stack, Environment={"Variables": {"OWN": "1", "FOREIGN": "1"}})
-    stack.drop_template(stack.app("b", Environment={"Variables": {"OWN": "2"}})).succeeds()
     stack.run("settle")
 
 
