@@ -32,7 +32,7 @@ pub async fn handle(
     let Detail { stack_id } = parse::<EventBridgeEvent<_>>(EXPECTED, event)?.detail;
     let name = Arn::parse(&stack_id).and_then(|arn| arn.resource.split('/').nth(1));
     let target = name.and_then(|name| match name == deployer.installation().name {
-        true => Some(Target::Own),
+        true => Some(Target::Deployer),
         false => Target::stack(name).ok(),
     });
     let target = target.ok_or_else(|| HandlerError::MalformedEvent {

@@ -41,8 +41,12 @@ pub async fn handle(
     let mut targets = BTreeSet::new();
     for key in keys {
         let proof = key.strip_prefix(drop_key::PROOFS).and_then(|token| token.parse().ok());
-        match (drop_key::classify(&key), proof) {
-            (Some((target, _)), _) => drop(targets.insert(target)),
+        // The pass tells the uploader of a key that is nearly right.
+        let meant = drop_key::probably_meant(&key);
+        match (drop_key::classify(meant.as_ref().unwrap_or(&key)), proof) {
+            (Some((target, _)), _) => {
+                targets.insert(target);
+            }
             (None, Some(token)) => deployer.answer_proof(token).await?,
             (None, None) => tracing::warn!(key, "ignored a stray key"),
         }

@@ -252,19 +252,20 @@ impl Objects for Aws {
     }
 
     async fn list_versions(&self, bucket: &str, prefix: &str) -> Result<Vec<ObjectVersion>> {
-        let (mut versions, mut deleted) = (Vec::new(), BTreeSet::new());
+        let (mut versions, mut deleted) = (Vec::new(), std::collections::BTreeMap::new());
         let mut request = self.s3().list_object_versions().bucket(bucket).prefix(prefix);
         loop {
             let page = request.clone().send().await.called("ListObjectVersions")?;
-            let current_markers =
-                page.delete_markers().iter().filter(|marker| marker.is_latest() == Some(true));
-            deleted.extend(current_markers.map(|marker| text(marker.key())));
+            for marker in page.delete_markers() {
+                // Each key's newest marker comes first.
+                deleted.entry(text(marker.key())).or_insert(timestamp(marker.last_modified()));
+            }
             versions.extend(page.versions().iter().map(|entry| ObjectVersion {
                 key: text(entry.key()),
                 version: text(entry.version_id()),
                 modified: timestamp(entry.last_modified()),
                 is_current: entry.is_latest() == Some(true),
-                key_is_deleted: false,
+                is_deleted: false,
             }));
             if page.is_truncated() != Some(true) {
                 break;
@@ -273,7 +274,10 @@ impl Objects for Aws {
                 .set_key_marker(page.next_key_marker)
                 .set_version_id_marker(page.next_version_id_marker);
         }
-        versions.iter_mut().for_each(|entry| entry.key_is_deleted = deleted.contains(&entry.key));
+        // S3 lists markers apart from versions, in whole seconds. In a tie the version counts as deleted.
+        for entry in versions.iter_mut().filter(|entry| !entry.is_current) {
+            entry.is_deleted = deleted.get(&entry.key).is_some_and(|at| *at >= entry.modified);
+        }
         Ok(versions)
     }
 

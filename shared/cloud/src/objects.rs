@@ -34,8 +34,8 @@ pub struct ObjectVersion {
     pub version: String,
     pub modified: Timestamp,
     pub is_current: bool,
-    /// The key's newest entry is a delete marker.
-    pub key_is_deleted: bool,
+    /// The key has been deleted since this version was written, whatever was uploaded after that.
+    pub is_deleted: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,9 @@ use hotdrop_cloud::CloudError;
 use hotdrop_plan::PlanError;
 use hotdrop_protocol::{ErrorCode, report::Failure};
 use hotdrop_provider::ProviderError;
-use hotdrop_store::{StoreError, deployment::IllegalTransition};
+use hotdrop_store::{StoreError, transition::IllegalTransition};
+
+use crate::Result;
 
 /// No variant's text holds a secret, so any of them may be logged.
 #[derive(Debug, thiserror::Error)]
@@ -16,7 +18,7 @@ pub enum Error {
     Refused(#[from] Failure),
     #[error(transparent)]
     Transition(#[from] IllegalTransition),
-    #[error("the target's journal is inconsistent: {0}")]
+    #[error("hotdrop has met a fault of its own: {0}")]
     Inconsistent(&'static str),
     #[error("cannot use the temporary folder: {0}")]
     Scratch(#[from] std::io::Error),
@@ -28,9 +30,9 @@ impl Error {
     }
 
     /// Whether trying again later can help.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_retryable(&self) -> bool {
         match self {
-            Self::Cloud(error) | Self::Store(StoreError::Cloud(error)) => error.may_pass(),
+            Self::Cloud(error) | Self::Store(StoreError::Cloud(error)) => error.is_retryable(),
             Self::Store(StoreError::LeaseLost) | Self::Scratch(_) => true,
             _ => false,
         }
@@ -58,7 +60,7 @@ impl From<PlanError> for Error {
 impl From<ProviderError> for Error {
     fn from(error: ProviderError) -> Self {
         match error {
-            ProviderError::Unreachable(error) if error.may_pass() => Self::Cloud(error),
+            ProviderError::Unreachable(error) if error.is_retryable() => Self::Cloud(error),
             ProviderError::Store(error) => Self::Store(error),
             other => Self::Refused(other.failure()),
         }
@@ -66,10 +68,10 @@ impl From<ProviderError> for Error {
 }
 
 /// `None` if AWS refuses for good. A fact is then unknown, which sends the release by change set.
-pub fn if_allowed<T>(answer: hotdrop_cloud::Result<T>) -> Result<Option<T>, Error> {
+pub fn ok_unless_retryable<T>(answer: hotdrop_cloud::Result<T>) -> Result<Option<T>> {
     match answer {
         Ok(answer) => Ok(Some(answer)),
-        Err(error) if error.may_pass() => Err(error.into()),
+        Err(error) if error.is_retryable() => Err(error.into()),
         Err(error) => {
             tracing::warn!(%error, "AWS refused a call that is not essential");
             Ok(None)

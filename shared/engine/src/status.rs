@@ -1,58 +1,87 @@
-//! A target's state as its users see it.
+//! A target's state as its users see it, and the copy that uploaders read in the drop bucket.
 
+use hotdrop_cloud::objects::Condition;
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target, drop_key,
+    release::ObjectRef,
     report::{Cause, DeploymentReport, RECENT, State, Status},
 };
-use hotdrop_store::{operation::Purpose, state::TargetState};
-use jiff::Timestamp;
+use hotdrop_store::{activity::Activity, deployment::Deployment, state::TargetState};
+
+use crate::{Error, Result, context::Reader, drift, intake};
+
+const LARGEST_STATUS: u64 = 32 << 20;
 
 /// Newest first.
-pub fn deployments(state: &TargetState) -> Vec<DeploymentReport> {
-    let queued = state.queued_at.filter(|_| !state.queued.is_empty()).map(|at| DeploymentReport {
-        drops: state.queued.clone(),
-        state: if state.build.is_some() { State::Building } else { State::Queued },
-        ..new_report(state.next_deployment_id(), Cause::Drop, at)
+pub fn deployments(target: &Target, state: &TargetState) -> Vec<DeploymentReport> {
+    let waiting_for = waiting_for(target, state);
+    let queued = |id, cause, since| DeploymentReport {
+        state: State::Queued,
+        waiting_for: waiting_for.clone(),
+        ..DeploymentReport::new(id, cause, since)
+    };
+    let rollback = state.queued_rollback.as_ref().map(|rollback| DeploymentReport {
+        release: Some(rollback.to.clone()),
+        ..queued(rollback.id.clone(), Cause::Rollback, rollback.since)
     });
-    let active = state.deployment.as_ref().map(|deployment| deployment.report.clone());
-    let mut reports: Vec<_> = state.history.iter().cloned().chain(active).chain(queued).collect();
+    let drops = match state.queued_at {
+        Some(since) if !state.queued.is_empty() => Some(DeploymentReport {
+            drops: state.queued.clone(),
+            state: if state.build.is_some() { State::Building } else { State::Queued },
+            ..queued(state.next_deployment_id(), Cause::Drop, since)
+        }),
+        _ => None,
+    };
+    let active = state.activity.deployment().map(Deployment::report);
+    let mut reports: Vec<_> =
+        state.history.iter().cloned().chain(active).chain(rollback).chain(drops).collect();
     // A drop can be refused while an earlier deployment is still under way.
-    reports.sort_by_key(|report| std::cmp::Reverse(number(&report.deployment)));
+    reports.sort_by_key(|report| std::cmp::Reverse(number_of(&report.deployment)));
     reports
 }
 
-fn number(deployment_id: &str) -> Option<u64> {
-    deployment_id.strip_prefix('d')?.split('-').next()?.parse().ok()
+fn waiting_for(target: &Target, state: &TargetState) -> Option<String> {
+    Some(match &state.activity {
+        _ if state.build.is_some() => return None,
+        Activity::Idle
+            if state
+                .blocked
+                .as_ref()
+                .is_some_and(|blocked| blocked.cause.code != ErrorCode::IncompleteFunction) =>
+        {
+            return None;
+        }
+        Activity::Deploying(deployment) => format!("deployment {}", deployment.id),
+        Activity::Settling { .. } | Activity::Spacing { .. } => "the settle".to_owned(),
+        Activity::Repairing { .. } => "a repair".to_owned(),
+        Activity::Idle if intake::lacks_a_half(target, state) => missing_half(state).to_owned(),
+        Activity::Idle => return None,
+    })
 }
 
-pub fn new_report(deployment: String, cause: Cause, started_at: Timestamp) -> DeploymentReport {
-    DeploymentReport {
-        deployment,
-        cause,
-        drops: Vec::new(),
-        state: State::Planning,
-        route: None,
-        error: None,
-        release: None,
-        dropped_at: None,
-        started_at,
-        finished_at: None,
-        waiting_for: None,
-        plan: None,
+/// For a new function whose drops cannot be deployed alone.
+pub fn missing_half(state: &TargetState) -> &'static str {
+    let mut kinds = state.queued.iter().filter_map(|drop| drop_key::classify(&drop.key));
+    match kinds.any(|(_, kind)| kind.is_definition()) {
+        true => "the function's code.zip or source.zip",
+        false => "the function's function.yaml",
     }
+}
+
+pub fn number_of(deployment_id: &str) -> Option<u64> {
+    deployment_id.strip_prefix('d')?.split('-').next()?.parse().ok()
 }
 
 pub fn of(target: &Target, state: &TargetState) -> Status {
     let record = &state.record;
-    let mut recent = deployments(state);
+    let mut recent = deployments(target, state);
     recent.truncate(RECENT);
     let newest = recent.first();
-    let purpose = state.operation.as_ref().map(|operation| operation.purpose);
-    let restoring = state.repair.is_some();
+    let is_repairing = matches!(state.activity, Activity::Repairing { .. });
     Status {
         target: target.clone(),
         release: record.live.clone(),
-        settled: record.unsettled.is_none() && !restoring,
+        settled: record.unsettled.is_none() && !is_repairing,
         settle_error: record.settle_error.clone(),
         pins: record.pins.clone(),
         deployment: newest.map(|report| report.deployment.clone()),
@@ -60,17 +89,31 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
         state: newest.map(|report| report.state),
         route: newest.and_then(|report| report.route),
         error: newest.and_then(|report| report.error.clone()),
-        settling: purpose == Some(Purpose::Settle)
-            || restoring
-            || state.spacing.is_some()
+        blocked: state.blocked.clone(),
+        ignored: state.ignored.clone(),
+        settling: !matches!(state.activity, Activity::Idle | Activity::Deploying(_))
             || state.has_spacers_to_make()
             || record.unsettled.as_ref().is_some_and(|unsettled| unsettled.requested),
-        drifted: crate::drift::found(record).filter(|drifted| !drifted.repaired).collect(),
-        blocked: None,
-        ignored: Vec::new(),
+        drifted: drift::found(record).filter(|drifted| !drifted.repaired).collect(),
         recent,
         acted_on: None,
         resources: None,
         definition: None,
     }
+}
+
+/// `None` if there is none, or it is no status.
+pub async fn published(cx: &Reader<'_>) -> Result<Option<Status>> {
+    let bucket = cx.installation.drop_bucket.clone();
+    let object = ObjectRef { bucket, key: cx.target.status_key(), version: None };
+    let found = cx.objects.get(&object, LARGEST_STATUS).await?;
+    Ok(found.and_then(|found| serde_json::from_slice(&found.body).ok()))
+}
+
+pub async fn publish(cx: &Reader<'_>, status: &Status) -> Result<()> {
+    let body = serde_json::to_vec_pretty(status)
+        .map_err(|_| Error::Inconsistent("the status cannot be written as JSON"))?;
+    let (bucket, key) = (&cx.installation.drop_bucket, status.target.status_key());
+    cx.objects.put(bucket, &key, body.into(), Condition::Always).await?;
+    Ok(())
 }

@@ -45,6 +45,28 @@ pub fn classify(key: &str) -> Option<(Target, DropKind)> {
     }
 }
 
+/// The key that a stray one was probably meant to be: it differs in case, or in its archive's ending.
+pub fn probably_meant(key: &str) -> Option<String> {
+    let prefix_length = if key.starts_with("self/") { 2 } else { 3 };
+    let rest = key.splitn(prefix_length, '/').last()?;
+    let as_zip = |name: &str| {
+        let lower = name.to_ascii_lowercase();
+        let ending = [".zip", ".tar.gz", ".tgz", ".tar", ".jar"]
+            .into_iter()
+            .find(|end| lower.ends_with(end));
+        ending
+            .map_or(name.to_owned(), |ending| format!("{}.zip", &name[..name.len() - ending.len()]))
+    };
+    // A logical id keeps its case.
+    let fixed = match rest.split_once('/') {
+        Some((folder, name)) => format!("{}/{}", folder.to_lowercase(), as_zip(name)),
+        None => as_zip(&rest.to_lowercase()),
+    };
+    let meant = format!("{}{fixed}", key.strip_suffix(rest)?);
+    let (_, kind) = classify(&meant)?;
+    (meant != key && kind != DropKind::Artifact).then_some(meant)
+}
+
 pub const DEFINITION_NAMES: [&str; 3] = ["function.yaml", "function.yml", "function.json"];
 pub const TEMPLATE_NAMES: [&str; 3] = ["template.yaml", "template.yml", "template.json"];
 
@@ -74,6 +96,22 @@ fn in_stack(rest: &str) -> Option<DropKind> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_near_miss_is_taken_for_a_misspelt_drop() {
+        for (key, expected) in [
+            ("stacks/a/Template.YAML", Some("stacks/a/template.yaml")),
+            ("stacks/a/Code/Child/Api.ZIP", Some("stacks/a/code/Child/Api.zip")),
+            ("functions/a/code.tar.gz", Some("functions/a/code.zip")),
+            ("self/Bootstrap.zip", Some("self/bootstrap.zip")),
+            ("stacks/a/template.yaml", None),
+            ("stacks/a/code/Api.zip.sha256", None),
+            ("stacks/a/Artifacts/é.zip", None),
+            ("stacks/a/README.md", None),
+        ] {
+            assert_eq!(probably_meant(key).as_deref(), expected, "{key}");
+        }
+    }
 
     #[test]
     fn keys_have_their_documented_meaning() {

@@ -120,6 +120,25 @@ pub struct DeploymentReport {
     pub plan: Option<PlanReport>,
 }
 
+impl DeploymentReport {
+    pub fn new(deployment: DeploymentId, cause: Cause, started_at: Timestamp) -> Self {
+        Self {
+            deployment,
+            cause,
+            drops: Vec::new(),
+            state: State::Planning,
+            route: None,
+            error: None,
+            release: None,
+            dropped_at: None,
+            started_at,
+            finished_at: None,
+            waiting_for: None,
+            plan: None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status {
     pub target: Target,

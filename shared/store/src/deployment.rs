@@ -1,60 +1,98 @@
-//! One attempt to make a release live, and the states that it may pass through.
+//! One attempt to make a release live.
 
-use hotdrop_protocol::report::{DeploymentReport, Failure, State};
-use serde::{Deserialize, Serialize};
+use hotdrop_protocol::{
+    DeploymentId, ErrorCode, ReleaseId,
+    plan::{PlanReport, Route},
+    report::{Cause, DeploymentReport, DropRef, Failure, State},
+};
+use jiff::Timestamp;
 
-use crate::swap::SwapRun;
+use crate::{
+    operation::{OperationStage, Purpose, StackOperation},
+    swap::{SwapRun, SwapStage},
+    transition::{Event, IllegalTransition, transition},
+};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Deployment {
-    pub report: DeploymentReport,
-    /// What is being made live: the report's release, or the previous one while `reverting`.
-    pub release: Option<String>,
+    pub id: DeploymentId,
+    pub cause: Cause,
+    pub drops: Vec<DropRef>,
+    /// The release that it set out to make live.
+    pub requested: Option<ReleaseId>,
+    pub dropped_at: Option<Timestamp>,
+    pub started_at: Timestamp,
+    pub route: Option<Route>,
+    pub plan: Option<PlanReport>,
+    /// What `append-only` left out of the dropped template.
+    pub left: Vec<String>,
+    /// Shown while the rest of an automatic rollback awaits approval.
+    pub notice: Option<Failure>,
     /// What was live when it was planned.
-    pub previous: Option<String>,
-    pub phase: Phase,
-    /// Why the previous release is being deployed again.
-    pub reverting: Option<Failure>,
+    pub previous: Option<ReleaseId>,
+    pub goal: Goal,
+    pub learnt: Learnt,
+    /// Changed only by [`Self::apply`].
+    pub(crate) phase: Phase,
+}
+
+/// What a deployment works towards now.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Goal {
+    Release(ReleaseId),
+    /// The first half of a release of the deployer: the new template under the old build, by change set.
+    DeployerTemplate(ReleaseId),
+    /// The second half: the new build, by hotswap.
+    DeployerBuild(ReleaseId),
+    /// The previous release is deployed again.
+    Revert {
+        to: ReleaseId,
+        cause: Failure,
+    },
+    Destroy,
+}
+
+impl Goal {
+    pub fn release(&self) -> Option<&ReleaseId> {
+        match self {
+            Self::Release(id)
+            | Self::DeployerTemplate(id)
+            | Self::DeployerBuild(id)
+            | Self::Revert { to: id, .. } => Some(id),
+            Self::Destroy => None,
+        }
+    }
+
+    pub fn is_revert(&self) -> bool {
+        matches!(self, Self::Revert { .. })
+    }
+}
+
+/// What earlier tries have settled, so that planning again does not repeat them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Learnt {
     pub approved: bool,
     pub tried_settle: bool,
     /// CloudFormation could not say what it would do inside the nested stacks.
-    #[serde(default)]
     pub nested_unseen: bool,
     /// What a hotswap has found that only a change set may do.
-    #[serde(default)]
     pub needs_change_set: Option<String>,
-    /// Only for a release of the deployer's own that needs a change set.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub half: Option<Half>,
     /// How many stack operations it has begun.
     pub operations: u32,
-    /// What `append-only` left out of the dropped template.
-    pub left: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Half {
-    /// The new template under the old build, by change set.
-    Template,
-    /// The first half is live, and the new build follows by hotswap.
-    Build,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Phase {
     Planning,
-    /// A hotswap that awaits approval. A change set does so in its operation.
-    Approval,
+    /// With the operation whose change set is shown. A hotswap has none, and is planned again.
+    AwaitingApproval(Option<Box<StackOperation>>),
     /// A standalone function is deleted, for good or to be made anew.
     Deleting,
     Swapping(Box<SwapRun>),
-    /// The target's operation is this deployment's.
-    Operating,
-    /// The change set has succeeded; the probes are left.
+    Operating(Box<StackOperation>),
+    /// The change set has succeeded, and the probes are left.
     Probing {
-        since: jiff::Timestamp,
+        since: Timestamp,
     },
     /// The outcome is known, and is recorded once any repair is done.
     Ending {
@@ -63,101 +101,122 @@ pub enum Phase {
     },
 }
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a deployment cannot go from `{from}` to `{to}`")]
-pub struct IllegalTransition {
-    pub from: State,
-    pub to: State,
-}
-
-/// Every legal transition.
-fn may_follow(from: State, to: State) -> bool {
-    use State::*;
-    match from {
-        // Only shown, for drops that are no deployment yet.
-        Queued | Building => false,
-        Planning => matches!(
-            to,
-            AwaitingApproval
-                | Applying
-                | Succeeded
-                | Failed
-                | Rejected
-                | Superseded
-                | NeedsAttention
-        ),
-        // A way back that would lose data waits too, and then goes on or is left half done.
-        AwaitingApproval => matches!(
-            to,
-            Planning | Applying | RollingBack | Failed | Rejected | Superseded | NeedsAttention
-        ),
-        // Back to planning when another stack update came first, and nothing has been changed.
-        Applying => matches!(
-            to,
-            Planning
-                | Verifying
-                | RollingBack
-                | Succeeded
-                | Failed
-                | RolledBack
-                | Rejected
-                | Superseded
-                | NeedsAttention
-        ),
-        Verifying => matches!(to, Applying | RollingBack | Succeeded | NeedsAttention),
-        // Back to planning when a hotswap has found that a change set is needed.
-        RollingBack => matches!(
-            to,
-            Planning | AwaitingApproval | RolledBack | Failed | Superseded | NeedsAttention
-        ),
-        Succeeded | Failed | RolledBack | Rejected | Superseded | NeedsAttention => false,
-    }
-}
-
 impl Deployment {
+    /// A report without a release is that of a destroy.
     pub fn new(report: DeploymentReport) -> Self {
         Self {
-            release: report.release.clone(),
-            report,
-            previous: None,
-            phase: Phase::Planning,
-            reverting: None,
-            approved: false,
-            tried_settle: false,
-            nested_unseen: false,
-            needs_change_set: None,
-            half: None,
-            operations: 0,
+            goal: report.release.clone().map_or(Goal::Destroy, Goal::Release),
+            id: report.deployment,
+            cause: report.cause,
+            drops: report.drops,
+            requested: report.release,
+            dropped_at: report.dropped_at,
+            started_at: report.started_at,
+            route: report.route,
+            plan: report.plan,
             left: Vec::new(),
+            notice: report.error,
+            previous: None,
+            learnt: Learnt::default(),
+            phase: Phase::Planning,
         }
     }
 
-    /// How the deployment in hand changes its state.
-    pub fn enter(&mut self, to: State) -> Result<(), IllegalTransition> {
-        let from = self.report.state;
-        // A revert plans and applies like any deployment, but its work is shown as rolling back.
-        let is_work = !to.is_final() && to != State::AwaitingApproval;
-        let to = if self.reverting.is_some() && is_work { State::RollingBack } else { to };
-        if from == to {
-            return Ok(());
-        }
-        if !may_follow(from, to) {
-            return Err(IllegalTransition { from, to });
-        }
-        self.report.state = to;
+    pub fn phase(&self) -> &Phase {
+        &self.phase
+    }
+
+    pub fn apply(&mut self, event: Event) -> Result<(), IllegalTransition> {
+        self.phase = transition(self.phase.clone(), event)?;
         Ok(())
+    }
+
+    pub fn operation(&self) -> Option<&StackOperation> {
+        match &self.phase {
+            Phase::Operating(operation) | Phase::AwaitingApproval(Some(operation)) => {
+                Some(operation)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn awaits_approval(&self) -> bool {
+        matches!(self.phase, Phase::AwaitingApproval(_))
+    }
+
+    /// The state that users see. It follows from the goal and the phase.
+    pub fn shown(&self) -> State {
+        use SwapStage::*;
+        match &self.phase {
+            Phase::AwaitingApproval(_) => State::AwaitingApproval,
+            _ if self.goal.is_revert() => State::RollingBack,
+            Phase::Planning if matches!(self.goal, Goal::DeployerBuild(_)) => State::Applying,
+            Phase::Planning => State::Planning,
+            Phase::Swapping(run) => match run.stage {
+                Layers | Functions | Resources | Aliases | Provisioning | Done => State::Applying,
+                Probes | Shift(_) | Bake(_) | Proof | HandOver => State::Verifying,
+                UndoAliases | UndoResources | UndoFunctions | Undone => State::RollingBack,
+            },
+            Phase::Operating(operation) => shown_during(operation),
+            Phase::Probing { .. } => State::Verifying,
+            Phase::Ending { state: State::RolledBack, .. } => State::RollingBack,
+            Phase::Deleting | Phase::Ending { .. } => State::Applying,
+        }
+    }
+
+    pub fn report(&self) -> DeploymentReport {
+        DeploymentReport {
+            drops: self.drops.clone(),
+            state: self.shown(),
+            route: self.route,
+            error: self.notice.clone(),
+            release: self.requested.clone(),
+            dropped_at: self.dropped_at,
+            plan: self.plan.clone(),
+            ..DeploymentReport::new(self.id.clone(), self.cause, self.started_at)
+        }
+    }
+
+    /// Its line in the history, once its outcome is known.
+    pub fn final_report(&self) -> Option<DeploymentReport> {
+        let Phase::Ending { state, failure } = self.phase.clone() else { return None };
+        let (state, error) = match &self.goal {
+            Goal::Revert { cause, .. } => outcome_of_revert(cause, failure),
+            _ => (state, failure),
+        };
+        Some(DeploymentReport { state, error, ..self.report() })
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::{State::*, *};
-
-    #[test]
-    fn nothing_succeeds_unapproved_or_once_it_is_being_undone() {
-        assert!(!may_follow(AwaitingApproval, Succeeded));
-        assert!(!may_follow(RollingBack, Succeeded));
-        assert!(!may_follow(Rejected, Applying));
-        assert!(may_follow(Verifying, RollingBack));
+fn shown_during(operation: &StackOperation) -> State {
+    use OperationStage::*;
+    match &operation.stage {
+        Recover { tried: Some(_) } if operation.purpose == Purpose::Destroy => State::Applying,
+        Discard(_) if operation.wrote_ahead => State::Applying,
+        Recover { .. } | Create | Discard(_) => State::Planning,
+        Watch { continued: Some(_), .. } => State::RollingBack,
+        Decoys(_) | Execute { .. } | Watch { .. } => State::Applying,
     }
+}
+
+/// How a deployment ends that was going back because of `cause`, and was stopped by `failure`.
+fn outcome_of_revert(cause: &Failure, failure: Option<Failure>) -> (State, Option<Failure>) {
+    let Some(failure) = failure else { return (State::RolledBack, Some(cause.clone())) };
+    let (state, rest) = match failure.code {
+        ErrorCode::Superseded => (State::Superseded, format!("The rest of the rollback was dropped: {failure}")),
+        ErrorCode::NotApproved | ErrorCode::Cancelled => (
+            State::NeedsAttention,
+            "The rest of the rollback was not approved, so the stack still has the failed release's \
+             resources. Push a fixed release, or push the previous template again, which may need approval"
+                .to_owned(),
+        ),
+        _ => (
+            State::NeedsAttention,
+            format!(
+                "Deploying the previous release again failed too, so it is not live: {failure}. \
+                 Drop a fixed release, or run `hotdrop rollback`"
+            ),
+        ),
+    };
+    (state, Some(Failure::new(cause.code.clone(), format!("{cause}. {rest}"))))
 }

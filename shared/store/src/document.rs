@@ -4,10 +4,10 @@ use bytes::Bytes;
 use hotdrop_cloud::{CloudError, objects::Condition};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Result, Store};
+use crate::{Result, Store, v1};
 
-/// The newest format that this build reads, and the one that it writes.
-pub const FORMAT: u32 = 1;
+/// A format is read at least one release before it is written, so this may be ahead of what `encode` writes.
+const NEWEST_READABLE: u32 = 1;
 
 const LARGEST_DOCUMENT: u64 = 128 << 20;
 
@@ -18,7 +18,7 @@ pub enum StoreError {
     #[error("another worker has written this target's state")]
     LeaseLost,
     #[error(
-        "{key} in the state bucket has format {format}, and this build reads up to {FORMAT}; \
+        "{key} in the state bucket has format {format}, and this build reads up to {NEWEST_READABLE}; \
          install a newer hotdrop"
     )]
     NewerFormat { key: String, format: u32 },
@@ -28,6 +28,8 @@ pub enum StoreError {
          restore its previous version"
     )]
     Damaged { key: String, line: usize, column: usize },
+    #[error("{key} in the state bucket is damaged: {why}; restore its previous version")]
+    Contradictory { key: String, why: &'static str },
     #[error("{key} is missing from the state bucket; restore its last version")]
     Missing { key: String },
 }
@@ -44,7 +46,7 @@ struct FormatOnly {
 }
 
 pub(crate) fn encode(key: &str, content: &impl Serialize) -> Result<Bytes> {
-    let encoded = serde_json::to_vec(&Envelope { format: FORMAT, content });
+    let encoded = serde_json::to_vec(&Envelope { format: v1::FORMAT, content });
     encoded.map(Bytes::from).map_err(|error| damaged(key, &error))
 }
 
@@ -54,7 +56,7 @@ pub(crate) fn decode<T: DeserializeOwned>(key: &str, body: &[u8]) -> Result<T> {
         Ok(envelope) => envelope.format,
         Err(_) => serde_json::from_slice::<FormatOnly>(body).map_err(|e| damaged(key, &e))?.format,
     };
-    if format > FORMAT {
+    if format > NEWEST_READABLE {
         return Err(StoreError::NewerFormat { key: key.to_owned(), format });
     }
     Ok(envelope.map_err(|e| damaged(key, &e))?.content)

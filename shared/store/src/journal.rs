@@ -5,10 +5,9 @@ use std::time::Duration;
 use hotdrop_cloud::{ErrorKind, objects::Condition};
 use hotdrop_protocol::Target;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use crate::{Result, Store, StoreError, document, state::TargetState};
+use crate::{Result, Store, StoreError, document, state::TargetState, v1};
 
 /// How long a worker that has died holds up its target.
 pub const LEASE: Duration = Duration::from_secs(15);
@@ -21,15 +20,21 @@ const CLOCK_MARGIN: Duration = Duration::from_millis(200);
 
 const WRITE_ATTEMPTS: u32 = 4;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Entry {
+#[derive(Clone, Default)]
+struct Entry {
     writer: String,
     /// Counts the writes, which tells a lost reply from a lost request.
     sequence: u64,
     leased_until: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     written_at: Option<Timestamp>,
     state: TargetState,
+}
+
+impl Entry {
+    fn stored(self) -> v1::Entry {
+        let Self { writer, sequence, leased_until, written_at, state } = self;
+        v1::Entry { writer, sequence, leased_until, written_at, state: v1::State::store(state) }
+    }
 }
 
 pub enum Opened {
@@ -50,20 +55,31 @@ pub struct Journal {
     last: Mutex<(Entry, Option<String>)>,
 }
 
-fn state_key(target: &Target) -> String {
-    format!("{}state.json", Store::prefix(target))
-}
-
 impl Store {
+    pub fn state_key(target: &Target) -> String {
+        format!("{}state.json", Self::prefix(target))
+    }
+
+    /// With its ETag.
+    async fn entry(&self, key: &str) -> Result<Option<(Entry, String)>> {
+        let Some((stored, etag)) = self.document(key).await? else { return Ok(None) };
+        let v1::Entry { writer, sequence, leased_until, written_at, state } = stored;
+        let state = state.open().map_err(|v1::Contradiction(why)| StoreError::Contradictory {
+            key: key.to_owned(),
+            why,
+        })?;
+        Ok(Some((Entry { writer, sequence, leased_until, written_at, state }, etag)))
+    }
+
     /// The state as it stands, for reading only.
     pub async fn state(&self, target: &Target) -> Result<Option<TargetState>> {
-        Ok(self.document::<Entry>(&state_key(target)).await?.map(|(entry, _)| entry.state))
+        Ok(self.entry(&Self::state_key(target)).await?.map(|(entry, _)| entry.state))
     }
 
     pub async fn open(&self, target: &Target) -> Result<Opened> {
-        let key = state_key(target);
+        let key = Self::state_key(target);
         let writer = self.cloud.clock.unique_id();
-        let (entry, etag) = match self.document::<Entry>(&key).await? {
+        let (entry, etag) = match self.entry(&key).await? {
             Some((entry, etag)) => (entry, Some(etag)),
             None => (Entry { state: TargetState::new(&writer), ..Entry::default() }, None),
         };
@@ -116,6 +132,11 @@ impl Journal {
         etag.is_none() || ended.is_some_and(|ended| ended + CLOCK_MARGIN < then)
     }
 
+    /// Whether the target's state has ever been written, as far as this worker knows.
+    pub async fn exists(&self) -> bool {
+        self.last.lock().await.1.is_some()
+    }
+
     pub async fn is_held(&self) -> bool {
         self.lease_of(&self.last.lock().await.0).is_some()
     }
@@ -145,7 +166,7 @@ impl Journal {
             written_at: Some(cloud.clock.now()),
             state,
         };
-        let body = document::encode(&self.key, &entry)?;
+        let body = document::encode(&self.key, &entry.clone().stored())?;
         for attempt in 1.. {
             let condition = last.1.as_deref().map_or(Condition::Absent, Condition::Matches);
             let error = match cloud.objects.put(bucket, &self.key, body.clone(), condition).await {
@@ -153,11 +174,11 @@ impl Journal {
                     *last = (entry, Some(written.etag));
                     break;
                 }
-                Err(error) if error.may_pass() || error.kind == ErrorKind::NotFound => error,
+                Err(error) if error.is_retryable() || error.kind == ErrorKind::NotFound => error,
                 Err(error) => return Err(error.into()),
             };
             // An earlier try of this write, or of another of ours, may have landed unseen.
-            match self.store.document::<Entry>(&self.key).await? {
+            match self.store.entry(&self.key).await? {
                 Some((found, etag)) if found.writer == self.writer => {
                     let landed = found.sequence == entry.sequence;
                     *last = (Entry { sequence: entry.sequence, ..found }, Some(etag));

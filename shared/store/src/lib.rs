@@ -2,14 +2,19 @@
 //!
 //! What is stored here outlives the build that wrote it: see `docs/stored-format.md`.
 
+pub mod activity;
 pub mod deployment;
+pub mod divergence;
 mod document;
 mod journal;
 pub mod operation;
+pub mod record;
 #[cfg(test)]
 mod samples;
 pub mod state;
 pub mod swap;
+pub mod transition;
+mod v1;
 
 use bytes::Bytes;
 use hotdrop_cloud::{Cloud, objects::Condition};
@@ -20,7 +25,7 @@ use hotdrop_protocol::{
 };
 
 pub use crate::{
-    document::{FORMAT, StoreError},
+    document::StoreError,
     journal::{Journal, LEASE, Opened},
 };
 

@@ -4,38 +4,67 @@ use std::collections::BTreeMap;
 
 use hotdrop_plan::Seals;
 use hotdrop_protocol::{
-    ResourcePath, Secret,
+    ReleaseId, ResourcePath, Secret,
     report::{Failure, State},
 };
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use crate::swap::SwapRun;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Operation {
+#[derive(Clone, Debug, PartialEq)]
+pub struct StackOperation {
     pub purpose: Purpose,
     /// `<deployment>`, with a count from the second operation on. It ends each name and token.
     pub id: String,
-    pub release: Option<String>,
+    pub release: Option<ReleaseId>,
     pub creates_stack: bool,
-    pub stage: Stage,
+    pub stage: OperationStage,
     pub stage_since: Timestamp,
-    /// Asked for by a person, and acted on at the next point where that is safe.
-    pub cancelled: bool,
+    /// Why a person wants it stopped, which happens at the next point where that is safe.
+    pub stop: Option<Failure>,
     /// The copies and rewritten nested templates that its templates name.
     pub files: Vec<String>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub seals: Seals,
     /// For a settle: the whole environments of the functions to which another tool has given variables.
-    #[serde(default)]
     pub environments: BTreeMap<ResourcePath, BTreeMap<String, Secret>>,
     /// Functions may differ from the live release for its sake, and are put back if it is discarded.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub wrote_ahead: bool,
 }
 
-impl Operation {
+impl StackOperation {
+    /// `count` tells apart the operations that are named after one deployment, and starts at 1.
+    pub fn new(
+        purpose: Purpose,
+        deployment: &str,
+        count: u32,
+        release: Option<ReleaseId>,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            purpose,
+            id: if count == 1 { deployment.to_owned() } else { format!("{deployment}-{count}") },
+            release,
+            creates_stack: false,
+            stage: OperationStage::Recover { tried: None },
+            stage_since: now,
+            stop: None,
+            files: Vec::new(),
+            seals: Seals::new(),
+            environments: BTreeMap::new(),
+            wrote_ahead: false,
+        }
+    }
+
+    pub fn enter(&mut self, stage: OperationStage, now: Timestamp) {
+        self.stage = stage;
+        self.stage_since = now;
+    }
+
+    /// Has its change set deleted unexecuted, after which it ends as `state`.
+    pub fn discard(&mut self, state: State, failure: Failure, now: Timestamp) {
+        self.enter(OperationStage::Discard(Unexecuted::Stopped { state, failure }), now);
+    }
+
     /// The change set's name, which is the token of its requests too.
     pub fn name(&self) -> String {
         self.token(match self.purpose {
@@ -51,24 +80,21 @@ impl Operation {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Deploy,
     Settle,
     Destroy,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stage {
+#[derive(Clone, Debug, PartialEq)]
+pub enum OperationStage {
     /// Brings the stack to a status that takes a change set, or deletes it.
     /// `tried` holds its stamp before the one try.
-    Mend {
+    Recover {
         tried: Option<String>,
     },
     Create,
-    Approval,
     /// Publishes the throwaway versions that get CloudFormation past "version exists".
     Decoys(Option<Box<SwapRun>>),
     /// `after` is the last event from before the request.
@@ -85,8 +111,7 @@ pub enum Stage {
 }
 
 /// Why a change set is not executed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Unexecuted {
     NoChanges,
     /// Someone else changed the stack first.

@@ -1,10 +1,12 @@
 //! What a released build has stored must open whole in every later one. The samples never change.
 
+use std::path::{Path, PathBuf};
+
 use hotdrop_protocol::{policy::PolicyFile, release::Release};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{document, journal::Entry};
+use crate::{document, v1};
 
 /// Later builds may add fields, but lose none.
 fn holds_all_of(new: &Value, old: &Value) -> bool {
@@ -19,19 +21,52 @@ fn holds_all_of(new: &Value, old: &Value) -> bool {
     }
 }
 
-fn opens_whole<T: Serialize + DeserializeOwned>(name: &str) {
-    let stored =
-        std::fs::read(format!("{}/samples/{name}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let opened: T = document::decode(name, &stored).unwrap();
-    let stored: Value = serde_json::from_slice(&stored).unwrap();
-    assert!(holds_all_of(&serde_json::to_value(opened).unwrap(), &stored["content"]), "{name}");
+fn read<T: DeserializeOwned>(path: &Path) -> (T, Value) {
+    let stored = std::fs::read(path).unwrap();
+    let opened = document::decode(&path.display().to_string(), &stored).unwrap();
+    (opened, serde_json::from_slice::<Value>(&stored).unwrap()["content"].take())
+}
+
+fn samples(prefix: &str) -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("samples/format-1");
+    let files =
+        [folder.join("later"), folder].into_iter().flat_map(|folder| folder.read_dir().unwrap());
+    let named = files
+        .map(Result::unwrap)
+        .filter(|file| file.file_name().to_string_lossy().starts_with(prefix));
+    let paths: Vec<_> = named.map(|file| file.path()).collect();
+    assert!(!paths.is_empty(), "there is no sample named {prefix}*");
+    paths
+}
+
+fn open_whole<T: Serialize + DeserializeOwned>(prefix: &str) {
+    for path in samples(prefix) {
+        let (opened, stored) = read::<T>(&path);
+        assert!(holds_all_of(&json!(opened), &stored), "{}", path.display());
+    }
 }
 
 #[test]
-fn format_1_opens_whole() {
-    opens_whole::<PolicyFile>("format-1/policy");
-    opens_whole::<Release>("format-1/release-with-pin");
-    opens_whole::<Release>("format-1/release-of-function");
-    opens_whole::<Entry>("format-1/state-in-canary");
-    opens_whole::<Entry>("format-1/state-awaiting-approval");
+fn policies_and_releases_of_format_1_open_whole() {
+    open_whole::<PolicyFile>("policy");
+    open_whole::<Release>("release");
+}
+
+#[test]
+fn a_state_of_format_1_loses_nothing_on_its_way_through_the_working_types() {
+    for path in samples("state") {
+        let (entry, mut stored) = read::<v1::Entry>(&path);
+        let written =
+            json!(v1::Entry { state: v1::State::store(entry.state.open().unwrap()), ..entry });
+        // Earlier builds went on showing the last state while they discarded a change set or ended.
+        let state = &mut stored["state"];
+        let is_over = state["operation"]["stage"]["discard"] != Value::Null
+            || ["ending", "probing"]
+                .iter()
+                .any(|phase| state["deployment"]["phase"][phase] != Value::Null);
+        if let Some(report) = state.pointer_mut("/deployment/report").filter(|_| is_over) {
+            report.as_object_mut().unwrap().remove("state");
+        }
+        assert!(holds_all_of(&written, &stored), "{}: {written:#}", path.display());
+    }
 }

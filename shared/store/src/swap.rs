@@ -5,39 +5,91 @@ use std::collections::{BTreeMap, BTreeSet};
 use hotdrop_cloud::functions::Routing;
 use hotdrop_plan::{AliasMove, LayerPublish, LayerRef, ResourceUpdate, VersionPublish, Wanted};
 use hotdrop_protocol::{
-    ResourcePath,
+    CodeHash, ResourcePath, VersionArn,
     function::{Code, Setting},
     policy::Canary,
     report::Failure,
 };
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct SwapRun {
-    pub kind: Kind,
-    pub stage: Stage,
+    pub kind: SwapKind,
+    pub stage: SwapStage,
     pub stage_since: Timestamp,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub begun: Option<Timestamp>,
     pub layers: Vec<LayerStep>,
     pub functions: Vec<FunctionStep>,
-    #[serde(default)]
     pub resources: Vec<ResourceStep>,
     pub aliases: Vec<AliasStep>,
     pub canary: Option<Canary>,
     /// The rounds of checks that the deployer's new build has passed behind its aliases.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proof_rounds: Option<u32>,
     /// Why it is being undone.
     pub failure: Option<Failure>,
     /// A worker was lost during it, so any step may have been sent, whatever this journal says.
     pub uncertain: bool,
+    /// When the errors began that have ended every attempt at this stage since.
+    pub failing_since: Option<Timestamp>,
+    /// The run rests before its second wave for as long as this is set.
+    pub holds_exposure: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
+impl SwapRun {
+    /// Whether everything is prepared and probed, and no caller has met it yet.
+    pub fn is_between_waves(&self) -> bool {
+        let exposes = |step: &ResourceStep| step.wave == Wave::Expose && step.sent;
+        matches!(self.stage, SwapStage::Aliases | SwapStage::Shift(0))
+            && !self.aliases.iter().any(|step| step.sent)
+            && !self.resources.iter().any(exposes)
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.stage, SwapStage::Done | SwapStage::Undone)
+    }
+
+    /// Whether it only waits, so that a newer drop may take its place.
+    pub fn is_resting(&self) -> bool {
+        matches!(self.stage, SwapStage::Bake(_)) || (self.holds_exposure && self.is_between_waves())
+    }
+
+    pub fn enter(&mut self, stage: SwapStage, now: Timestamp) {
+        if stage == SwapStage::UndoFunctions {
+            for step in &mut self.functions {
+                step.progress = Progress::default();
+                step.failure = None;
+            }
+        }
+        let undone_wave = match stage {
+            SwapStage::UndoAliases => Some(Wave::Expose),
+            SwapStage::UndoResources => Some(Wave::Prepare),
+            _ => None,
+        };
+        for step in self.resources.iter_mut().filter(|step| Some(step.wave) == undone_wave) {
+            step.finished = false;
+            step.progress = None;
+        }
+        self.stage = stage;
+        self.stage_since = now;
+        self.failing_since = None;
+    }
+
+    /// Turns the run round. One that is being undone already keeps its first cause.
+    pub fn begin_undo(&mut self, failure: Failure, now: Timestamp) {
+        use SwapStage::*;
+        let first_undo = match self.stage {
+            UndoAliases | UndoResources | UndoFunctions | Undone => return,
+            Resources | Probes if !self.resources.is_empty() => UndoResources,
+            Layers | Functions | Resources | Probes => UndoFunctions,
+            Shift(_) | Bake(_) | Aliases | Proof | HandOver | Provisioning | Done => UndoAliases,
+        };
+        self.failure = Some(failure);
+        self.enter(first_undo, now);
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SwapKind {
     /// All or nothing.
     Deploy,
     /// Forward only, as far as each step gets.
@@ -46,9 +98,8 @@ pub enum Kind {
     Decoy,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stage {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SwapStage {
     Layers,
     Functions,
     Resources,
@@ -57,6 +108,7 @@ pub enum Stage {
     Shift(usize),
     /// Watches the alarms for the interval of that step.
     Bake(usize),
+    /// The second wave: the aliases, and then the resources that serve traffic.
     Aliases,
     /// The deployer's new build serves every trigger but the wake-ups, with which the old one watches it.
     Proof,
@@ -70,14 +122,14 @@ pub enum Stage {
     Undone,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LayerStep {
     pub publish: LayerPublish,
-    pub arn: Option<String>,
+    pub arn: Option<VersionArn>,
 }
 
 /// Exactly what is sent to one function.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Update {
     pub code: Option<Code>,
     pub settings: Vec<Setting>,
@@ -85,15 +137,13 @@ pub struct Update {
     pub remove_tags: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct FunctionStep {
     pub path: ResourcePath,
     pub name: String,
     /// The function does not exist, so `forward` is all of it, and its undo is a delete.
-    #[serde(default)]
     pub creates: bool,
     /// For the defaults of its probe.
-    #[serde(default)]
     pub runtime: String,
     pub forward: Update,
     /// Joins `forward` once this run's layers are published.
@@ -104,16 +154,15 @@ pub struct FunctionStep {
     /// A call may have reached Lambda.
     pub sent: bool,
     /// What Lambda made of the code that was sent last.
-    pub code_sha256: Option<String>,
+    pub code_sha256: Option<CodeHash>,
     pub version: Option<PublishedVersion>,
     /// An update that was to publish too has gone unanswered, and may have left a version.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub publish_in_doubt: bool,
     pub failure: Option<Failure>,
 }
 
 /// How far a function has come in the direction in which the run is going.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     pub parts_sent: usize,
     /// Lambda has accepted the last part, and has yet to say how it ended.
@@ -121,15 +170,15 @@ pub struct Progress {
     pub finished: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PublishedVersion {
     pub number: String,
-    pub arn: String,
+    pub arn: VersionArn,
     /// Lambda made it for this run, and did not answer with one that was there.
     pub is_new: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct AliasStep {
     pub to: AliasMove,
     /// `None` for an alias that does not exist.
@@ -144,14 +193,30 @@ pub struct AliasStep {
 }
 
 /// An update of any other type of resource.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ResourceStep {
     pub update: ResourceUpdate,
+    pub wave: Wave,
     /// What it was. A repair needs none.
     pub undo: Option<Wanted>,
     /// A call may have changed it.
     pub sent: bool,
     /// In the direction in which the run is going.
     pub finished: bool,
+    /// What its type must remember between two looks at an update that takes time.
+    pub progress: Option<serde_json::Value>,
+    /// The values that the update has given, for the steps that come after it.
+    pub output: Output,
     pub failure: Option<Failure>,
+}
+
+pub type Output = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Wave {
+    /// Changed before the probes.
+    #[default]
+    Prepare,
+    /// Changed once the probes have passed and the aliases have moved.
+    Expose,
 }

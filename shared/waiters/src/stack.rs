@@ -52,7 +52,12 @@ impl StackCondition {
 pub fn operation<'a>(events: &'a [StackEvent], token: &str) -> Option<&'a [StackEvent]> {
     let is_ours =
         |event: &StackEvent| starts_operation(event) && event.token.as_deref() == Some(token);
-    let events = &events[events.iter().position(is_ours)?..];
+    first_operation(&events[events.iter().position(is_ours)?..])
+}
+
+/// The events of the first operation that starts among these.
+pub fn first_operation(events: &[StackEvent]) -> Option<&[StackEvent]> {
+    let events = &events[events.iter().position(starts_operation)?..];
     let ended = |event: &StackEvent| event.is_stack && !event.status.ends_with("_IN_PROGRESS");
     let end = events.iter().position(ended).unwrap_or(events.len());
     let next = events[end..].iter().position(starts_operation);

@@ -3,10 +3,7 @@
 use hotdrop_protocol::{ErrorCode, command::Document, policy::PolicyFile};
 use hotdrop_runtimes::Catalogue;
 
-use crate::{
-    Deployer, Error, Result,
-    context::{catalogue, today},
-};
+use crate::{Error, Result, context, deployer::Deployer};
 
 impl Deployer {
     pub(super) async fn apply_policy(&self, document: Document) -> Result<PolicyFile> {
@@ -24,7 +21,7 @@ impl Deployer {
             })?;
         Catalogue::validate(&policy.runtimes)
             .map_err(|error| Error::refused(ErrorCode::InvalidPolicy, error.to_string()))?;
-        let runtimes = catalogue(&policy).listing(today(self.cloud.clock.now()));
+        let runtimes = context::catalogue(&policy).listing(context::today(self.cloud.clock.now()));
         let is_known = |name: &&String| {
             let phase = runtimes
                 .iter()
@@ -42,7 +39,8 @@ impl Deployer {
     }
 
     pub(super) async fn runtimes(&self) -> Result<serde_json::Value> {
-        let listing = catalogue(&self.store.policy().await?).listing(today(self.cloud.clock.now()));
+        let listing = context::catalogue(&self.store.policy().await?)
+            .listing(context::today(self.cloud.clock.now()));
         Ok(serde_json::json!({ "runtimes": listing }))
     }
 }

@@ -4,67 +4,86 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_protocol::{
-    ErrorCode, Secret, Target,
+    ErrorCode, Target,
+    policy::PolicyFile,
     report::{History, Outputs, Status, Statuses},
 };
+use hotdrop_store::state::TargetState;
 use tokio::time::Instant;
 
-use super::not_found;
 use crate::{
-    Deployer, Error, Result,
-    catch_up::all_resources,
-    context::{self, Context, PARALLEL},
-    pass::{Next, Pass},
-    standalone, status,
+    Error, Result, actions,
+    context::Reader,
+    deployer::{Deployer, PARALLEL},
+    intake, releases, status, targets, worker,
 };
 
 impl Deployer {
-    pub(crate) async fn reader<'a>(
+    /// With the target's state, or an empty one.
+    pub(super) async fn reader<'a>(
         &'a self,
         target: &'a Target,
         deadline: Instant,
-    ) -> Result<Context<'a>> {
-        Ok(Context::new(self, target, self.store.policy().await?, None, deadline))
+    ) -> Result<(Reader<'a>, TargetState)> {
+        let (policy, state) = futures::try_join!(self.store.policy(), self.store.state(target))?;
+        let state = state.unwrap_or_default();
+        Ok((Reader::new(self, target, policy, &state.salt, deadline), state))
     }
 
     pub(super) async fn status(&self, target: &Target, deadline: Instant) -> Result<Status> {
-        let stored = async { Ok(self.store.state(target).await?) };
-        let (cx, state) = futures::try_join!(self.reader(target, deadline), stored)?;
-        let Some(state) = state else {
-            // Its first drop may be there, with the event still on its way.
-            let mut pass = Pass::new(&cx, Default::default(), None);
-            pass.note_queued_drops(Next::Again).await?;
-            let status =
-                Status { deployment: None, recent: Vec::new(), ..status::of(target, &pass.state) };
-            return if status.drops.is_empty() { Err(not_found(target)) } else { Ok(status) };
+        // No policy bears on a status, so one that cannot be read must not hide it.
+        let cx = Reader::new(self, target, PolicyFile::default(), "", deadline);
+        let (status, state) = match read_status(&cx).await? {
+            Some((status, Some(state))) => (status, state),
+            Some((status, None)) => return Ok(status),
+            None => {
+                // Its first drop may be there, with the event still on its way.
+                let mut state = TargetState::default();
+                intake::note_queued_drops(&cx, &mut state).await?;
+                let status =
+                    Status { deployment: None, recent: Vec::new(), ..status::of(target, &state) };
+                return if status.drops.is_empty() {
+                    Err(actions::not_found(target))
+                } else {
+                    Ok(status)
+                };
+            }
         };
+        // The status is worth having even when its details cannot be read.
         let resources = match &state.record.stack {
-            // The status is worth having even when CloudFormation will not answer.
-            Some(stack) => all_resources(&cx, &stack.id).await.ok(),
+            Some(stack) => releases::all_resources(&cx, &stack.id).await.ok(),
             None => None,
         };
-        let definition = match state.record.live.as_ref().filter(|_| target.is_function()) {
-            Some(live) => standalone::masked_definition(&self.store.release(target, live).await?),
-            None => None,
+        let definition = match &state.record.live {
+            Some(live) if !cx.rules.has_stack => self.store.release(target, live).await.ok(),
+            _ => None,
         };
-        Ok(Status { resources, definition, ..status::of(target, &state) })
+        Ok(Status {
+            resources,
+            definition: definition.as_ref().and_then(releases::masked_definition),
+            ..status
+        })
     }
 
-    pub(crate) async fn statuses(&self) -> Result<Statuses> {
+    pub(super) async fn statuses(&self, deadline: Instant) -> Result<Statuses> {
         let reads = self.known_targets().await?.into_iter().map(|target| async move {
-            Ok::<_, Error>(self.store.state(&target).await?.map(|state| {
-                // A thousand targets must fit in one answer.
-                Status { recent: Vec::new(), ..status::of(&target, &state) }
-            }))
+            let cx = Reader::new(self, &target, PolicyFile::default(), "", deadline);
+            let found = read_status(&cx).await?;
+            // A thousand targets must fit in one answer.
+            Ok::<_, Error>(found.map(|(status, _)| Status { recent: Vec::new(), ..status }))
         });
         let found: Vec<_> = stream::iter(reads).buffered(PARALLEL).try_collect().await?;
         Ok(Statuses { targets: found.into_iter().flatten().collect() })
     }
 
     pub(super) async fn history(&self, target: &Target) -> Result<History> {
-        let state = self.store.state(target).await?.ok_or_else(|| not_found(target))?;
+        let state = self.store.state(target).await?.ok_or_else(|| actions::not_found(target))?;
         let releases = state.record.kept.iter().rev().cloned().collect();
-        Ok(History { target: target.clone(), deployments: status::deployments(&state), releases })
+        Ok(History {
+            target: target.clone(),
+            deployments: status::deployments(target, &state),
+            releases,
+        })
     }
 
     pub(super) async fn outputs(
@@ -98,27 +117,42 @@ impl Deployer {
         Ok(Outputs { target, outputs })
     }
 
-    /// CloudFormation does not mask a NoEcho value that reaches an output. We do, where we know it.
     async fn outputs_of(
         &self,
         target: &Target,
         deadline: Instant,
     ) -> Result<Option<BTreeMap<String, String>>> {
-        let cx = self.reader(target, deadline).await?;
-        if target.is_function() {
-            return standalone::outputs(&cx).await;
-        }
-        let mut pass = Pass::new(&cx, self.store.state(target).await?.unwrap_or_default(), None);
-        let Some(stack) = pass.stack().await? else { return Ok(None) };
-        let mut secrets = Vec::new();
-        for release in [pass.live().await?, pass.recorded().await?].into_iter().flatten() {
-            let hidden = release.model.parameters().into_iter().filter(|declared| declared.no_echo);
-            secrets
-                .extend(hidden.filter_map(|declared| {
-                    release.release.parameters.get(&declared.name).cloned()
-                }));
-        }
-        let masked = |value: String| context::scrub(&value, secrets.iter().map(Secret::expose));
-        Ok(Some(stack.outputs.into_iter().map(|(key, value)| (key, masked(value))).collect()))
+        let (cx, state) = self.reader(target, deadline).await?;
+        targets::kind_of(target).outputs(&cx, &state.record).await
     }
+}
+
+/// With the state, if that can be read. `None` for a target that has neither.
+async fn read_status(cx: &Reader<'_>) -> Result<Option<(Status, Option<TargetState>)>> {
+    let (state, published) = futures::join!(cx.store.state(cx.target), status::published(cx));
+    // A worker that cannot write the state can say only here that it is blocked.
+    let published = published.ok().flatten();
+    let shown = published.as_ref().and_then(|status| status.blocked.clone());
+    let blocked = match state.map_err(Error::from) {
+        Ok(Some(state)) => {
+            let status = status::of(cx.target, &state);
+            // Damage that the published status still shows has been repaired, or this read would have met it.
+            let shown = shown
+                .filter(|blocked| blocked.cause.code == ErrorCode::AwsError && !state.status_stale);
+            return Ok(Some((
+                Status { blocked: state.blocked.clone().or(shown), ..status },
+                Some(state),
+            )));
+        }
+        Ok(None) => match shown {
+            Some(shown) => shown,
+            None => return Ok(None),
+        },
+        Err(error) if error.is_retryable() => return Err(error),
+        Err(error) => {
+            worker::blocked_by(worker::explain_error(cx, &error), shown.as_ref(), cx.now())
+        }
+    };
+    let last = published.unwrap_or_else(|| status::of(cx.target, &TargetState::default()));
+    Ok(Some((Status { error: Some(blocked.cause.clone()), blocked: Some(blocked), ..last }, None)))
 }

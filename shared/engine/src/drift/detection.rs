@@ -3,14 +3,10 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use hotdrop_cloud::stacks::{Detection, ResourceDrift, STACK_TYPE};
-use hotdrop_protocol::report::Drifted;
+use hotdrop_protocol::{ResourcePath, report::Drifted};
+use hotdrop_store::record::Record;
 
-use super::DELETED;
-use crate::{
-    Result,
-    error::if_allowed,
-    pass::{Next, Pass},
-};
+use crate::{Result, context::Reader, error, flow::Flow, hotswap::DELETED};
 
 const LONGEST_DETECTION: Duration = Duration::from_secs(30 * 60);
 
@@ -23,66 +19,67 @@ const COMPARED_ELSEWHERE: [&str; 5] = [
     STACK_TYPE,
 ];
 
-impl Pass<'_> {
-    /// The root stack and the nested ones, which a detection of the root skips.
-    fn stacks(&self) -> Vec<(String, String)> {
-        let Some(own) = &self.state.record.stack else { return Vec::new() };
-        let parents: BTreeSet<_> =
-            own.physical_ids.keys().filter_map(|path| Some(path.rsplit_once('/')?.0)).collect();
-        let nested = parents
-            .into_iter()
-            .filter_map(|path| Some((path.to_owned(), own.physical_ids.get(path)?.clone())));
-        nested.chain([(String::new(), own.id.clone())]).collect()
-    }
+/// The root stack and the nested ones, which a detection of the root skips.
+fn stacks_to_detect(record: &Record) -> Vec<(ResourcePath, String)> {
+    let Some(own) = &record.stack else { return Vec::new() };
+    let parents: BTreeSet<_> =
+        own.physical_ids.keys().filter_map(|path| Some(path.rsplit_once('/')?.0)).collect();
+    let nested = parents
+        .into_iter()
+        .filter_map(|path| Some((ResourcePath::from(path), own.physical_ids.get(path)?.clone())));
+    nested.chain([(ResourcePath::default(), own.id.clone())]).collect()
+}
 
-    pub(super) async fn begin_detection(&mut self) -> Result<()> {
-        if !self.state.record.drift.detections.is_empty() {
-            return Ok(());
-        }
-        self.state.record.drift.incomplete = None;
-        for (path, stack) in self.stacks() {
-            match self.cx.cloud.stacks.detect_drift(&stack).await {
-                Ok(id) => drop(self.state.record.drift.detections.insert(path, id)),
-                Err(error) => {
-                    self.state.record.drift.incomplete = Some(self.cx.judge(error.into())?.message)
-                }
-            }
-        }
-        self.state.record.drift.detected_at = Some(self.cx.now());
-        Ok(())
+pub async fn begin_detection(cx: &Reader<'_>, record: &mut Record) -> Result<()> {
+    if !record.drift.detections.is_empty() {
+        return Ok(());
     }
+    record.drift.incomplete = None;
+    for (path, stack) in stacks_to_detect(record) {
+        match cx.stacks.detect_drift(&stack).await {
+            Ok(id) => {
+                record.drift.detections.insert(path, id);
+            }
+            Err(error) => record.drift.incomplete = Some(cx.into_failure(error.into())?.message),
+        }
+    }
+    record.drift.detected_at = Some(cx.now());
+    Ok(())
+}
 
-    pub(super) async fn continue_detection(&mut self) -> Result<Next> {
-        let drift = &self.state.record.drift;
-        let Some(began) = drift.detected_at.filter(|_| !drift.detections.is_empty()) else {
-            return Ok(Next::Rest);
-        };
-        let stacks = &self.cx.cloud.stacks;
-        let mut incomplete = drift.incomplete.clone();
-        for id in drift.detections.values() {
-            match if_allowed(stacks.detection(id).await)? {
-                Some(Detection::Finished) => {}
-                Some(Detection::InProgress) if self.cx.since(began) < LONGEST_DETECTION => {
-                    return Ok(Next::look_later(self.cx, began));
-                }
-                Some(Detection::Failed(reason)) => incomplete = Some(self.cx.scrub(&reason)),
-                _ => incomplete = Some("the detection did not end".to_owned()),
+pub async fn continue_detection(cx: &Reader<'_>, record: &mut Record) -> Result<Flow> {
+    let drift = &record.drift;
+    let Some(began) = drift.detected_at.filter(|_| !drift.detections.is_empty()) else {
+        return Ok(Flow::Rest);
+    };
+    let stacks = &cx.stacks;
+    let mut incomplete = drift.incomplete.clone();
+    for id in drift.detections.values() {
+        match error::ok_unless_retryable(stacks.detection(id).await)? {
+            Some(Detection::Finished) => {}
+            Some(Detection::InProgress) if cx.since(began) < LONGEST_DETECTION => {
+                return Ok(Flow::look_later(cx, began));
             }
+            Some(Detection::Failed(reason)) => incomplete = Some(cx.scrub(&reason)),
+            _ => incomplete = Some("the detection did not end".to_owned()),
         }
-        let mut resources = Vec::new();
-        for (path, stack) in
-            self.stacks().into_iter().filter(|(path, _)| drift.detections.contains_key(path))
-        {
-            let found = if_allowed(stacks.drifts(&stack).await)?.unwrap_or_default().into_iter();
-            let others =
-                found.filter(|found| !COMPARED_ELSEWHERE.contains(&found.resource_type.as_str()));
-            resources.extend(others.filter_map(|found| as_drifted(&path, found)));
-        }
-        let drift = &mut self.state.record.drift;
-        (drift.resources, drift.incomplete, drift.detections) =
-            (resources, incomplete, Default::default());
-        Ok(Next::Rest)
     }
+    let mut resources = Vec::new();
+    for (path, stack) in
+        stacks_to_detect(record).into_iter().filter(|(path, _)| drift.detections.contains_key(path))
+    {
+        let found = error::ok_unless_retryable(stacks.drifts(&stack).await)?
+            .unwrap_or_default()
+            .into_iter();
+        let others =
+            found.filter(|found| !COMPARED_ELSEWHERE.contains(&found.resource_type.as_str()));
+        resources.extend(others.filter_map(|found| as_drifted(&path, found)));
+    }
+    let drift = &mut record.drift;
+    drift.resources = resources;
+    drift.incomplete = incomplete;
+    drift.detections.clear();
+    Ok(Flow::Rest)
 }
 
 fn as_drifted(stack_path: &str, found: ResourceDrift) -> Option<Drifted> {
@@ -98,7 +95,7 @@ fn as_drifted(stack_path: &str, found: ResourceDrift) -> Option<Drifted> {
         top_level.chain(found.deleted.then_some(DELETED)).map(str::to_owned).collect();
     let separator = if stack_path.is_empty() { "" } else { "/" };
     (!properties.is_empty()).then(|| Drifted {
-        logical_id: format!("{stack_path}{separator}{}", found.logical_id),
+        logical_id: format!("{stack_path}{separator}{}", found.logical_id).into(),
         properties: properties.into_iter().collect(),
         repaired: false,
         note: Some("hotdrop repairs only what it can hotswap".to_owned()),

@@ -1,9 +1,9 @@
 //! One difference between what runs and a release, and the calls that would end it.
 
 use hotdrop_plan::{AliasMove, FunctionChange, ResourceUpdate, Swap, VersionPublish, VersionRef};
-use hotdrop_protocol::report::Drifted;
+use hotdrop_protocol::{ResourcePath, report::Drifted};
 
-use super::DELETED;
+use crate::hotswap::DELETED;
 
 pub struct Finding {
     pub drifted: Drifted,
@@ -14,7 +14,7 @@ pub enum Fix {
     Function(Box<FunctionChange>),
     Alias(AliasMove),
     /// The alias's own version is gone or wrong, so another is published for that Version resource.
-    NewVersion(AliasMove, String),
+    NewVersion(AliasMove, ResourcePath),
     Resource(ResourceUpdate),
     /// A standalone function, with its version and aliases.
     Creation(Swap),
@@ -27,8 +27,7 @@ impl Finding {
         fix: Option<Fix>,
     ) -> Self {
         let properties = properties.into_iter().map(|property| property.to_string()).collect();
-        let drifted =
-            Drifted { logical_id: path.to_owned(), properties, repaired: false, note: None };
+        let drifted = Drifted { logical_id: path.into(), properties, repaired: false, note: None };
         Self { drifted, fix }
     }
 

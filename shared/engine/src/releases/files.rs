@@ -6,13 +6,13 @@ use hotdrop_archive::{Expectation, SEARCH_PATH_VARIABLES, Sha256};
 use hotdrop_cloud::{functions::Function, objects::ObjectInfo};
 use hotdrop_plan::CodeSlot;
 use hotdrop_protocol::{
-    ErrorCode,
+    CodeHash, ErrorCode,
     release::{Artifact, ObjectRef, TemplateFile},
 };
 use hotdrop_template::limits::MAX_BYTES;
 use tempfile::SpooledTempFile;
 
-use crate::{Error, Result, context::Context};
+use crate::{Error, Result, context::Reader, error};
 
 /// No zip that is larger can meet Lambda's limit on unzipped code.
 const LARGEST_PACKAGE: u64 = hotdrop_archive::MAX_UNZIPPED_BYTES;
@@ -28,7 +28,7 @@ pub fn missing(object: &ObjectRef) -> Error {
 }
 
 /// The object for a key that is given relative to the target.
-pub fn within_target(cx: &Context<'_>, relative: &str) -> Result<ObjectRef> {
+pub fn within_target(cx: &Reader<'_>, relative: &str) -> Result<ObjectRef> {
     let relative = relative.strip_prefix("./").unwrap_or(relative);
     if !is_plain(relative) || relative.contains("://") {
         return Err(Error::refused(
@@ -49,7 +49,7 @@ fn is_plain(key: &str) -> bool {
 }
 
 /// The deployer can read its own buckets whole; an uploader must not do so through it.
-pub fn check_reach(cx: &Context<'_>, object: &ObjectRef) -> Result<()> {
+pub fn check_reach(cx: &Reader<'_>, object: &ObjectRef) -> Result<()> {
     let own = [cx.target.drop_prefix(), cx.target.kept_prefix()];
     let within_own =
         is_plain(&object.key) && own.iter().any(|prefix| object.key.starts_with(prefix));
@@ -70,10 +70,10 @@ pub fn check_reach(cx: &Context<'_>, object: &ObjectRef) -> Result<()> {
     Ok(())
 }
 
-pub async fn read_text(cx: &Context<'_>, object: &ObjectRef) -> Result<TemplateFile> {
+pub async fn read_text(cx: &Reader<'_>, object: &ObjectRef) -> Result<TemplateFile> {
     // UTF-16 takes two bytes where the limit counts one.
     let largest = 2 * MAX_BYTES as u64;
-    let found = cx.cloud.objects.get(object, largest).await?.ok_or_else(|| missing(object))?;
+    let found = cx.objects.get(object, largest).await?.ok_or_else(|| missing(object))?;
     let name = object.key.rsplit('/').next().unwrap_or_default().to_owned();
     let refuse =
         |cause: String| Error::refused(ErrorCode::InvalidTemplate, format!("{name}: {cause}"));
@@ -88,7 +88,7 @@ pub async fn read_text(cx: &Context<'_>, object: &ObjectRef) -> Result<TemplateF
 }
 
 /// A copy of an object, on disk unless it is small.
-pub async fn download(cx: &Context<'_>, object: &ObjectRef) -> Result<(Artifact, SpooledTempFile)> {
+pub async fn download(cx: &Reader<'_>, object: &ObjectRef) -> Result<(Artifact, SpooledTempFile)> {
     let mut hash = Sha256::new();
     let mut copy = SpooledTempFile::new(PACKAGE_IN_MEMORY);
     let (mut size, mut written) = (0, Ok(()));
@@ -99,7 +99,7 @@ pub async fn download(cx: &Context<'_>, object: &ObjectRef) -> Result<(Artifact,
             written = copy.write_all(piece);
         }
     };
-    let info = cx.cloud.objects.stream(object, &mut sink).await?.ok_or_else(|| missing(object))?;
+    let info = cx.objects.stream(object, &mut sink).await?.ok_or_else(|| missing(object))?;
     written?;
     if size > LARGEST_PACKAGE {
         return Err(invalid_package(
@@ -108,7 +108,7 @@ pub async fn download(cx: &Context<'_>, object: &ObjectRef) -> Result<(Artifact,
         ));
     }
     copy.rewind()?;
-    Ok((artifact(object, info, hash.finish().base64()), copy))
+    Ok((artifact(object, info, hash.finish().base64().into()), copy))
 }
 
 fn invalid_package(object: &ObjectRef, cause: impl std::fmt::Display) -> Error {
@@ -117,7 +117,7 @@ fn invalid_package(object: &ObjectRef, cause: impl std::fmt::Display) -> Error {
 
 /// A dropped zip, hashed, and checked against each function or layer that is to use it.
 pub async fn read_package(
-    cx: &Context<'_>,
+    cx: &Reader<'_>,
     object: &ObjectRef,
     users: &[&CodeSlot],
 ) -> Result<Artifact> {
@@ -144,18 +144,18 @@ pub async fn read_package(
 }
 
 /// Where the deployer keeps a package that a template may name.
-pub fn kept(cx: &Context<'_>, sha256: &str) -> ObjectRef {
+pub fn kept(cx: &Reader<'_>, sha256: &str) -> ObjectRef {
     let key = format!("{}{}", cx.target.kept_prefix(), file_name(sha256));
     ObjectRef { bucket: cx.installation.drop_bucket.clone(), key, version: None }
 }
 
 /// Our own copy of an artifact, at `to`. `None` if its bytes are to be had neither there nor from it.
 pub async fn keep(
-    cx: &Context<'_>,
+    cx: &Reader<'_>,
     artifact: &Artifact,
     to: &ObjectRef,
 ) -> Result<Option<Artifact>> {
-    let objects = &cx.cloud.objects;
+    let objects = &cx.objects;
     let mut copy = identify(cx, to, Some(artifact)).await?;
     if copy.is_none() && is_intact(cx, artifact).await? {
         objects.copy_if_absent(&artifact.object, to, cx.target).await?;
@@ -163,14 +163,14 @@ pub async fn keep(
     }
     // Without versions, the source can be overwritten between the look and the copy.
     if let Some(wrong) = copy.take_if(|copy| copy.sha256 != artifact.sha256) {
-        objects.delete(&wrong.object).await?;
+        objects.discard_copy(&wrong.object).await?;
     }
     Ok(copy)
 }
 
 /// Our own copy of the code that a function runs.
-pub async fn keep_running(cx: &Context<'_>, live: &Function) -> Result<Option<Artifact>> {
-    let (objects, kept) = (&cx.cloud.objects, kept(cx, &live.code_sha256));
+pub async fn keep_running(cx: &Reader<'_>, live: &Function) -> Result<Option<Artifact>> {
+    let (objects, kept) = (&cx.objects, kept(cx, &live.code_sha256));
     match (&live.referenced_object, &live.code_url) {
         (Some(object), _) => objects.copy_if_absent(object, &kept, cx.target).await?,
         (None, Some(url)) => objects.save_download(url.expose(), &kept.bucket, &kept.key).await?,
@@ -181,11 +181,11 @@ pub async fn keep_running(cx: &Context<'_>, live: &Function) -> Result<Option<Ar
 
 /// The object as it is now. It is read only if neither S3 nor `earlier` knows its hash.
 pub async fn identify(
-    cx: &Context<'_>,
+    cx: &Reader<'_>,
     object: &ObjectRef,
     earlier: Option<&Artifact>,
 ) -> hotdrop_cloud::Result<Option<Artifact>> {
-    let objects = &cx.cloud.objects;
+    let objects = &cx.objects;
     let Some(info) = objects.head(object).await?.filter(|info| info.size <= LARGEST_PACKAGE) else {
         return Ok(None);
     };
@@ -195,17 +195,17 @@ pub async fn identify(
     }
     let mut hash = Sha256::new();
     let streamed = objects.stream(object, &mut |piece| hash.update(piece)).await?;
-    Ok(streamed.map(|info| artifact(object, info, hash.finish().base64())))
+    Ok(streamed.map(|info| artifact(object, info, hash.finish().base64().into())))
 }
 
-fn artifact(object: &ObjectRef, info: ObjectInfo, sha256: String) -> Artifact {
+fn artifact(object: &ObjectRef, info: ObjectInfo, sha256: CodeHash) -> Artifact {
     let version = object.version.clone().or(info.version);
     Artifact { object: ObjectRef { version, ..object.clone() }, etag: info.etag, sha256 }
 }
 
 /// Whether the object still holds what it held.
-pub async fn is_intact(cx: &Context<'_>, artifact: &Artifact) -> Result<bool> {
-    let found = crate::error::if_allowed(cx.cloud.objects.head(&artifact.object).await)?;
+pub async fn is_intact(cx: &Reader<'_>, artifact: &Artifact) -> Result<bool> {
+    let found = error::ok_unless_retryable(cx.objects.head(&artifact.object).await)?;
     Ok(found.flatten().is_some_and(|info| info.etag == artifact.etag))
 }
 

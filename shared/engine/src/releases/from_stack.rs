@@ -8,9 +8,13 @@ use hotdrop_protocol::{
     Secret,
     release::{Release, TemplateFile},
 };
+use hotdrop_store::record::Record;
 
-use super::{Loaded, Sources};
-use crate::{Result, error::if_allowed, pass::Pass};
+use super::{
+    evaluate,
+    inputs::{Sources, with_inputs},
+};
+use crate::{Result, context::Reader, error, release_cache::Loaded};
 
 /// Takes the values that the stack's SSM-typed parameters have resolved to. One that may be masked
 /// only confirms the value that the release has, or makes that unknown.
@@ -27,81 +31,89 @@ pub fn take_resolved_values(release: &mut Release, stack: &Stack) {
     }
 }
 
-impl Pass<'_> {
-    /// The release that a stack describes. `earlier` is the one that it described before.
-    pub async fn read_release(
-        &self,
-        stack: &Stack,
-        template: Secret,
-        earlier: Option<&Loaded>,
-    ) -> Result<Loaded> {
-        let template = TemplateFile { name: masked::STACKS_TEMPLATE.to_owned(), text: template };
-        let release = Release { template, ..Release::default() };
-        self.read_release_over(release, stack, Sources { base: earlier, ..Sources::default() })
-            .await
-    }
+/// The release that a stack describes. `earlier` is the one that it described before.
+pub async fn read_release(
+    cx: &Reader<'_>,
+    record: &Record,
+    stack: &Stack,
+    template: Secret,
+    earlier: Option<&Loaded>,
+) -> Result<Loaded> {
+    let template = TemplateFile { name: masked::STACKS_TEMPLATE.to_owned(), text: template };
+    let release = Release { template, ..Release::default() };
+    read_release_over(cx, record, release, stack, Sources { base: earlier, ..Sources::default() })
+        .await
+}
 
-    /// The same, for a release whose template and pins are known.
-    pub async fn read_release_over(
-        &self,
-        known: Release,
-        stack: &Stack,
-        sources: Sources<'_>,
-    ) -> Result<Loaded> {
-        let Release { template, pins, .. } = known;
-        let mut release =
-            Release { template, pins, tags: stack.tags.clone(), ..Release::default() };
-        for declared in hotdrop_plan::declared_parameters(&release.template)? {
-            match stack.parameters.get(&declared.name).map(|parameter| &parameter.value) {
-                _ if declared.no_echo => drop(release.hidden_parameters.insert(declared.name)),
-                Some(value) if masked::may_be_masked(value.expose()) => {
-                    release.hidden_parameters.insert(declared.name);
-                }
-                Some(value) => drop(release.parameters.insert(declared.name, value.clone())),
-                None => {}
+/// The same, for a release whose template and pins are known.
+pub async fn read_release_over(
+    cx: &Reader<'_>,
+    record: &Record,
+    known: Release,
+    stack: &Stack,
+    sources: Sources<'_>,
+) -> Result<Loaded> {
+    let Release { template, pins, .. } = known;
+    let mut release = Release { template, pins, tags: stack.tags.clone(), ..Release::default() };
+    for declared in hotdrop_plan::declared_parameters(&release.template)? {
+        match stack.parameters.get(&declared.name).map(|parameter| &parameter.value) {
+            _ if declared.no_echo => {
+                release.hidden_parameters.insert(declared.name);
             }
+            Some(value) if masked::may_be_masked(value.expose()) => {
+                release.hidden_parameters.insert(declared.name);
+            }
+            Some(value) => {
+                release.parameters.insert(declared.name, value.clone());
+            }
+            None => {}
         }
-        take_resolved_values(&mut release, stack);
-        let own = self.state.record.stack.as_ref();
-        let deployed = own.map(|stack| &stack.physical_ids);
-        let mut release = self.with_inputs(release, Sources { deployed, ..sources }).await?.release;
-        take_resolved_values(&mut release, stack);
-
-        // CloudFormation does not read a key or tag again while its name stays the same. In place of
-        // a seal, it is a new name.
-        let seals = own.into_iter().flat_map(|own| own.seals.values());
-        let reread: BTreeSet<_> =
-            seals.filter(|_| !sources.is_as_base).map(|seal| &seal.named).collect();
-        if let Some(earlier) = sources.base.map(|earlier| &earlier.release.inputs) {
-            for (name, artifact) in
-                release.inputs.objects.iter_mut().filter(|(name, _)| !reread.contains(name))
-            {
-                *artifact = earlier.objects.get(name).unwrap_or(artifact).clone();
-            }
-            for (uri, digest) in
-                release.inputs.images.iter_mut().filter(|(uri, _)| !reread.contains(uri))
-            {
-                *digest = earlier.images.get(uri).unwrap_or(digest).clone();
-            }
-        }
-        self.evaluate(release)
     }
+    take_resolved_values(&mut release, stack);
+    let own = record.stack.as_ref();
+    let deployed = own.map(|stack| &stack.physical_ids);
+    let mut release =
+        with_inputs(cx, record, release, Sources { deployed, ..sources }).await?.release;
+    take_resolved_values(&mut release, stack);
 
-    /// An update that changes no parameter and no word of the root may still have read another child.
-    pub async fn has_nested_templates_of(&self, recorded: &Loaded) -> Result<bool> {
-        // With files of our own, the root names copies that nobody overwrites.
-        let Some(own) = self.state.record.stack.as_ref().filter(|own| own.files.is_empty()) else {
-            return Ok(true);
-        };
-        for (path, file) in recorded.model.nested_templates() {
-            let Some(stack) = own.physical_ids.get(path) else { continue };
-            let shown = if_allowed(self.cx.cloud.stacks.template(stack).await)?;
-            if shown.is_some_and(|shown| {
-                !masked::is_template_shown_as(file.text.expose(), shown.expose())
-            }) {
-                return Ok(false);
-            }
+    // CloudFormation does not read a key or tag again while its name stays the same. In place of
+    // a seal, it is a new name.
+    let seals = own.into_iter().flat_map(|own| own.seals.values());
+    let reread: BTreeSet<_> =
+        seals.filter(|_| !sources.is_as_base).map(|seal| &seal.named).collect();
+    if let Some(earlier) = sources.base.map(|earlier| &earlier.release.inputs) {
+        for (name, artifact) in
+            release.inputs.objects.iter_mut().filter(|(name, _)| !reread.contains(name))
+        {
+            *artifact = earlier.objects.get(name).unwrap_or(artifact).clone();
         }
-        Ok(true)
+        for (uri, digest) in
+            release.inputs.images.iter_mut().filter(|(uri, _)| !reread.contains(uri))
+        {
+            *digest = earlier.images.get(uri).unwrap_or(digest).clone();
+        }
     }
+    evaluate(cx, record, release)
+}
+
+/// An update that changes no parameter and no word of the root may still have read another child.
+pub async fn has_nested_templates_of(
+    cx: &Reader<'_>,
+    record: &Record,
+    recorded: &Loaded,
+) -> Result<bool> {
+    // With files of our own, the root names copies that nobody overwrites.
+    let Some(own) = record.stack.as_ref().filter(|own| own.files.is_empty()) else {
+        return Ok(true);
+    };
+    for (path, file) in recorded.model.nested_templates() {
+        let Some(stack) = own.physical_ids.get(path) else { continue };
+        let shown = error::ok_unless_retryable(cx.stacks.template(stack).await)?;
+        if shown
+            .is_some_and(|shown| !masked::is_template_shown_as(file.text.expose(), shown.expose()))
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -9,14 +9,10 @@ use hotdrop_protocol::{
     command::PlanRequest,
     release::{Artifact, Inputs, ObjectRef, Release, TemplateFile},
 };
+use hotdrop_store::record::Record;
 
-use super::{Loaded, files};
-use crate::{
-    Error, Result,
-    context::{Context, PARALLEL},
-    error::if_allowed,
-    pass::Pass,
-};
+use super::{evaluate, facts::answer_questions, files, pins::with_pins_after};
+use crate::{Error, Result, context::Reader, deployer::PARALLEL, error, release_cache::Loaded};
 
 #[derive(Clone, Copy, Default)]
 pub struct Sources<'a> {
@@ -41,75 +37,93 @@ enum Found {
     Template(String, Option<TemplateFile>),
 }
 
-impl Pass<'_> {
-    /// Fills in the inputs that a release lacks, and brings its pins into line with them.
-    pub async fn complete(&self, release: Release, sources: Sources<'_>) -> Result<Loaded> {
-        let loaded = Box::pin(self.with_inputs(release, sources)).await?;
-        match sources.base {
-            Some(base) => {
-                Box::pin(self.with_pins_after(loaded, base, sources.planned.is_some())).await
-            }
-            None => Ok(loaded),
+/// Fills in the inputs that a release lacks, and brings its pins into line with them.
+pub async fn complete_release(
+    cx: &Reader<'_>,
+    record: &Record,
+    release: Release,
+    sources: Sources<'_>,
+) -> Result<Loaded> {
+    let loaded = Box::pin(with_inputs(cx, record, release, sources)).await?;
+    match sources.base {
+        Some(base) => {
+            Box::pin(with_pins_after(cx, record, loaded, base, sources.planned.is_some())).await
         }
-    }
-
-    /// CloudFormation reads SSM parameters and other stacks' outputs anew at each update.
-    pub async fn complete_with_fresh_values(
-        &self,
-        mut release: Release,
-        base: &Loaded,
-    ) -> Result<Loaded> {
-        release.inputs.ssm.clear();
-        release.inputs.stack_outputs.clear();
-        self.complete(release, Sources { base: Some(base), ..Sources::default() }).await
-    }
-
-    pub async fn with_inputs(&self, mut release: Release, sources: Sources<'_>) -> Result<Loaded> {
-        loop {
-            let loaded = self.evaluate(release)?;
-            let mut missing = loaded.model.missing_inputs();
-            if missing.is_empty() {
-                missing =
-                    self.answering(&loaded, |facts| loaded.model.indirect_inputs(facts)).await?;
-                missing.retain(|input| !loaded.model.has_entry(input));
-            }
-            if missing.is_empty() {
-                return Ok(loaded);
-            }
-            release = loaded.release;
-            let reads: Vec<_> =
-                missing.into_iter().map(|input| read(self.cx, input, sources)).collect();
-            let found: Vec<_> = stream::iter(reads).buffered(PARALLEL).try_collect().await?;
-            found.into_iter().for_each(|found| record(&mut release.inputs, found));
-        }
+        None => Ok(loaded),
     }
 }
 
-fn record(inputs: &mut Inputs, found: Found) {
+/// CloudFormation reads SSM parameters and other stacks' outputs anew at each update.
+pub async fn complete_with_fresh_values(
+    cx: &Reader<'_>,
+    record: &Record,
+    mut release: Release,
+    base: &Loaded,
+) -> Result<Loaded> {
+    release.inputs.ssm.clear();
+    release.inputs.stack_outputs.clear();
+    complete_release(cx, record, release, Sources { base: Some(base), ..Sources::default() }).await
+}
+
+pub async fn with_inputs(
+    cx: &Reader<'_>,
+    record: &Record,
+    mut release: Release,
+    sources: Sources<'_>,
+) -> Result<Loaded> {
+    loop {
+        let loaded = evaluate(cx, record, release)?;
+        let mut missing = loaded.model.missing_inputs();
+        if missing.is_empty() {
+            missing =
+                answer_questions(cx, record, &loaded, |facts| loaded.model.indirect_inputs(facts))
+                    .await?;
+            missing.retain(|input| !loaded.model.has_entry(input));
+        }
+        if missing.is_empty() {
+            return Ok(loaded);
+        }
+        release = loaded.release;
+        let reads: Vec<_> = missing.into_iter().map(|input| read(cx, input, sources)).collect();
+        let found: Vec<_> = stream::iter(reads).buffered(PARALLEL).try_collect().await?;
+        found.into_iter().for_each(|found| record_input(&mut release.inputs, found));
+    }
+}
+
+fn record_input(inputs: &mut Inputs, found: Found) {
     match found {
-        Found::Ssm(name, value) => drop(inputs.ssm.insert(name, value)),
-        Found::StackOutput(name, value) => drop(inputs.stack_outputs.insert(name, value)),
-        Found::Object(name, artifact) => drop(inputs.objects.insert(name, artifact)),
-        Found::Image(uri, digest) => drop(inputs.images.insert(uri, digest)),
-        Found::Template(url, file) => drop(inputs.templates.insert(url, file)),
+        Found::Ssm(name, value) => {
+            inputs.ssm.insert(name, value);
+        }
+        Found::StackOutput(name, value) => {
+            inputs.stack_outputs.insert(name, value);
+        }
+        Found::Object(name, artifact) => {
+            inputs.objects.insert(name, artifact);
+        }
+        Found::Image(uri, digest) => {
+            inputs.images.insert(uri, digest);
+        }
+        Found::Template(url, file) => {
+            inputs.templates.insert(url, file);
+        }
     }
 }
 
-async fn read(cx: &Context<'_>, input: Input, sources: Sources<'_>) -> Result<Found> {
-    let cloud = cx.cloud;
+async fn read(cx: &Reader<'_>, input: Input, sources: Sources<'_>) -> Result<Found> {
     Ok(match input {
         Input::Ssm(name) => {
-            let value = if_allowed(cloud.lookups.ssm_parameter(&name).await)?;
+            let value = error::ok_unless_retryable(cx.lookups.ssm_parameter(&name).await)?;
             Found::Ssm(name, value.flatten())
         }
         Input::StackOutput { stack, output } => {
-            let found = if_allowed(cloud.stacks.describe(&stack).await)?.flatten();
+            let found = error::ok_unless_retryable(cx.stacks.describe(&stack).await)?.flatten();
             let value = found.and_then(|mut found| found.outputs.remove(&output));
             let value = value.filter(|value| !masked::may_be_masked(value));
             Found::StackOutput(format!("{stack}/{output}"), value.map(Secret::from))
         }
         Input::Image(uri) => {
-            let digest = if_allowed(cloud.lookups.image_digest(&uri).await)?;
+            let digest = error::ok_unless_retryable(cx.lookups.image_digest(&uri).await)?;
             Found::Image(uri, digest.flatten())
         }
         // CloudFormation's role may read what the deployer will not read for an uploader.
@@ -131,7 +145,7 @@ async fn read(cx: &Context<'_>, input: Input, sources: Sources<'_>) -> Result<Fo
 }
 
 async fn read_object(
-    cx: &Context<'_>,
+    cx: &Reader<'_>,
     object: &ObjectRef,
     sources: Sources<'_>,
 ) -> Result<Option<Artifact>> {
@@ -146,11 +160,11 @@ async fn read_object(
     if earlier.is_some() && is_kept_artifact(cx, object, sources) {
         return Ok(earlier.cloned());
     }
-    let found = if_allowed(files::identify(cx, object, earlier).await)?.flatten();
+    let found = error::ok_unless_retryable(files::identify(cx, object, earlier).await)?.flatten();
     Ok(found.or_else(|| planned_upload(sources.planned?, object)))
 }
 
-fn is_kept_artifact(cx: &Context<'_>, object: &ObjectRef, sources: Sources<'_>) -> bool {
+fn is_kept_artifact(cx: &Reader<'_>, object: &ObjectRef, sources: Sources<'_>) -> bool {
     sources.keeps_artifacts
         && object.bucket == cx.installation.drop_bucket
         && object.key.starts_with(&format!("{}artifacts/", cx.target.drop_prefix()))
@@ -167,7 +181,7 @@ fn earlier_text(url: &str, sources: Sources<'_>) -> Option<TemplateFile> {
 }
 
 async fn read_template(
-    cx: &Context<'_>,
+    cx: &Reader<'_>,
     url: &str,
     path: &str,
     sources: Sources<'_>,
@@ -182,7 +196,7 @@ async fn read_template(
     if sources.is_as_base && earlier.is_some() {
         return Ok(earlier);
     }
-    let Some(shown) = if_allowed(cx.cloud.stacks.template(stack).await)? else {
+    let Some(shown) = error::ok_unless_retryable(cx.stacks.template(stack).await)? else {
         return Ok(earlier);
     };
     // `GetTemplate` loses characters, so a file that it shows in this way is the better source.
@@ -195,7 +209,7 @@ async fn read_template(
 
 /// `None` for what the deployer will not or cannot take, which is then left to CloudFormation.
 async fn read_if_in_reach(
-    cx: &Context<'_>,
+    cx: &Reader<'_>,
     url: &str,
     sources: Sources<'_>,
 ) -> Result<Option<TemplateFile>> {
@@ -206,7 +220,7 @@ async fn read_if_in_reach(
 }
 
 async fn read_text(
-    cx: &Context<'_>,
+    cx: &Reader<'_>,
     url: &str,
     sources: Sources<'_>,
 ) -> Result<Option<TemplateFile>> {
@@ -225,7 +239,7 @@ async fn read_text(
     match files::read_text(cx, &object).await {
         Ok(file) => Ok(Some(file)),
         Err(Error::Refused(failure)) if failure.code == ErrorCode::MissingObject => Ok(earlier),
-        Err(Error::Cloud(error)) if !error.may_pass() => Ok(earlier),
+        Err(Error::Cloud(error)) if !error.is_retryable() => Ok(earlier),
         Err(error) => Err(error),
     }
 }

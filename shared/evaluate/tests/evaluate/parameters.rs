@@ -50,7 +50,7 @@ fn an_ssm_parameter_is_its_value_and_never_its_name() {
 }
 
 #[test]
-fn a_default_counts_where_the_parent_may_pass_nothing() {
+fn a_default_counts_where_the_parent_is_retryable_nothing() {
     let undecided =
         format!("{}\nConditions: {{ C: !Equals [!Ref P, a] }}", declared("Type: String"));
     let mut context = context(&[]);

@@ -1,0 +1,187 @@
+//! What the commands that act do to a target's state.
+
+mod rollback;
+mod stop;
+
+use hotdrop_protocol::{
+    DeploymentId, ErrorCode, ReleaseId, ResourcePath, Target,
+    release::PinOrigin,
+    report::{Cause, Failure, State},
+};
+use hotdrop_store::{
+    activity::Activity,
+    deployment::{Deployment, Phase},
+    record::Record,
+    state::TargetState,
+    transition::Event,
+};
+
+pub use self::{rollback::begin_queued_rollback, stop::withdraw_rollback};
+use self::{
+    rollback::roll_back,
+    stop::{cancel, destroy},
+};
+use crate::{
+    Error, Result,
+    context::{Reader, Writer},
+    deployment, divergence, drift, releases, status, targets,
+};
+
+pub enum Act {
+    Import { code_only: bool },
+    Rollback { to: Option<ReleaseId> },
+    Settle,
+    Unpin { path: ResourcePath },
+    Cancel,
+    Approve { deployment: DeploymentId },
+    Reject { deployment: DeploymentId },
+    Drift { repair: bool },
+    Destroy,
+}
+
+/// How much of a target's outstanding work is done before an act.
+#[derive(PartialEq, Eq)]
+pub enum Preparation {
+    Nothing,
+    /// Only someone else's update of the stack is taken in. Nothing that waits may go live first.
+    FollowStack,
+    Everything,
+}
+
+impl Act {
+    pub fn preparation(&self) -> Preparation {
+        match self {
+            Self::Import { .. } | Self::Cancel | Self::Reject { .. } | Self::Destroy => {
+                Preparation::Nothing
+            }
+            Self::Rollback { .. } => Preparation::FollowStack,
+            Self::Settle | Self::Unpin { .. } | Self::Approve { .. } | Self::Drift { .. } => {
+                Preparation::Everything
+            }
+        }
+    }
+}
+
+/// Answers the deployment that the act concerns.
+pub async fn carry_out(
+    cx: &Writer<'_>,
+    state: &mut TargetState,
+    act: &Act,
+    is_blocked: bool,
+) -> Result<Option<DeploymentId>> {
+    match act {
+        Act::Import { code_only } => import(cx, state, *code_only).await.map(|()| None),
+        Act::Settle => request_settle(cx, state).map(|()| None),
+        Act::Drift { repair } => check_drift(cx, state, *repair).await.map(|()| None),
+        Act::Rollback { to } => roll_back(cx, state, to.as_ref()).await.map(Some),
+        Act::Unpin { path } => unpin(cx, state, path).await.map(Some),
+        Act::Cancel => cancel(cx, state).await.map(Some),
+        Act::Approve { deployment } => {
+            let waiting = awaiting_approval(cx, state, deployment)?;
+            waiting.learnt.approved = true;
+            waiting.notice = None;
+            waiting.apply(Event::Approved { now: cx.now() })?;
+            Ok(Some(deployment.clone()))
+        }
+        Act::Reject { deployment } => {
+            let failure = Failure::new(ErrorCode::NotApproved, "its plan was rejected");
+            let stop = Event::Stop { state: State::Rejected, failure, now: cx.now() };
+            awaiting_approval(cx, state, deployment)?.apply(stop)?;
+            Ok(Some(deployment.clone()))
+        }
+        Act::Destroy => destroy(cx, state, is_blocked).await,
+    }
+}
+
+pub fn not_found(target: &Target) -> Error {
+    let message = format!(
+        "hotdrop manages no {target}; push a template to it, or run `hotdrop import {target}`"
+    );
+    Error::refused(ErrorCode::NotFound, message)
+}
+
+pub fn require_live(cx: &Reader<'_>, record: &Record) -> Result<ReleaseId> {
+    record.live.clone().ok_or_else(|| not_found(cx.target))
+}
+
+pub fn require_no_deployment(cx: &Reader<'_>, state: &TargetState) -> Result<()> {
+    let Some(deployment) = state.activity.deployment() else { return Ok(()) };
+    let (target, id, shown) = (cx.target, &deployment.id, deployment.shown());
+    let message = format!(
+        "deployment {id} of {target} is {shown}; wait for it, or run `hotdrop cancel {target}`"
+    );
+    Err(Error::refused(ErrorCode::Busy, message))
+}
+
+async fn import(cx: &Reader<'_>, state: &mut TargetState, code_only: bool) -> Result<()> {
+    if cx.stack().await?.is_none_or(|stack| !releases::is_managed(&state.record, &stack)) {
+        require_no_deployment(cx, state)?;
+    }
+    targets::kind_of(cx.target).import(cx, &mut state.record, code_only).await
+}
+
+fn request_settle(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
+    require_live(cx, &state.record)?;
+    // Executing a settle would delete a change set that awaits approval.
+    let phase = state.activity.deployment().map(Deployment::phase);
+    if state.record.unsettled.is_some() && matches!(phase, Some(Phase::AwaitingApproval(Some(_)))) {
+        require_no_deployment(cx, state)?;
+    }
+    if let Some(unsettled) = &mut state.record.unsettled {
+        unsettled.requested = true;
+    }
+    divergence::retry_settle(&mut state.record);
+    Ok(())
+}
+
+async fn check_drift(cx: &Reader<'_>, state: &mut TargetState, repair: bool) -> Result<()> {
+    require_live(cx, &state.record)?;
+    let is_at_rest = match &state.activity {
+        Activity::Deploying(deployment) => deployment.awaits_approval(),
+        activity => *activity == Activity::Idle,
+    };
+    if !is_at_rest || cx.stack().await?.is_some_and(|stack| stack.status.ends_with("_IN_PROGRESS"))
+    {
+        let message = format!(
+            "{} is being changed, which is not drift; try again when that has ended",
+            cx.target
+        );
+        return Err(Error::refused(ErrorCode::Busy, message));
+    }
+    if let Some(run) = drift::reconcile_now(cx, &mut state.record, repair).await? {
+        state.activity.begin_repair(run);
+    }
+    Ok(())
+}
+
+async fn unpin(cx: &Reader<'_>, state: &mut TargetState, path: &str) -> Result<DeploymentId> {
+    let record = &state.record;
+    let live = releases::load(cx, record, &require_live(cx, record)?).await?;
+    require_no_deployment(cx, state)?;
+    let mut release = live.release.clone();
+    if release.pins.remove(path).is_none_or(|pin| pin.origin != PinOrigin::Drop) {
+        let message = format!("{path:?} is not pinned; the pins are {:?}", record.pins);
+        return Err(Error::refused(ErrorCode::NotPinned, message));
+    }
+    let release = releases::release_without_pin(cx, record, release, &live, path).await?;
+    Ok(deployment::begin(cx, state, Cause::Unpin, Some(release)))
+}
+
+fn awaiting_approval<'s>(
+    cx: &Reader<'_>,
+    state: &'s mut TargetState,
+    id: &DeploymentId,
+) -> Result<&'s mut Deployment> {
+    let found =
+        status::deployments(cx.target, state).into_iter().find(|report| report.deployment == *id);
+    let waiting =
+        state.activity.deployment_mut().filter(|one| one.id == *id && one.awaits_approval());
+    waiting.ok_or_else(|| {
+        let (shown, target) =
+            (found.map_or("unknown".to_owned(), |report| report.state.to_string()), cx.target);
+        let message = format!(
+            "deployment {id:?} is {shown}, not awaiting approval; see `hotdrop status {target}`"
+        );
+        Error::refused(ErrorCode::NotAwaitingApproval, message)
+    })
+}

@@ -1,0 +1,129 @@
+//! `rollback`, which takes the place of everything that was asked for before it.
+
+use hotdrop_protocol::{
+    DeploymentId, ErrorCode, ReleaseId,
+    report::{Cause, DeploymentReport, Failure, State},
+};
+use hotdrop_store::{
+    deployment::{Deployment, Goal},
+    operation::{OperationStage, Unexecuted},
+    state::{QueuedRollback, TargetState},
+};
+
+use super::{require_live, require_no_deployment, stop::withdraw_rollback};
+use crate::{
+    Error, Result,
+    context::{Reader, Writer},
+    deployment,
+    flow::Flow,
+    intake, releases,
+};
+
+pub async fn roll_back(
+    cx: &Writer<'_>,
+    state: &mut TargetState,
+    to: Option<&ReleaseId>,
+) -> Result<DeploymentId> {
+    require_live(cx, &state.record)?;
+    if state.activity.deployment().is_some_and(|running| running.goal == Goal::Destroy) {
+        require_no_deployment(cx, state)?;
+    }
+    let failure = Failure::new(ErrorCode::Superseded, "a rollback came before it was live");
+    // A person who repeats the command means the same rollback, and not the way forward again.
+    if let Some((id, _)) =
+        rollback_under_way(state).filter(|(_, theirs)| to.is_none_or(|to| to == theirs))
+    {
+        intake::withdraw_drops(cx, state, State::Superseded, failure).await?;
+        return Ok(id);
+    }
+    let to = destination(cx, state, to).await?;
+    // Code that is gone is better refused now than after the deployment in hand has been stopped.
+    let release = releases::release_to_return_to(cx, &state.record, &to).await?;
+    withdraw_rollback(state, State::Superseded, &failure, cx.now());
+    intake::withdraw_drops(cx, state, State::Superseded, failure.clone()).await?;
+    let Some(running) = state.activity.deployment_mut() else {
+        return Ok(deployment::begin(cx, state, Cause::Rollback, Some(release)));
+    };
+    // Until a repin has ended, the live release on record is not what runs.
+    if deployment::can_stop(&state.record, running) && running.cause != Cause::Repin {
+        deployment::stop(cx, &mut state.record, running, State::Superseded, failure).await?;
+    }
+    let id = state.open_report(Cause::Rollback, Vec::new(), cx.now()).deployment;
+    state.queued_rollback = Some(QueuedRollback { id: id.clone(), to, since: cx.now() });
+    Ok(id)
+}
+
+/// With the release that it goes to. One that has been stopped, or has failed, does not count.
+fn rollback_under_way(state: &TargetState) -> Option<(DeploymentId, ReleaseId)> {
+    if let Some(queued) = &state.queued_rollback {
+        return Some((queued.id.clone(), queued.to.clone()));
+    }
+    let running = state.activity.deployment().filter(|running| running.cause == Cause::Rollback)?;
+    let is_stopped = running.shown() == State::RollingBack
+        || running.operation().is_some_and(|operation| {
+            operation.stop.is_some()
+                || matches!(operation.stage, OperationStage::Discard(Unexecuted::Stopped { .. }))
+        });
+    if is_stopped { None } else { Some((running.id.clone(), running.requested.clone()?)) }
+}
+
+async fn destination(
+    cx: &Reader<'_>,
+    state: &TargetState,
+    to: Option<&ReleaseId>,
+) -> Result<ReleaseId> {
+    let record = &state.record;
+    let unknown = |what: String| {
+        let message = format!("{what}; `hotdrop history {}` lists the kept releases", cx.target);
+        Error::refused(ErrorCode::UnknownRelease, message)
+    };
+    if let Some(to) = to {
+        let kept = record.kept.contains(to).then(|| to.clone());
+        return kept.ok_or_else(|| unknown(format!("no release {to:?} is kept")));
+    }
+    if let Some(before) = state.activity.deployment().and_then(release_before) {
+        return Ok(before.clone());
+    }
+    let live = releases::load(cx, record, &require_live(cx, record)?).await?;
+    for id in record.kept.iter().rev().filter(|id| **id != live.id) {
+        if releases::differs_in_what_runs(
+            cx,
+            record,
+            &live,
+            &*releases::load(cx, record, id).await?,
+        )
+        .await?
+        {
+            return Ok(id.clone());
+        }
+    }
+    Err(unknown("no earlier release that runs anything else is kept".to_owned()))
+}
+
+/// What served before a deployment, if that has begun to change what runs.
+fn release_before(deployment: &Deployment) -> Option<&ReleaseId> {
+    match (&deployment.goal, deployment.shown()) {
+        (Goal::Revert { to, .. }, _) => Some(to),
+        (_, State::Planning | State::AwaitingApproval) => None,
+        _ if deployment.cause == Cause::Repin => None,
+        _ => deployment.previous.as_ref(),
+    }
+}
+
+/// Begins the queued rollback, or first stops the deployment that has come to rest in its way.
+pub async fn begin_queued_rollback(cx: &Reader<'_>, state: &mut TargetState) -> Result<Flow> {
+    if let Some(resting) = state.activity.deployment_mut() {
+        let failure = Failure::new(ErrorCode::Superseded, "a rollback came before it was live");
+        return deployment::stop(cx, &mut state.record, resting, State::Superseded, failure).await;
+    }
+    let Some(QueuedRollback { id, to, since }) = state.queued_rollback.clone() else {
+        return Ok(Flow::Again);
+    };
+    require_live(cx, &state.record)?;
+    let release = releases::release_to_return_to(cx, &state.record, &to).await?;
+    let release = Some(releases::register(cx, &state.record, release).id.clone());
+    let report = DeploymentReport { release, ..DeploymentReport::new(id, Cause::Rollback, since) };
+    state.queued_rollback = None;
+    state.activity.begin_deployment(Deployment::new(report));
+    Ok(Flow::Again)
+}

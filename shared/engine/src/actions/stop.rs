@@ -1,0 +1,92 @@
+//! `cancel` and `destroy`. After either, nothing that was asked for earlier goes live.
+
+use std::mem::take;
+
+use hotdrop_protocol::{
+    DeploymentId, ErrorCode,
+    report::{Cause, DeploymentReport, Failure, State},
+};
+use hotdrop_store::{
+    deployment::Goal,
+    state::{QueuedRollback, TargetState},
+};
+use jiff::Timestamp;
+
+use super::{not_found, require_no_deployment};
+use crate::{Error, Result, context::Writer, deployment, intake, targets};
+
+pub async fn cancel(cx: &Writer<'_>, state: &mut TargetState) -> Result<DeploymentId> {
+    let cancelled = |message| Failure::new(ErrorCode::Cancelled, message);
+    let early = cancelled("it was cancelled before its turn");
+    let rollback = withdraw_rollback(state, State::Rejected, &early, cx.now());
+    let drops = intake::withdraw_drops(cx, state, State::Rejected, early).await?;
+    let why_not = match state.activity.deployment_mut() {
+        Some(running) if deployment::can_stop(&state.record, running) => {
+            deployment::stop(
+                cx,
+                &mut state.record,
+                running,
+                State::Rejected,
+                cancelled("it was cancelled"),
+            )
+            .await?;
+            return Ok(running.id.clone());
+        }
+        Some(running) => {
+            format!("deployment {} can no longer be stopped; wait for it to end", running.id)
+        }
+        None => format!("{} has no deployment under way, and no drop waits", cx.target),
+    };
+    drops.or(rollback).ok_or_else(|| Error::refused(ErrorCode::NothingToCancel, why_not))
+}
+
+pub fn withdraw_rollback(
+    state: &mut TargetState,
+    ending: State,
+    failure: &Failure,
+    now: Timestamp,
+) -> Option<DeploymentId> {
+    let QueuedRollback { id, to, since } = state.queued_rollback.take()?;
+    let report = DeploymentReport {
+        state: ending,
+        error: Some(failure.clone()),
+        release: Some(to),
+        ..DeploymentReport::new(id.clone(), Cause::Rollback, since)
+    };
+    state.add_to_history(report, now);
+    Some(id)
+}
+
+/// `None` if there is nothing to delete.
+pub async fn destroy(
+    cx: &Writer<'_>,
+    state: &mut TargetState,
+    is_blocked: bool,
+) -> Result<Option<DeploymentId>> {
+    let is_known =
+        state.deployments_begun > 0 || state.record.stack.is_some() || state.record.live.is_some();
+    if !is_known && state.queued.is_empty() && !cx.rules.is_installed {
+        return Err(not_found(cx.target));
+    }
+    let exists = targets::kind_of(cx.target).admit_destroy(cx, &state.record).await?;
+    let failure =
+        Failure::new(ErrorCode::Superseded, "the target was destroyed before it was live");
+    match state.activity.deployment() {
+        Some(running) if running.goal == Goal::Destroy => return Ok(Some(running.id.clone())),
+        // Work that cannot go on need not be undone, since all that it has changed is deleted.
+        _ if is_blocked && exists => {
+            if let Some(stalled) = take(&mut state.activity).take_deployment() {
+                let error = Some(failure.clone());
+                state.add_to_history(
+                    DeploymentReport { state: State::Superseded, error, ..stalled.report() },
+                    cx.now(),
+                );
+            }
+        }
+        _ => require_no_deployment(cx, state)?,
+    }
+    withdraw_rollback(state, State::Superseded, &failure, cx.now());
+    intake::withdraw_drops(cx, state, State::Superseded, failure).await?;
+    state.consumed = cx.listing().await?.iter().map(|entry| entry.version.clone()).collect();
+    Ok(exists.then(|| deployment::begin(cx, state, Cause::Destroy, None)))
+}

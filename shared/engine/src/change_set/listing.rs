@@ -1,0 +1,116 @@
+//! What a change set would do: CloudFormation's list, and what the planner knows beside it.
+
+use hotdrop_cloud::stacks::{ChangeSet, ResourceChange, STACK_TYPE};
+use hotdrop_plan::{Effect, Listed};
+use hotdrop_protocol::{
+    ResourcePath,
+    plan::{Action, Change, ProviderDiff, StackChange},
+};
+use hotdrop_store::record::Record;
+
+use crate::{
+    Result,
+    context::Reader,
+    release_cache::Loaded,
+    releases::{self, PhysicalIds},
+};
+
+/// CloudFormation's list, inside nested stacks too. Each logical id is a path.
+pub struct StackList {
+    pub changes: Vec<ResourceChange>,
+    /// The nested stacks that will be updated, and whose changes it does not give.
+    pub unseen: Vec<ResourcePath>,
+    /// CloudFormation was asked what it would do inside nested stacks.
+    looked_inside: bool,
+}
+
+pub fn listed(change: &ResourceChange) -> Listed {
+    let ResourceChange { logical_id, resource_type, action, .. } = change.clone();
+    Listed {
+        effect: Effect { path: logical_id, resource_type, action },
+        has_new_value: change.differing.as_ref().is_none_or(|names| !names.is_empty()),
+        replaces_for_certain: change.replaces_for_certain,
+    }
+}
+
+fn shown(effect: Effect) -> StackChange {
+    let destructive = effect.loses_data();
+    let Effect { path: logical_id, resource_type, action } = effect;
+    StackChange { logical_id, resource_type, action, destructive }
+}
+
+pub async fn stack_list(cx: &Reader<'_>, set: ChangeSet, looked_inside: bool) -> Result<StackList> {
+    let mut list = StackList { changes: Vec::new(), unseen: Vec::new(), looked_inside };
+    let mut sets = vec![(String::new(), set)];
+    while let Some((prefix, set)) = sets.pop() {
+        for mut change in set.changes {
+            change.logical_id = format!("{prefix}{}", change.logical_id).into();
+            let child = match &change.nested {
+                Some((child, stack)) => cx.stacks.describe_change_set(stack, child).await?,
+                None => None,
+            };
+            match child {
+                Some(child) => sets.push((format!("{}/", change.logical_id), child)),
+                None if change.resource_type == STACK_TYPE && change.action == Action::Modify => {
+                    list.unseen.push(change.logical_id.clone());
+                }
+                None => {}
+            }
+            list.changes.push(change);
+        }
+    }
+    Ok(list)
+}
+
+/// The data that the planner expects the stack to lose on its way to `release`.
+pub async fn expected_losses(
+    cx: &Reader<'_>,
+    record: &Record,
+    release: &Loaded,
+) -> Result<Vec<Effect>> {
+    let Some(recorded) = releases::load_recorded(cx, record).await? else { return Ok(Vec::new()) };
+    let ids = PhysicalIds::new(record, &recorded);
+    let mut effects = hotdrop_plan::effects(&recorded.model, &release.model);
+    effects.retain(|effect| effect.loses_data() && ids.in_stack(&effect.path).is_some());
+    Ok(effects)
+}
+
+/// The list as people see it. `planned` is the planner's for the same release.
+pub async fn stack_changes(
+    cx: &Reader<'_>,
+    record: &Record,
+    list: &StackList,
+    release: &Loaded,
+    planned: &[Change],
+) -> Result<Vec<StackChange>> {
+    let mut changes: Vec<_> =
+        list.changes.iter().map(|change| shown(listed(change).effect)).collect();
+    // CloudFormation does not list what follows from a value that it reads only as it executes.
+    for loss in expected_losses(cx, record, release).await? {
+        let mut entries = list.changes.iter().map(listed);
+        if !entries.any(|entry| entry.effect.path == loss.path && entry.has_new_value) {
+            changes.retain(|change| change.logical_id != loss.path);
+            changes.push(shown(loss));
+        }
+    }
+    // Where CloudFormation has not looked inside a nested stack, any change there may replace.
+    for planned in planned.iter().filter(|planned| planned.resource_type.contains("::")) {
+        let unlisted = planned.logical_id.contains('/')
+            && !changes.iter().any(|c| c.logical_id == planned.logical_id);
+        let in_doubt =
+            planned.action == Action::Modify && !planned.hotswappable && !list.looked_inside;
+        let action = if in_doubt { Action::Replace } else { planned.action };
+        let (path, resource_type) = (planned.logical_id.clone(), planned.resource_type.clone());
+        let change = shown(Effect { path, resource_type, action });
+        changes.extend((unlisted && change.destructive).then_some(change));
+    }
+    // Only its provider knows what an update does to a custom resource.
+    for planned in planned.iter().filter(|planned| planned.diff.is_some()) {
+        for change in changes.iter_mut().filter(|change| change.logical_id == planned.logical_id) {
+            change.destructive =
+                planned.action == Action::Replace || planned.diff == Some(ProviderDiff::Unknown);
+            change.action = if change.destructive { Action::Replace } else { Action::Modify };
+        }
+    }
+    Ok(changes)
+}

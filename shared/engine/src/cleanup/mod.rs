@@ -1,0 +1,49 @@
+//! Deletes what hotdrop made, or was given, once nothing that is kept needs it.
+
+mod objects;
+mod versions;
+
+use std::collections::BTreeSet;
+
+use hotdrop_store::record::Record;
+use jiff::Timestamp;
+
+pub use self::versions::collect_garbage;
+use self::{
+    objects::prune_objects,
+    versions::{has_waited, prune_versions},
+};
+use crate::{Result, context::Writer, divergence, flow::Flow};
+
+pub fn is_due(record: &Record, now: Timestamp) -> bool {
+    record.cleanup_due || record.retired.iter().any(|retired| has_waited(retired, now))
+}
+
+/// `consumed` holds the dropped versions that have been acted on.
+pub async fn clean_up(
+    cx: &Writer<'_>,
+    record: &mut Record,
+    consumed: &BTreeSet<String>,
+) -> Result<Flow> {
+    let limit = usize::from(cx.policy.keep_versions.get()).max(2);
+    let listed = record.kept.len() + record.saved_code.len();
+    record.kept.drain(..record.kept.len().saturating_sub(limit));
+    let kept: BTreeSet<_> = record.kept.iter().chain(record.recorded()).cloned().collect();
+    record.saved_code.retain(|saved| kept.contains(&saved.release));
+    // The journal stops naming them before they go.
+    if record.kept.len() + record.saved_code.len() < listed {
+        return Ok(Flow::Again);
+    }
+    prune_versions(cx, record).await?;
+    // Until the limit is reached there is too little to be worth the calls.
+    if record.kept.len() == limit || kept.is_empty() {
+        prune_objects(cx, record, consumed, &kept).await?;
+    }
+    match divergence::learn_aliases(cx, record).await {
+        Ok(Flow::Again) => return Ok(Flow::Again),
+        Ok(_) => {}
+        Err(error) => tracing::info!(%error, "the next hotswap will read its aliases itself"),
+    }
+    record.cleanup_due = false;
+    Ok(Flow::Rest)
+}

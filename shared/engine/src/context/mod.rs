@@ -1,0 +1,250 @@
+//! What the parts of one turn share: a [`Reader`], and under the lease a [`Writer`].
+
+mod clients;
+mod view;
+mod writer;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
+    time::Duration,
+};
+
+use hotdrop_cloud::{
+    CloudError, ErrorKind,
+    functions::Function,
+    services::{Lookups, Signals},
+};
+use hotdrop_protocol::{
+    ErrorCode, ReleaseId, Secret, Target, mask,
+    policy::{Policy, PolicyFile},
+    report::Failure,
+};
+use hotdrop_runtimes::Catalogue;
+use hotdrop_store::Store;
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use tokio::time::Instant;
+
+use self::clients::{
+    BuildReads, FunctionReads, ObjectReads, ProviderReads, StackReads, StateMachineReads,
+};
+pub use self::{view::View, writer::Writer};
+use crate::{
+    Error, Result,
+    deployer::Deployer,
+    installation::Installation,
+    release_cache::{self, Loaded, ReleaseCache},
+};
+
+/// How long a handler polls for one thing before it hands the wait to a wake-up.
+const PATIENCE: Duration = Duration::from_secs(8);
+
+/// Shorter values, such as `1` or `on`, would blank out unrelated words.
+const SHORTEST_SECRET: usize = 4;
+
+/// Hands out no client that can change what runs.
+pub struct Reader<'a> {
+    pub installation: &'a Installation,
+    pub target: &'a Target,
+    pub rules: Rules,
+    pub policy: Policy,
+    /// The target's, which its release ids are made with.
+    pub salt: String,
+    pub store: &'a Store,
+    pub objects: ObjectReads<'a>,
+    pub functions: FunctionReads<'a>,
+    pub stacks: StackReads<'a>,
+    pub builds: BuildReads<'a>,
+    pub state_machines: StateMachineReads<'a>,
+    pub providers: ProviderReads<'a>,
+    pub lookups: &'a dyn Lookups,
+    pub signals: &'a dyn Signals,
+    pub release_cache: &'a ReleaseCache,
+    deployer: &'a Deployer,
+    policy_file: PolicyFile,
+    catalogue: OnceLock<Catalogue>,
+    deadline: Instant,
+    secrets: Mutex<BTreeSet<String>>,
+    view: Mutex<View>,
+    releases: Mutex<TurnReleases>,
+    prepared: Mutex<BTreeMap<String, Function>>,
+}
+
+/// How the kinds of target differ for the modules beneath `targets`.
+#[derive(Clone, Copy)]
+pub struct Rules {
+    /// CloudFormation makes and deletes its functions and aliases. Otherwise hotdrop does.
+    pub has_stack: bool,
+    /// A new build must prove itself behind its aliases, while the old build can still take it back.
+    pub needs_proof: bool,
+    /// `hotdrop install` sets its options, keeps its code and repairs it. No other tool deploys it.
+    pub is_installed: bool,
+}
+
+impl Rules {
+    fn of(target: &Target) -> Self {
+        match target {
+            Target::Stack(_) => Self { has_stack: true, needs_proof: false, is_installed: false },
+            Target::Function(_) => {
+                Self { has_stack: false, needs_proof: false, is_installed: false }
+            }
+            Target::Deployer => Self { has_stack: true, needs_proof: true, is_installed: true },
+        }
+    }
+}
+
+/// The releases that this turn has made or loaded.
+#[derive(Default)]
+pub struct TurnReleases {
+    pub by_id: BTreeMap<ReleaseId, Arc<Loaded>>,
+    /// Written before any state that may name them. A command that only reads never writes them.
+    pub unstored: Vec<Arc<Loaded>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        deployer: &'a Deployer,
+        target: &'a Target,
+        policy_file: PolicyFile,
+        salt: &str,
+        deadline: Instant,
+    ) -> Self {
+        let Deployer { cloud, installation, store, providers, releases } = deployer;
+        Self {
+            installation,
+            target,
+            rules: Rules::of(target),
+            policy: installation.policy_of(target, &policy_file),
+            salt: salt.to_owned(),
+            store,
+            objects: ObjectReads::new(&*cloud.objects),
+            functions: FunctionReads::new(&*cloud.functions),
+            stacks: StackReads::new(&*cloud.stacks),
+            builds: BuildReads::new(&*cloud.builds),
+            state_machines: StateMachineReads::new(&*cloud.state_machines),
+            providers: ProviderReads::new(providers),
+            lookups: &*cloud.lookups,
+            signals: &*cloud.signals,
+            release_cache: releases,
+            deployer,
+            policy_file,
+            catalogue: OnceLock::new(),
+            deadline,
+            secrets: Mutex::default(),
+            view: Mutex::default(),
+            releases: Mutex::default(),
+            prepared: Mutex::default(),
+        }
+    }
+
+    pub fn unique_id(&self) -> String {
+        self.deployer.cloud.clock.unique_id()
+    }
+
+    pub fn releases(&self) -> MutexGuard<'_, TurnReleases> {
+        release_cache::locked(&self.releases)
+    }
+
+    /// Does what the schedule does.
+    pub async fn wake_every_target(&self) -> Result<()> {
+        self.deployer.sweep().await
+    }
+
+    pub fn catalogue(&self) -> &Catalogue {
+        self.catalogue.get_or_init(|| catalogue(&self.policy_file))
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.deployer.cloud.clock.now()
+    }
+
+    pub fn since(&self, then: Timestamp) -> Duration {
+        self.now().duration_since(then).try_into().unwrap_or_default()
+    }
+
+    pub fn until(&self, then: Timestamp) -> Duration {
+        then.duration_since(self.now()).try_into().unwrap_or_default()
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    pub fn patience(&self) -> Duration {
+        PATIENCE.min(self.time_left())
+    }
+
+    /// Functions as a run's preparation has just read them, by name.
+    pub fn prepared(&self) -> MutexGuard<'_, BTreeMap<String, Function>> {
+        release_cache::locked(&self.prepared)
+    }
+
+    pub fn stack_name(&self) -> &'a str {
+        self.installation.stack_of(self.target)
+    }
+
+    pub fn learn_secrets<'s>(&self, secrets: impl IntoIterator<Item = &'s Secret>) {
+        let values = secrets.into_iter().map(Secret::expose);
+        let mut known = release_cache::locked(&self.secrets);
+        known.extend(values.filter(|value| value.len() >= SHORTEST_SECRET).map(str::to_owned));
+    }
+
+    /// Makes AWS's own words fit to show.
+    pub fn scrub(&self, text: &str) -> String {
+        let known = release_cache::locked(&self.secrets);
+        scrub(text, known.iter().map(String::as_str))
+    }
+
+    pub fn failure_of(&self, error: &CloudError) -> Failure {
+        let remedy = match error.kind {
+            ErrorKind::Denied => {
+                "; give the deployer this right, which `hotdrop install` or another policy has withheld"
+            }
+            _ => "",
+        };
+        Failure::new(
+            ErrorCode::AwsError,
+            format!("{error}: {}{remedy}", self.scrub(&error.message)),
+        )
+    }
+
+    /// What the user is told of an error that ends one drop or step. Any other error is passed on.
+    pub fn into_failure(&self, error: Error) -> Result<Failure> {
+        match error {
+            Error::Refused(failure) => Ok(failure),
+            Error::Cloud(error) if !error.is_retryable() => Ok(self.failure_of(&error)),
+            other => Err(other),
+        }
+    }
+}
+
+pub fn catalogue(policy: &PolicyFile) -> Catalogue {
+    Catalogue::with(&policy.runtimes, &policy.images)
+}
+
+pub fn today(now: Timestamp) -> Date {
+    now.to_zoned_datetime(TimeZone::UTC).date()
+}
+
+pub fn scrub<'s>(text: &str, secrets: impl Iterator<Item = &'s str>) -> String {
+    // Lambda quotes the whole environment when it is too large, resolved secrets and all.
+    let text = text.split("String measured:").next().unwrap_or_default();
+    mask(text, secrets)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::scrub;
+
+    #[test]
+    fn overlapping_secrets_are_hidden_whole() {
+        let secrets = ["pass", "my-password-é"].into_iter();
+        assert_eq!(scrub("bad value 'my-password-é'", secrets), "bad value '****'");
+    }
+
+    #[test]
+    fn a_quoted_environment_is_cut_off() {
+        let message = r#"exceeded the 4KB limit. String measured: {"KEY":"resolved"}"#;
+        assert_eq!(scrub(message, [].into_iter()), "exceeded the 4KB limit. ");
+    }
+}

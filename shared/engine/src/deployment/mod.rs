@@ -1,0 +1,171 @@
+//! Takes a deployment through its phases. Each change of phase is an `Event` of `hotdrop_store::transition`.
+
+mod operating;
+mod planning;
+mod revert;
+mod swapping;
+
+use std::sync::Arc;
+
+use hotdrop_protocol::{
+    DeploymentId, ErrorCode,
+    report::{Cause, DeploymentReport, Failure, State},
+};
+use hotdrop_store::{
+    deployment::{Deployment, Goal, Phase},
+    operation::OperationStage,
+    record::Record,
+    state::TargetState,
+    transition::Event,
+};
+
+pub use self::planning::check_strategy_allows;
+use self::{
+    operating::{continue_operation, probe_after_change_set},
+    planning::choose_route,
+    revert::revert,
+    swapping::{continue_swap, delete_function},
+};
+use crate::{
+    Error, Result, change_set,
+    context::{Reader, Writer},
+    flow::Flow,
+    release_cache::Loaded,
+    releases,
+};
+
+pub async fn advance(
+    cx: &Writer<'_>,
+    record: &mut Record,
+    deployment: &mut Deployment,
+) -> Result<Flow> {
+    match deployment.phase().clone() {
+        Phase::Planning => Box::pin(choose_route(cx, record, deployment)).await,
+        Phase::Swapping(run) => Box::pin(continue_swap(cx, record, deployment, run)).await,
+        Phase::Operating(operation) => {
+            Box::pin(continue_operation(cx, record, deployment, operation)).await
+        }
+        Phase::Probing { since } => probe_after_change_set(cx, record, deployment, since).await,
+        Phase::Deleting => delete_function(cx, record, deployment).await,
+        Phase::AwaitingApproval(_) => Ok(Flow::Rest),
+        Phase::Ending { .. } => Ok(Flow::Again),
+    }
+}
+
+/// `release` is `None` for a destroy.
+pub fn begin(
+    cx: &Reader<'_>,
+    state: &mut TargetState,
+    cause: Cause,
+    release: Option<Loaded>,
+) -> DeploymentId {
+    let release = release.map(|release| releases::register(cx, &state.record, release).id.clone());
+    let report = DeploymentReport { release, ..state.open_report(cause, Vec::new(), cx.now()) };
+    let id = report.deployment.clone();
+    state.activity.begin_deployment(Deployment::new(report));
+    id
+}
+
+pub fn go(deployment: &mut Deployment, event: Event) -> Result<Flow> {
+    deployment.apply(event)?;
+    Ok(Flow::Again)
+}
+
+pub fn succeed(deployment: &mut Deployment) -> Result<Flow> {
+    go(deployment, Event::End { state: State::Succeeded, failure: None })
+}
+
+pub fn end(deployment: &mut Deployment, state: State, failure: Failure) -> Result<Flow> {
+    go(deployment, Event::End { state, failure: Some(failure) })
+}
+
+pub async fn goal_release(
+    cx: &Reader<'_>,
+    record: &Record,
+    deployment: &Deployment,
+) -> Result<Arc<Loaded>> {
+    let id = deployment.goal.release().ok_or(Error::Inconsistent("a destroy has no release"))?;
+    releases::load(cx, record, id).await
+}
+
+pub fn overtaken() -> Failure {
+    Failure::new(
+        ErrorCode::Superseded,
+        "someone else changed the stack before it was live; drop it again",
+    )
+}
+
+/// Whether the first half of the deployer's release is live, and only a revert can take it back.
+pub fn is_half_live(deployment: &Deployment) -> bool {
+    matches!(deployment.goal, Goal::DeployerBuild(_))
+}
+
+/// Whether an error that will not pass can simply end the deployment, with nothing left half done.
+pub fn can_fail(deployment: &Deployment) -> bool {
+    match deployment.phase() {
+        Phase::Operating(operation) => change_set::can_fail(operation),
+        phase => *phase == Phase::Planning,
+    }
+}
+
+/// For a deployment that [`can_fail`].
+pub async fn fail(
+    cx: &Reader<'_>,
+    record: &mut Record,
+    deployment: &mut Deployment,
+    state: State,
+    failure: Failure,
+) -> Result<Flow> {
+    match deployment.phase().clone() {
+        Phase::Operating(mut operation) => {
+            change_set::fail(&mut operation, failure, cx.now());
+            go(deployment, Event::Operate(operation))
+        }
+        _ if is_half_live(deployment) => revert(cx, record, deployment, failure).await,
+        _ => end(deployment, state, failure),
+    }
+}
+
+/// Whether a person can still stop it. The others must run to their end to leave the target whole.
+pub fn can_stop(record: &Record, deployment: &Deployment) -> bool {
+    match deployment.phase() {
+        Phase::AwaitingApproval(_) => true,
+        _ if record.replacing
+            || deployment.goal.is_revert()
+            || deployment.goal == Goal::Destroy =>
+        {
+            false
+        }
+        Phase::Operating(operation) => {
+            !(operation.creates_stack && matches!(operation.stage, OperationStage::Watch { .. }))
+        }
+        Phase::Planning | Phase::Swapping(_) => true,
+        Phase::Deleting | Phase::Probing { .. } | Phase::Ending { .. } => false,
+    }
+}
+
+/// Ends the deployment as soon as that is safe, undoing what it has changed.
+pub async fn stop(
+    cx: &Reader<'_>,
+    record: &mut Record,
+    deployment: &mut Deployment,
+    state: State,
+    failure: Failure,
+) -> Result<Flow> {
+    if is_half_live(deployment) && *deployment.phase() == Phase::Planning {
+        return revert(cx, record, deployment, failure).await;
+    }
+    go(deployment, Event::Stop { state, failure, now: cx.now() })
+}
+
+/// A deployment whose stack operation has ended answers for the repair that follows it.
+pub fn note_failed_repair(deployment: &mut Deployment, failure: &Failure) -> Result<()> {
+    if matches!(deployment.phase(), Phase::Probing { .. } | Phase::Ending { .. }) {
+        let message = format!(
+            "the stack operation has ended, but a function could not be brought into line with \
+             the live release: {failure}. Fix that, then run `hotdrop drift --repair`"
+        );
+        end(deployment, State::NeedsAttention, Failure::new(ErrorCode::RestoreFailed, message))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,169 @@
+//! Takes a deployment through its stack operation: the review, the approval and the probes afterwards.
+
+use hotdrop_protocol::{
+    ErrorCode,
+    policy::Approval,
+    report::{Cause, Failure, State},
+};
+use hotdrop_store::{
+    deployment::{Deployment, Goal},
+    operation::{Purpose, StackOperation},
+    record::Record,
+    swap::SwapRun,
+    transition::Event,
+};
+use jiff::Timestamp;
+
+use super::{
+    end, go, goal_release,
+    revert::{revert, review_revert},
+    succeed,
+};
+use crate::{
+    Result,
+    change_set::{self, Advance, Ending, StackList},
+    context::{Reader, Writer},
+    flow::Flow,
+    hotswap::{self, Outcome, Subject},
+    release_cache::Loaded,
+    releases,
+};
+
+pub fn begin_operation(
+    cx: &Reader<'_>,
+    deployment: &mut Deployment,
+    purpose: Purpose,
+) -> Result<Flow> {
+    deployment.learnt.operations += 1;
+    let (count, release) = (deployment.learnt.operations, deployment.goal.release().cloned());
+    let operation = StackOperation::new(purpose, &deployment.id, count, release, cx.now());
+    go(deployment, Event::Operate(Box::new(operation)))
+}
+
+pub async fn continue_operation(
+    cx: &Writer<'_>,
+    record: &mut Record,
+    deployment: &mut Deployment,
+    mut operation: Box<StackOperation>,
+) -> Result<Flow> {
+    let looks_inside = !deployment.learnt.nested_unseen;
+    let flow = match change_set::advance(cx, record, &mut operation, looks_inside).await? {
+        Advance::Continues(flow) => flow,
+        Advance::CannotLookInside => {
+            deployment.learnt.nested_unseen = true;
+            Flow::Again
+        }
+        Advance::Made(release, list) => {
+            let review = match deployment.goal.is_revert() {
+                true => review_revert(cx, record, deployment, &release, &list).await?,
+                false => review_release(cx, record, deployment, &release, &list).await?,
+            };
+            if let Review::RepairFirst(repair) = review {
+                Flow::Repair(repair)
+            } else {
+                change_set::accept(&mut operation, cx.now());
+                if matches!(review, Review::NeedsApproval) {
+                    return go(deployment, Event::NeedsApproval(Some(operation)));
+                }
+                Flow::Again
+            }
+        }
+        Advance::Ended(ending, repair) => {
+            conclude_operation(cx, deployment, &operation, ending)?;
+            return Ok(Flow::after(repair));
+        }
+    };
+    deployment.apply(Event::Operate(operation))?;
+    Ok(flow)
+}
+
+pub enum Review {
+    Execute,
+    NeedsApproval,
+    /// The change set is reviewed again after this repair.
+    RepairFirst(Box<SwapRun>),
+}
+
+async fn review_release(
+    cx: &Reader<'_>,
+    record: &Record,
+    deployment: &mut Deployment,
+    release: &Loaded,
+    list: &StackList,
+) -> Result<Review> {
+    let planned = deployment.plan.as_ref().map_or(&[][..], |plan| &plan.changes);
+    let changes = change_set::stack_changes(cx, record, list, release, planned).await?;
+    let is_destructive = changes.iter().any(|change| change.destructive);
+    if let Some(plan) = &mut deployment.plan {
+        plan.change_set = Some(changes);
+    }
+    let needs_approval = match cx.policy.approval {
+        // Nobody has asked for a repin, so no policy lets it lose data.
+        _ if deployment.cause == Cause::Repin => is_destructive,
+        Approval::Never => false,
+        Approval::Always => true,
+        _ => is_destructive,
+    };
+    Ok(if needs_approval { Review::NeedsApproval } else { Review::Execute })
+}
+
+fn conclude_operation(
+    cx: &Reader<'_>,
+    deployment: &mut Deployment,
+    operation: &StackOperation,
+    ending: Ending,
+) -> Result<Flow> {
+    let is_revert = deployment.goal.is_revert();
+    match (ending, &operation.stop) {
+        (Ending::Succeeded, _)
+            if is_revert || deployment.goal == Goal::Destroy || cx.policy.probes.is_empty() =>
+        {
+            succeed(deployment)
+        }
+        (Ending::Succeeded, _) => go(deployment, Event::Probe { since: cx.now() }),
+        (Ending::Failed(state, failure), _) => end(deployment, state, failure),
+        (Ending::Overtaken, Some(stop)) => end(deployment, State::Superseded, stop.clone()),
+        // An approval is for exactly the plan that was shown.
+        (Ending::Overtaken, None) if deployment.learnt.approved && !is_revert => {
+            let message = "the stack changed after the plan was shown; drop it again";
+            end(deployment, State::Superseded, Failure::new(ErrorCode::Superseded, message))
+        }
+        (Ending::Overtaken, None) => go(deployment, Event::Replan),
+    }
+}
+
+pub async fn probe_after_change_set(
+    cx: &Reader<'_>,
+    record: &mut Record,
+    deployment: &mut Deployment,
+    since: Timestamp,
+) -> Result<Flow> {
+    if deployment.goal.is_revert() {
+        return succeed(deployment);
+    }
+    let release = goal_release(cx, record, deployment).await?;
+    let functions = releases::describe(cx, record, &release).await?;
+    let subjects = functions.iter().map(|function| Subject {
+        path: &function.change.path,
+        name: &function.change.name,
+        runtime: release
+            .slots
+            .get(&function.change.path)
+            .and_then(|slot| slot.runtime.as_deref())
+            .unwrap_or_default(),
+        qualifier: hotswap::newest_alias(&function.aliases),
+    });
+    match hotswap::probe_all(cx, subjects.collect(), since).await {
+        Outcome::Done => {}
+        Outcome::Pending(delay) | Outcome::Retry(delay) => return Ok(Flow::Wait(delay)),
+        Outcome::Failed(failure) => return revert(cx, record, deployment, failure).await,
+    }
+    let (Goal::DeployerTemplate(half), Some(whole)) = (&deployment.goal, &deployment.requested)
+    else {
+        return succeed(deployment);
+    };
+    // `rollback` must not offer half of a release.
+    record.kept.retain(|id| id != half);
+    deployment.goal = Goal::DeployerBuild(whole.clone());
+    go(deployment, Event::Replan)
+}

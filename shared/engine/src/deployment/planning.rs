@@ -1,0 +1,172 @@
+//! Chooses a deployment's route.
+
+use hotdrop_plan::{Plan, Swap};
+use hotdrop_protocol::{
+    ErrorCode,
+    plan::{PlanReport, Route},
+    policy::{Approval, Strategy},
+    report::{Cause, Failure, State},
+};
+use hotdrop_store::{
+    deployment::{Deployment, Goal},
+    operation::Purpose,
+    record::Record,
+    transition::Event,
+};
+
+use super::{
+    end, go, goal_release, is_half_live, operating::begin_operation, revert::return_code_first,
+    succeed, swapping::prepare_swap,
+};
+use crate::{
+    Error, Result, change_set,
+    context::{Reader, Writer},
+    divergence,
+    flow::Flow,
+    hotswap::Obstacle,
+    releases,
+    targets::{self, Planned},
+};
+
+pub async fn choose_route(
+    cx: &Writer<'_>,
+    record: &mut Record,
+    deployment: &mut Deployment,
+) -> Result<Flow> {
+    match deployment.goal {
+        Goal::Destroy if cx.rules.has_stack => {
+            return begin_operation(cx, deployment, Purpose::Destroy);
+        }
+        Goal::Destroy => return go(deployment, Event::Delete),
+        _ => {}
+    }
+    let kind = targets::kind_of(cx.target);
+    kind.admit(cx, record).await?;
+    let new = goal_release(cx, record, deployment).await?;
+    if !is_half_live(deployment) {
+        deployment.previous.clone_from(&record.live);
+    }
+    let Planned { plan, changes_the_record, deletes_first } =
+        kind.plan(cx, record, &new, Some(deployment)).await?;
+    // The plan of a replacement stays on show while the function is made anew.
+    if !record.replacing {
+        show_plan(deployment, &plan.report);
+    }
+    if let Some(refusal) = plan.refusal() {
+        return Err(refusal.into());
+    }
+    let Plan { mut report, swap } = plan;
+    let is_approved = deployment.learnt.approved;
+    match report.route {
+        Route::Noop => {
+            divergence::go_live_unsettled(cx, record, &new, &deployment.id);
+            return succeed(deployment);
+        }
+        _ if deletes_first && !is_approved && cx.policy.approval != Approval::Never => {
+            return go(deployment, Event::NeedsApproval(None));
+        }
+        _ if deletes_first => return go(deployment, Event::Delete),
+        Route::Hotswap => {
+            if changes_the_record
+                && would_mislead_the_settle(record, &swap)
+                && settles_first(cx, record, deployment).await?
+            {
+                return Ok(Flow::SettleFirst);
+            }
+            if cx.policy.approval == Approval::Always
+                && deployment.cause != Cause::Repin
+                && !is_approved
+            {
+                return go(deployment, Event::NeedsApproval(None));
+            }
+            let Obstacle { path, reason } =
+                match prepare_swap(cx, record, deployment, &new, &swap).await? {
+                    Ok(run) => return go(deployment, Event::Swap(run)),
+                    Err(obstacle) => obstacle,
+                };
+            if !cx.rules.has_stack {
+                let message = format!("the function cannot be changed: {reason}");
+                return Err(Error::refused(ErrorCode::UnreadableFunction, message));
+            }
+            let resource_type = new.model.resource_types().remove(&path).unwrap_or_default();
+            report.changes.push(releases::blocking(&path, &resource_type, "live_state", reason));
+            report.route = Route::ChangeSet;
+            show_plan(deployment, &report);
+        }
+        Route::ChangeSet => {}
+    }
+
+    check_strategy_allows(cx, &report)?;
+    if deployment.learnt.operations >= MOST_OPERATIONS {
+        let message =
+            "other updates of the stack kept coming first; drop it again once they have ended";
+        return end(deployment, State::Failed, Failure::new(ErrorCode::StackBusy, message));
+    }
+    if deployment.goal.is_revert()
+        && let Some(loss) = change_set::expected_losses(cx, record, &new).await?.first()
+        && let Some(repair) = return_code_first(cx, record, deployment, &new, loss).await?
+    {
+        return Ok(Flow::Repair(repair));
+    }
+    if changes_the_record && settles_first(cx, record, deployment).await? {
+        return Ok(Flow::SettleFirst);
+    }
+    if let Some(first) = kind.split(cx, record, deployment, &new, &report).await? {
+        deployment.goal = first;
+        return go(deployment, Event::Replan);
+    }
+    begin_operation(cx, deployment, Purpose::Deploy)
+}
+
+/// Users see the plan of the whole release, and not that of one half or of its revert.
+fn show_plan(deployment: &mut Deployment, plan: &PlanReport) {
+    if matches!(deployment.goal, Goal::Release(_)) {
+        deployment.route = Some(plan.route);
+        deployment.plan = Some(PlanReport { left: deployment.left.clone(), ..plan.clone() });
+    }
+}
+
+/// A settle is tried once, since the fix for a failing one may be in this drop.
+async fn settles_first(
+    cx: &Reader<'_>,
+    record: &Record,
+    deployment: &mut Deployment,
+) -> Result<bool> {
+    let is_due = record.has_hotswaps()
+        && !deployment.learnt.tried_settle
+        && cx.usable_stack().await?.is_some();
+    deployment.learnt.tried_settle |= is_due;
+    Ok(is_due)
+}
+
+/// A deployment that is overtaken by other people's updates this often gives up.
+const MOST_OPERATIONS: u32 = 5;
+
+pub fn check_strategy_allows(cx: &Reader<'_>, report: &PlanReport) -> Result<()> {
+    if cx.policy.strategy != Strategy::HotswapOnly || report.route != Route::ChangeSet {
+        return Ok(());
+    }
+    let cause = report.blockers().next().map_or_else(String::new, |change| {
+        let place = change.location.as_ref().map(|at| format!(" ({}:{})", at.file, at.line));
+        let reason = change.reason.as_deref().unwrap_or_default();
+        format!(": {}{}: {reason}", change.logical_id, place.unwrap_or_default())
+    });
+    Err(Error::refused(
+        ErrorCode::NotHotswappable,
+        format!(
+            "the policy's strategy is `hotswap-only`, and this release needs a change set{cause}"
+        ),
+    ))
+}
+
+/// A settle makes each new Version from the function as it is then. So a function whose
+/// Version is not settled yet must not move on without it, or its alias would be taken along.
+fn would_mislead_the_settle(record: &Record, swap: &Swap) -> bool {
+    swap.functions.iter().filter(|change| change.publish.is_none()).any(|change| {
+        let frozen_in_versions = change.code.is_some()
+            || change.environment.is_some()
+            || change.layers.is_some()
+            || !change.settings.is_empty();
+        frozen_in_versions && record.divergence.stand_in_of(&change.path).is_some()
+    })
+}

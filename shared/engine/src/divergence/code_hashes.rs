@@ -1,0 +1,105 @@
+//! Keeps the hashes of what runs, by which an edit is told from a release's code.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, stream};
+use hotdrop_cloud::ErrorKind;
+use hotdrop_plan::DesiredFunction;
+use hotdrop_protocol::{
+    ResourcePath, VersionArn,
+    function::{Code, CodeSource},
+};
+use hotdrop_store::{record::Record, swap::SwapRun};
+
+use crate::{
+    Error, Result,
+    context::Reader,
+    deployer::PARALLEL,
+    hotswap::CODE,
+    release_cache::Loaded,
+    releases::{self, PhysicalIds},
+};
+
+/// Reads the hashes that only Lambda can tell, of the code that the operation has written.
+/// Code that has to be sent again instead is added to `scope`.
+pub async fn refresh_code_hashes(
+    cx: &Reader<'_>,
+    record: &mut Record,
+    live: &Loaded,
+    [was_recorded, was_live]: [Option<&Loaded>; 2],
+    succeeded: bool,
+    scope: &mut BTreeMap<ResourcePath, BTreeSet<String>>,
+) -> Result<()> {
+    // CloudFormation zips inline code anew for a rollback, and never to the same bytes. Other
+    // bytes may as well be someone's edit, so code that can be sent again is.
+    if !succeeded && live.slots.values().any(|slot| slot.is_inline) {
+        for DesiredFunction { change, .. } in releases::describe(cx, record, live).await? {
+            let is_inline = |code: Code| matches!(code.source, CodeSource::Inline { .. });
+            // A function whose hash has never been read is out of the deployer's reach.
+            if change.code.is_some_and(is_inline) && record.code_hashes.contains_key(&change.path) {
+                scope.entry(change.path).or_default().insert(CODE.to_owned());
+            }
+        }
+    }
+    let mut unread = Vec::new();
+    let hashes = &mut record.code_hashes;
+    hashes.retain(|path, _| live.slots.contains_key(path));
+    for (path, slot) in live.slots.iter().filter(|(_, slot)| !slot.is_layer) {
+        let differs_from = |other: Option<&Loaded>| {
+            other.and_then(|o| o.identity_of(path, None)) != Some(&slot.identity)
+        };
+        let hotswapped = scope.get(path).is_some_and(|properties| properties.contains(CODE));
+        let written = succeeded && differs_from(was_recorded);
+        let rezipped = !succeeded && slot.named.is_none() && !hotswapped;
+        if written || rezipped || differs_from(was_live) {
+            hashes.remove(path);
+        }
+        let known = hashes.contains_key(path)
+            || slot.code.as_ref().is_some_and(|code| code.sha256.is_some());
+        if !known && (written || !hotswapped) {
+            unread.push(path.clone());
+        }
+    }
+    // A template may make a function that the deployer has no right to. Its hash stays unknown.
+    let reads: Vec<_> = unread
+        .into_iter()
+        .map(|path| releases::read_functions(cx, record, live, vec![path]))
+        .collect();
+    let mut running = BTreeMap::new();
+    for read in stream::iter(reads).buffered(PARALLEL).collect::<Vec<_>>().await {
+        match read {
+            Err(Error::Cloud(error)) if error.kind == ErrorKind::Denied => {
+                tracing::warn!(%error, "a function's code cannot be checked")
+            }
+            read => running.extend(read?),
+        }
+    }
+    record
+        .code_hashes
+        .extend(running.into_iter().map(|(path, function)| (path, function.code_sha256)));
+    Ok(())
+}
+
+/// Notes the code that the new Versions of a stack operation were meant to hold.
+pub fn record_version_code(record: &mut Record, release: &Loaded, before: Option<&Loaded>) {
+    let ids = PhysicalIds::new(record, release);
+    let mut hashes = Vec::new();
+    for (function, slot) in release.slots.iter().filter(|(_, slot)| !slot.is_layer) {
+        let Some(hash) = slot.code.as_ref().and_then(|code| code.sha256.as_ref()) else {
+            continue;
+        };
+        let versions: Vec<_> = match before {
+            Some(before) => release.versions_since(before, function).collect(),
+            None => slot.versions.keys().collect(),
+        };
+        let arns = versions.into_iter().filter_map(|version| ids.in_stack(version));
+        hashes.extend(arns.map(|arn| (VersionArn::from(arn), hash.clone())));
+    }
+    record.version_code.extend(hashes);
+}
+
+pub fn record_code_hashes(record: &mut Record, run: &SwapRun) {
+    let updated = run.functions.iter().filter(|step| step.failure.is_none());
+    let hashes = updated.filter_map(|step| Some((step.path.clone(), step.code_sha256.clone()?)));
+    record.code_hashes.extend(hashes);
+}

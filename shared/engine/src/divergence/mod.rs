@@ -1,0 +1,34 @@
+//! What runs apart from the stack's record: keeping account of it, and restoring it after CloudFormation.
+
+mod aftermath;
+mod code_hashes;
+mod decoy;
+mod going_live;
+mod known_aliases;
+mod repair;
+mod restore;
+mod right_code;
+mod spacers;
+mod stand_ins;
+mod touched;
+mod versions;
+
+pub use self::{
+    aftermath::{catch_up, record_operation, survey},
+    decoy::decoy_change,
+    going_live::{go_live, go_live_settled, go_live_unsettled, retry_settle},
+    known_aliases::{learn_aliases, remember_aliases},
+    repair::{prepare_repair, record_repair, without_idle_steps},
+    restore::restricted,
+    right_code::{
+        Irreplaceable, add_code_to_publish, keep_saved_code, refuse_foreign_code, right_code,
+        with_saved_code,
+    },
+    spacers::{end_spacers, has_version_ahead, is_newest, is_shared, spacer_run},
+    stand_ins::{note_functions_past_their_version, read_version},
+    touched::{
+        foreign_environments, note_touched, note_written, record_crossed, record_swapped,
+        record_undone,
+    },
+    versions::{in_use, is_ahead, versions_of},
+};

@@ -1,0 +1,172 @@
+//! Moves aliases, which is the moment at which callers meet the new code.
+
+use hotdrop_cloud::{
+    CloudError, ErrorKind,
+    functions::{LATEST, Provisioning, Routing},
+};
+use hotdrop_plan::VersionRef;
+use hotdrop_protocol::{ErrorCode, report::Failure};
+use hotdrop_store::swap::{AliasStep, FunctionStep, SwapKind, SwapRun, SwapStage};
+use hotdrop_waiters::{Pace, Verdict, poll};
+
+use super::{
+    attempt::{Attempt, Outcome, in_parallel},
+    proof,
+};
+use crate::{Error, Result};
+
+/// The version that an alias is to end on.
+pub fn destination<'a>(step: &'a AliasStep, functions: &'a [FunctionStep]) -> Option<&'a str> {
+    match &step.to.to {
+        VersionRef::Existing(version) => Some(version),
+        VersionRef::Nothing => None,
+        VersionRef::Published => {
+            let function = functions.iter().find(|function| function.path == step.to.function)?;
+            // A repair goes on after a step has failed, perhaps over the code that it has published.
+            Some(&function.version.as_ref().filter(|_| function.failure.is_none())?.number)
+        }
+    }
+}
+
+/// Lambda splits traffic only between two published versions.
+pub fn can_split(step: &AliasStep, destination: &str) -> bool {
+    let from = step.from.as_ref().map_or(LATEST, |from| &from.version);
+    from != destination && from != LATEST && destination != LATEST
+}
+
+/// Sends all traffic to the new versions, or that percentage of it.
+pub async fn move_all(
+    attempt: Attempt<'_>,
+    run: &mut SwapRun,
+    percent: Option<u8>,
+) -> Result<Outcome> {
+    let all_or_nothing = run.kind == SwapKind::Deploy;
+    let mut moves = Vec::new();
+    let keeps_wake_ups = proof::is_needed(attempt.cx, run) && run.stage != SwapStage::HandOver;
+    let is_due = |step: &&mut AliasStep| {
+        step.failure.is_none() && !(keeps_wake_ups && proof::is_for_wake_ups(step))
+    };
+    for step in run.aliases.iter_mut().filter(is_due) {
+        let routing = match (destination(step, &run.functions), percent, &step.from) {
+            (Some(version), None, _) => Some(Routing::all_to(version)),
+            (Some(version), Some(percent), Some(from)) if can_split(step, version) => {
+                Some(Routing {
+                    version: from.version.clone(),
+                    extra: Some((version.to_owned(), f64::from(percent) / 100.0)),
+                })
+            }
+            (_, Some(_), _) => continue,
+            (None, None, _) if step.to.to == VersionRef::Nothing => None,
+            // The repair of its function has failed, and says so.
+            (None, None, _) if !all_or_nothing => continue,
+            (None, None, _) => {
+                return Err(Error::Inconsistent(
+                    "an alias follows a version that is not published",
+                ));
+            }
+        };
+        if step.at != routing {
+            moves.push(async move {
+                let outcome = route(attempt, step, routing.as_ref()).await?;
+                Ok(if all_or_nothing { outcome } else { outcome.kept_in(&mut step.failure) })
+            });
+        }
+    }
+    in_parallel(moves).await
+}
+
+/// Sent even where it looks needless, so that the new revision fences off a lost worker's move.
+pub async fn undo_all(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome> {
+    let touched =
+        |step: &&mut AliasStep| step.failure.is_none() && (step.sent || attempt.uncertain);
+    let undos = run.aliases.iter_mut().filter(touched).map(|step| async move {
+        let from = step.from.clone();
+        let mut outcome = route(attempt, step, from.as_ref()).await?;
+        if matches!(outcome, Outcome::Failed(_)) {
+            let alias =
+                attempt.cx.functions.get_alias(&step.to.function_name, &step.to.name).await?;
+            if alias.map(|alias| alias.routing) == from {
+                outcome = Outcome::Done;
+            }
+        }
+        Ok(outcome.kept_in(&mut step.failure))
+    });
+    in_parallel(undos.collect()).await
+}
+
+/// `None` deletes the alias. One that has no revision does not exist, and is created.
+async fn route(
+    attempt: Attempt<'_>,
+    step: &mut AliasStep,
+    routing: Option<&Routing>,
+) -> Result<Outcome> {
+    let (function, alias) = (&step.to.function_name, &step.to.name);
+    let may_create = !attempt.cx.rules.has_stack;
+    let mut looked_again = false;
+    loop {
+        let lambda = attempt.cx.change_functions().await?;
+        step.sent = true;
+        let sent = match routing {
+            None => lambda.delete_alias(function, alias).await.map(|()| None),
+            Some(routing) if may_create && step.revision.is_empty() => {
+                lambda.create_alias(function, alias, &routing.version).await.map(Some)
+            }
+            Some(routing) => {
+                lambda.update_alias(function, alias, routing, &step.revision).await.map(Some)
+            }
+        };
+        let error = match sent {
+            Ok(moved) => {
+                (step.revision, step.at) =
+                    (moved.map(|moved| moved.revision).unwrap_or_default(), routing.cloned());
+                return Ok(Outcome::Done);
+            }
+            Err(error) if routing.is_none() && error.kind == ErrorKind::NotFound => {
+                return Ok(Outcome::Done);
+            }
+            Err(error) => error,
+        };
+        let existence_changed =
+            may_create && matches!(error.kind, ErrorKind::Conflict | ErrorKind::NotFound);
+        if !(error.kind == ErrorKind::Stale || existence_changed) || looked_again {
+            return Ok(attempt.after_error(&step.to.path, &error));
+        }
+        looked_again = true;
+        match lambda.get_alias(function, alias).await {
+            Ok(current) => {
+                step.revision = current.map(|current| current.revision).unwrap_or_default()
+            }
+            Err(error) => return Ok(attempt.after_error(&step.to.path, &error)),
+        }
+    }
+}
+
+/// Until the new version's environments are ready, Lambda holds the traffic on the old one.
+pub async fn await_provisioning(attempt: Attempt<'_>, run: &SwapRun) -> Result<Outcome> {
+    let Attempt { cx, .. } = attempt;
+    let waits = run.aliases.iter().map(|step| async move {
+        let look = || async {
+            Ok::<_, CloudError>(
+                match cx.functions.provisioning(&step.to.function_name, &step.to.name).await? {
+                    Provisioning::None | Provisioning::Ready => Verdict::Done(()),
+                    Provisioning::InProgress => Verdict::Pending(Pace::Slow),
+                    Provisioning::Failed(reason) => Verdict::Failed(reason),
+                },
+            )
+        };
+        let path = &step.to.path;
+        Ok(match poll(cx.patience() / 4, look).await {
+            Ok(Verdict::Done(())) => Outcome::Done,
+            Ok(Verdict::Pending(_)) => {
+                attempt.still_waiting(path, "its provisioned concurrency is not ready")
+            }
+            Ok(Verdict::Failed(reason)) => {
+                let message =
+                    format!("{path}: its provisioned concurrency failed: {}", cx.scrub(&reason));
+                Outcome::Failed(Failure::new(ErrorCode::UpdateFailed, message))
+            }
+            Err(error) => attempt.after_error(path, &error),
+        })
+    });
+    in_parallel(waits.collect()).await
+}

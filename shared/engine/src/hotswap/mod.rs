@@ -1,0 +1,149 @@
+//! Carries out a run of direct calls, one stage at a time. Each stage is safe to repeat.
+
+mod alias;
+mod attempt;
+mod canary;
+mod function;
+mod layer;
+mod lifecycle;
+mod prepare;
+mod probe;
+mod proof;
+mod publish;
+pub mod resources;
+mod running_code;
+pub mod update;
+
+use hotdrop_protocol::{
+    ErrorCode,
+    report::{Failure, State},
+};
+use hotdrop_store::swap::{SwapKind, SwapRun, SwapStage, Wave};
+
+use self::attempt::Attempt;
+pub use self::{
+    attempt::Outcome,
+    prepare::{Obstacle, Prepared, prepare, prepare_deployment},
+    probe::{Subject, newest_alias, probe_all},
+    update::{
+        ALIAS_TARGET, CODE, DELETED, Difference, ENVIRONMENT, LAYERS, TAGS, same_content,
+        variables_of,
+    },
+};
+use crate::{
+    Result,
+    context::{Reader, Writer},
+    flow::Flow,
+};
+
+/// The code of a failure after which the release is planned again, for a change set.
+
+/// Works on the run's stage. The caller saves the run before the next one.
+pub async fn advance(cx: &Writer<'_>, run: &mut SwapRun) -> Result<Flow> {
+    let attempt = Attempt::at(cx, run);
+    let outcome = match run.stage {
+        _ if run.holds_exposure && run.is_between_waves() => return Ok(Flow::Rest),
+        SwapStage::Layers => layer::publish_all(attempt, run).await?,
+        SwapStage::Functions => function::update_all(attempt, run).await?,
+        SwapStage::Resources => resources::update_wave(attempt, run, Wave::Prepare).await?,
+        SwapStage::Probes => probe_all(cx, probe::subjects(run), run.stage_since).await,
+        SwapStage::Shift(step) => canary::shift(attempt, run, step).await?,
+        SwapStage::Bake(_) => canary::bake(attempt, run).await,
+        SwapStage::Aliases => match alias::move_all(attempt, run, None).await? {
+            Outcome::Done => resources::update_wave(attempt, run, Wave::Expose).await?,
+            outcome => outcome,
+        },
+        SwapStage::Proof => proof::watch(attempt, run).await?,
+        SwapStage::HandOver => proof::hand_over(attempt, run).await?,
+        SwapStage::Provisioning => alias::await_provisioning(attempt, run).await?,
+        SwapStage::UndoAliases => match resources::undo_wave(attempt, run, Wave::Expose).await? {
+            Outcome::Done => alias::undo_all(attempt, run).await?,
+            outcome => outcome,
+        },
+        SwapStage::UndoResources => resources::undo_wave(attempt, run, Wave::Prepare).await?,
+        SwapStage::UndoFunctions => function::undo_all(attempt, run).await?,
+        SwapStage::Done | SwapStage::Undone => return Ok(Flow::Again),
+    };
+    cx.forget_view();
+    match outcome {
+        Outcome::Pending(delay) => {
+            run.failing_since = None;
+            return Ok(Flow::Wait(delay));
+        }
+        Outcome::Retry(delay) => {
+            run.failing_since.get_or_insert(cx.now());
+            return Ok(Flow::Wait(delay));
+        }
+        Outcome::Failed(failure) => run.begin_undo(failure, cx.now()),
+        Outcome::Done => run.enter(following(cx, run, run.stage), cx.now()),
+    }
+    Ok(Flow::Again)
+}
+
+/// The next stage that has something to do, so that no journal write is spent on an empty one.
+pub fn following(cx: &Reader<'_>, run: &SwapRun, stage: SwapStage) -> SwapStage {
+    let canary_steps = canary::step_count(run);
+    let next = match stage {
+        SwapStage::Layers => SwapStage::Functions,
+        SwapStage::Functions if run.kind == SwapKind::Decoy => SwapStage::UndoFunctions,
+        SwapStage::Functions => SwapStage::Resources,
+        SwapStage::Resources => SwapStage::Probes,
+        SwapStage::Probes if canary_steps > 0 => SwapStage::Shift(0),
+        SwapStage::Shift(step) => SwapStage::Bake(step),
+        SwapStage::Bake(step) if step + 1 < canary_steps => SwapStage::Shift(step + 1),
+        SwapStage::Probes | SwapStage::Bake(_) => SwapStage::Aliases,
+        SwapStage::Aliases if proof::is_needed(cx, run) => SwapStage::Proof,
+        SwapStage::Proof => SwapStage::HandOver,
+        SwapStage::Aliases | SwapStage::HandOver => SwapStage::Provisioning,
+        SwapStage::Provisioning | SwapStage::Done => SwapStage::Done,
+        SwapStage::UndoAliases => SwapStage::UndoResources,
+        // While the provider that made a change still has the code that knows it.
+        SwapStage::UndoResources => SwapStage::UndoFunctions,
+        SwapStage::UndoFunctions | SwapStage::Undone => SwapStage::Undone,
+    };
+    let has_wave = |wave| run.resources.iter().any(|step| step.wave == wave);
+    let idle = match next {
+        SwapStage::Functions => run.functions.is_empty(),
+        SwapStage::Probes => {
+            run.kind != SwapKind::Deploy
+                || !probe::subjects(run)
+                    .iter()
+                    .any(|subject| cx.policy.probes.contains_key(subject.path))
+        }
+        SwapStage::Resources | SwapStage::UndoResources => !has_wave(Wave::Prepare),
+        SwapStage::Aliases => run.aliases.is_empty() && !has_wave(Wave::Expose),
+        SwapStage::Provisioning => run.aliases.is_empty() || run.kind != SwapKind::Deploy,
+        _ => false,
+    };
+    if idle { following(cx, run, next) } else { next }
+}
+
+/// The steps of a repair or an undo that did not succeed.
+pub fn step_failures(run: &SwapRun) -> impl Iterator<Item = (&str, &Failure)> {
+    let functions =
+        run.functions.iter().filter_map(|step| Some((step.path.as_str(), step.failure.as_ref()?)));
+    let resources = run
+        .resources
+        .iter()
+        .filter_map(|step| Some((step.update.path.as_str(), step.failure.as_ref()?)));
+    functions.chain(resources).chain(
+        run.aliases.iter().filter_map(|step| Some((step.to.path.as_str(), step.failure.as_ref()?))),
+    )
+}
+
+pub fn outcome_of_undo(run: &SwapRun) -> (State, Failure) {
+    let cause = run
+        .failure
+        .clone()
+        .unwrap_or_else(|| Failure::new(ErrorCode::Internal, "undone without a cause"));
+    match step_failures(run).next() {
+        Some((_, stuck)) => {
+            let message = format!(
+                "{cause}. Undoing it failed too: {stuck}. Fix that, then run `hotdrop drift --repair`"
+            );
+            (State::NeedsAttention, Failure::new(ErrorCode::RollbackFailed, message))
+        }
+        None if cause.code == ErrorCode::Superseded => (State::Superseded, cause),
+        None => (State::RolledBack, cause),
+    }
+}

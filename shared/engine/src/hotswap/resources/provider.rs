@@ -1,0 +1,71 @@
+//! A resource that a user's provider manages.
+
+use hotdrop_plan::{ResourceUpdate, Wanted};
+use hotdrop_protocol::ErrorCode;
+use hotdrop_provider::{Drift, Preview, Properties};
+use hotdrop_store::swap::{Output, Wave};
+use hotdrop_waiters::Verdict;
+
+use super::{Swappable, Task};
+use crate::{
+    Error, Result,
+    context::{Reader, Writer},
+    hotswap::update::DELETED,
+};
+
+pub struct ProviderResource;
+
+impl Swappable for ProviderResource {
+    type Want = Properties;
+    type Progress = ();
+
+    const WAVE: Wave = Wave::Prepare;
+
+    async fn read(cx: &Reader<'_>, id: &str) -> Result<Option<Wanted>> {
+        Ok(cx.providers.current(id).await?.map(Wanted::ProviderProperties))
+    }
+
+    async fn drift(cx: &Reader<'_>, id: &str, properties: &Properties) -> Result<Vec<String>> {
+        let applied = cx.providers.current(id).await?.unwrap_or_default();
+        let (applied, wanted) = (applied.expose(), properties.expose());
+        let mut names: Vec<_> = wanted
+            .keys()
+            .chain(applied.keys())
+            .filter(|name| applied.get(*name) != wanted.get(*name))
+            .cloned()
+            .collect();
+        match cx.providers.read_drift(id).await? {
+            Drift::InSync => {}
+            Drift::Drifted(drifted) => names.extend(drifted),
+            Drift::Gone => return Ok(vec![DELETED.to_owned()]),
+        }
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    async fn confirm(
+        cx: &Reader<'_>,
+        update: &ResourceUpdate,
+        properties: &Properties,
+    ) -> Result<()> {
+        let Some(ask) = &update.ask_first else { return Ok(()) };
+        match cx.providers.preview(&update.physical_id, properties).await? {
+            Preview::Invalid(failure) => Err(failure.into()),
+            preview if preview.is_hotswappable(&ask.needs_stable) => Ok(()),
+            _ => Err(Error::refused(
+                ErrorCode::NeedsChangeSet,
+                "its provider, once updated, does not promise an update in place",
+            )),
+        }
+    }
+
+    async fn advance(
+        cx: &Writer<'_>,
+        task: Task<'_, Properties>,
+        (): &mut (),
+    ) -> Result<Verdict<Output>> {
+        cx.change_providers().await?.apply(task.id, task.want, task.is_repair).await?;
+        Ok(Verdict::Done(Output::new()))
+    }
+}

@@ -1,0 +1,120 @@
+//! Decides what a target does next, and whether it has waited too long. Nothing here makes a call.
+
+mod deadlines;
+
+use std::time::Duration;
+
+use hotdrop_protocol::policy::Policy;
+use hotdrop_store::{
+    activity::Activity,
+    deployment::{Deployment, Goal, Phase},
+    state::TargetState,
+};
+use jiff::Timestamp;
+
+pub use self::deadlines::overdue;
+use crate::{cleanup, follow::ForeignChange, settle};
+
+/// How often a stack is looked at while someone else's operation runs.
+const BUSY_STACK_PAUSE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Work {
+    /// Take the activity one step further.
+    Continue,
+    DeleteGarbage,
+    /// Read the stack and the drops.
+    Look,
+    FollowStack,
+    BeginRollback,
+    BeginSettle,
+    TakeDrops,
+    BeginSpacers,
+    CheckDrift,
+    CleanUp,
+    /// End the turn. Without a delay, only an event gives the target more to do.
+    Pause(Option<Duration>),
+}
+
+/// What the turn has found out since the state last moved on.
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    /// `None` until the stack has been read.
+    pub stack: Option<ForeignChange>,
+    /// The work that has been tried and can do no more for now, with when it wants to be tried again.
+    pub waiting: Vec<(Work, Option<Duration>)>,
+}
+
+pub fn next(state: &TargetState, observed: &Observed, policy: &Policy, now: Timestamp) -> Work {
+    let is_open = |work| observed.waiting.iter().all(|(waiting, _)| *waiting != work);
+    let pause = |delay: Option<Duration>| {
+        Work::Pause(observed.waiting.iter().filter_map(|(_, delay)| *delay).chain(delay).min())
+    };
+    let carry_on = if is_open(Work::Continue) { Work::Continue } else { pause(None) };
+    if is_uninterruptible(&state.activity) {
+        return carry_on;
+    }
+    if !state.record.garbage.is_empty() {
+        return Work::DeleteGarbage;
+    }
+
+    let phase = state.activity.deployment().map(Deployment::phase);
+    let is_resting = phase.is_some_and(|phase| *phase != Phase::Planning);
+    match observed.stack {
+        None => return Work::Look,
+        Some(ForeignChange::Busy) if !is_resting => return pause(Some(BUSY_STACK_PAUSE)),
+        Some(ForeignChange::Busy | ForeignChange::Ended) => return Work::FollowStack,
+        Some(ForeignChange::None) => {}
+    }
+    if phase == Some(&Phase::Planning) {
+        return carry_on;
+    }
+    if state.queued_rollback.is_some() {
+        return Work::BeginRollback;
+    }
+    // Executing a settle would delete a change set that awaits approval.
+    let unsettled =
+        if state.activity.operation().is_none() { state.record.unsettled.as_ref() } else { None };
+    if phase.is_none()
+        && unsettled.is_some_and(|unsettled| settle::is_overdue(unsettled, policy, now))
+    {
+        return Work::BeginSettle;
+    }
+    if is_open(Work::TakeDrops) {
+        return Work::TakeDrops;
+    }
+    if matches!(phase, Some(Phase::Swapping(_))) {
+        return carry_on;
+    }
+
+    let settle_at = unsettled.and_then(|unsettled| settle::due_at(unsettled, policy));
+    if settle_at.is_some_and(|due| due <= now) {
+        Work::BeginSettle
+    } else if state.has_spacers_to_make() {
+        Work::BeginSpacers
+    } else if is_open(Work::CheckDrift) {
+        Work::CheckDrift
+    } else if phase.is_none() && cleanup::is_due(&state.record, now) && is_open(Work::CleanUp) {
+        Work::CleanUp
+    } else {
+        pause(settle_at.map(|due| due.duration_since(now).unsigned_abs()))
+    }
+}
+
+/// Work that changes AWS is carried to its end before anything else is looked at.
+fn is_uninterruptible(activity: &Activity) -> bool {
+    match activity {
+        Activity::Idle => false,
+        Activity::Settling { .. } | Activity::Spacing { .. } | Activity::Repairing { .. } => true,
+        Activity::Deploying(deployment) => match deployment.phase() {
+            // A destroy has no plan that another update could outdate.
+            Phase::Planning => deployment.goal == Goal::Destroy,
+            Phase::AwaitingApproval(_) => false,
+            Phase::Swapping(run) => !run.is_resting(),
+            Phase::Operating(_)
+            | Phase::Deleting
+            | Phase::Probing { .. }
+            | Phase::Ending { .. } => true,
+        },
+    }
+}

@@ -1,0 +1,245 @@
+//! What one drop makes of the release before it.
+
+use std::collections::BTreeMap;
+
+use hotdrop_plan::{Input, masked};
+use hotdrop_protocol::{
+    ErrorCode, Secret,
+    drop_key::DropKind,
+    policy::Strategy,
+    release::{Inputs, ObjectRef, PinOrigin, PinnedCode, Release, ReleaseFile, TemplateFile},
+};
+use hotdrop_store::record::Record;
+
+use super::assets;
+use crate::{
+    Error, Result,
+    context::Reader,
+    release_cache::Loaded,
+    releases::{self, Package, Sources, files},
+    targets::draft::{Applied, Batch, Draft, PendingDrop},
+};
+
+pub async fn apply_to_stack(
+    cx: &Reader<'_>,
+    record: &Record,
+    batch: Batch<'_>,
+    drop: &PendingDrop,
+) -> Result<Applied> {
+    let (base, object) = (batch.base, drop.object(&cx.installation.drop_bucket));
+    let release = match &drop.kind {
+        DropKind::Template => {
+            let template = files::read_text(cx, &object).await?;
+            let given = ReleaseFile::default();
+            return Ok(define(cx, record, base, Some(template), &given, Sources::default())
+                .await?
+                .into());
+        }
+        DropKind::Release => {
+            return Ok(apply_release_file(cx, record, base, &object).await?.into());
+        }
+        DropKind::Code(path) => {
+            apply_code(cx, record, require_base(cx, base)?, path, &object).await?
+        }
+        DropKind::Source(path) => {
+            let base = require_base(cx, base)?;
+            match releases::package_source(cx, &object, path, base.slots.get(path)).await? {
+                Package::Ready(package) => apply_code(cx, record, base, path, &package).await?,
+                Package::Unbuilt(order) => return Ok(Applied::AwaitsBuild(order)),
+            }
+        }
+        DropKind::Definition | DropKind::Build => {
+            return Err(Error::Inconsistent("a stack has no such drop"));
+        }
+        DropKind::Artifact => apply_artifact(cx, record, require_base(cx, base)?, &object).await?,
+    };
+    Ok(Draft { release, left: batch.left.to_vec() }.into())
+}
+
+pub fn require_base<'l>(cx: &Reader<'_>, base: Option<&'l Loaded>) -> Result<&'l Loaded> {
+    base.ok_or_else(|| {
+        let target = cx.target;
+        Error::refused(
+            ErrorCode::NoStack,
+            format!("{target} has no stack yet; drop {target}/template.yaml first"),
+        )
+    })
+}
+
+async fn apply_release_file(
+    cx: &Reader<'_>,
+    record: &Record,
+    base: Option<&Loaded>,
+    object: &ObjectRef,
+) -> Result<Draft> {
+    let TemplateFile { name, text } = files::read_text(cx, object).await?;
+    if text.expose().trim().is_empty() {
+        return Err(Error::refused(
+            ErrorCode::InvalidRelease,
+            format!("{name} is empty; it needs `template`, `parameters` or `tags`"),
+        ));
+    }
+    let file: ReleaseFile = hotdrop_template::from_bytes(text.expose().as_bytes())
+        .map_err(|error| Error::refused(ErrorCode::InvalidRelease, format!("{name}: {error}")))?;
+    let template = match &file.template {
+        Some(key) => Some(files::read_text(cx, &files::within_target(cx, key)?).await?),
+        None => None,
+    };
+    assets::publish(cx, &file, base).await?;
+    let sources = Sources { keeps_artifacts: template.is_none(), ..Sources::default() };
+    define(cx, record, base, template, &file, sources).await
+}
+
+/// A new template, parameters or tags over `base`.
+pub async fn define(
+    cx: &Reader<'_>,
+    record: &Record,
+    base: Option<&Loaded>,
+    template: Option<TemplateFile>,
+    given: &ReleaseFile,
+    sources: Sources<'_>,
+) -> Result<Draft> {
+    let mut release = match base {
+        Some(base) => base.release.clone(),
+        None => values_of_unread_stack(cx).await?,
+    };
+    hide_masked_parameters(&mut release);
+    let template = match template {
+        Some(template) => template,
+        None => require_base(cx, base)?.release.template.clone(),
+    };
+    let mut parameters = given.parameters.clone();
+    let mut left = Vec::new();
+    if base.is_some() && cx.policy.strategy == Strategy::AppendOnly {
+        let appended = hotdrop_plan::append_only(&release.template, &template)?;
+        release.template = appended.template.unwrap_or(release.template);
+        left = appended.left;
+        let added = |name: &String| appended.added.contains(&format!("Parameters.{name}"));
+        parameters.retain(|name, _| added(name));
+    } else {
+        release.template = template;
+        release.tags = given.tags.clone().unwrap_or(release.tags);
+        release.inputs = Inputs::default();
+    }
+    set_parameters(&mut release, parameters)?;
+    let release =
+        releases::complete_release(cx, record, release, Sources { base, ..sources }).await?;
+    Ok(Draft { release, left })
+}
+
+/// A stack whose template could not be evaluated has no live release, but keeps its values.
+async fn values_of_unread_stack(cx: &Reader<'_>) -> Result<Release> {
+    let Some(stack) = cx.usable_stack().await? else {
+        return Ok(Release::default());
+    };
+    if cx.policy.strategy == Strategy::AppendOnly {
+        let message = "the stack's template is of a shape that hotdrop cannot read, so nothing can be appended to it";
+        return Err(Error::refused(ErrorCode::InvalidTemplate, message));
+    }
+    Ok(Release {
+        hidden_parameters: stack.parameters.into_keys().collect(),
+        tags: stack.tags,
+        ..Release::default()
+    })
+}
+
+async fn apply_code(
+    cx: &Reader<'_>,
+    record: &Record,
+    base: &Loaded,
+    path: &str,
+    object: &ObjectRef,
+) -> Result<Loaded> {
+    let artifact = files::read_package(cx, object, base.slots.get(path).as_slice()).await?;
+    let pinned = base.release.pins.get(path).filter(|pin| pin.origin == PinOrigin::Drop);
+    let same_bytes = pinned.is_some_and(
+        |pin| matches!(&pin.code, PinnedCode::Object(old) if old.sha256 == artifact.sha256),
+    );
+    let mut release = base.release.clone();
+    if same_bytes {
+        releases::renew_pin(cx, &mut release, path, PinnedCode::Object(artifact)).await?;
+    } else {
+        releases::add_pin(
+            record,
+            &mut release,
+            base,
+            path,
+            PinnedCode::Object(artifact),
+            PinOrigin::Drop,
+        )?;
+    }
+    releases::complete_with_fresh_values(cx, record, release, base).await
+}
+
+async fn apply_artifact(
+    cx: &Reader<'_>,
+    record: &Record,
+    base: &Loaded,
+    object: &ObjectRef,
+) -> Result<Loaded> {
+    let named = ObjectRef { version: None, ..object.clone() };
+    let mut release = base.release.clone();
+    release.inputs.templates.retain(|url, _| files::parse_url(url).as_ref() != Some(&named));
+    if let Some(entry) = release.inputs.objects.get_mut(&named.to_string()) {
+        let input = Input::Object(named.clone());
+        let users: Vec<_> =
+            base.slots.values().filter(|slot| slot.named.as_ref() == Some(&input)).collect();
+        let artifact =
+            match users.is_empty() && base.model.inputs().contains(&Input::File(named.clone())) {
+                true => files::download(cx, object).await?.0,
+                false => files::read_package(cx, object, &users).await?,
+            };
+        // With no earlier content to compare it with, it has to be taken for new.
+        if entry.replace(artifact).is_none() {
+            releases::pin_users_of(record, &mut release, base, &named).await?;
+        }
+    }
+    releases::complete_with_fresh_values(cx, record, release, base).await
+}
+
+/// An earlier hotdrop has stored a stack's parameters as CloudFormation showed them.
+fn hide_masked_parameters(release: &mut Release) {
+    if masked::is_from_stack(&release.template) {
+        let doubtful =
+            release.parameters.extract_if(.., |_, value| masked::may_be_masked(value.expose()));
+        release.hidden_parameters.extend(doubtful.map(|(name, _)| name));
+    }
+}
+
+/// CloudFormation shows a NoEcho parameter as four stars, and its guide as five.
+fn is_stars(value: &Secret) -> bool {
+    matches!(value.expose(), "****" | "*****")
+}
+
+/// Gives each declared parameter its value: the given one, else the last one, else the default.
+fn set_parameters(release: &mut Release, mut given: BTreeMap<String, Secret>) -> Result<()> {
+    let mut earlier = std::mem::take(&mut release.parameters);
+    let earlier_hidden = std::mem::take(&mut release.hidden_parameters);
+    for declared in hotdrop_plan::declared_parameters(&release.template)? {
+        let name = declared.name;
+        let mut value = given.remove(&name);
+        let is_masked = value.take_if(|value| declared.no_echo && is_stars(value)).is_some();
+        let value = value.or_else(|| earlier.remove(&name));
+        if is_masked && value.is_none() && !earlier_hidden.contains(&name) {
+            let message = format!(
+                "the parameter {name:?} is given as stars, and has no value to keep; give the real one"
+            );
+            return Err(Error::refused(ErrorCode::InvalidParameter, message));
+        }
+        if value.is_none() && earlier_hidden.contains(&name) {
+            release.hidden_parameters.insert(name);
+        } else if let Some(value) = value.or(declared.default.map(Secret::from)) {
+            release.parameters.insert(name, value);
+        }
+    }
+    match given.into_keys().next() {
+        None => Ok(()),
+        Some(name) => Err(Error::refused(
+            ErrorCode::InvalidParameter,
+            format!(
+                "{} declares no parameter {name:?}; declare it, or leave it out",
+                release.template.name
+            ),
+        )),
+    }
+}

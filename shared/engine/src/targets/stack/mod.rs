@@ -1,0 +1,141 @@
+//! A CloudFormation stack as a target.
+
+mod adopt;
+mod assets;
+mod drops;
+mod plan;
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use hotdrop_cloud::stacks::Stack;
+use hotdrop_protocol::{
+    ErrorCode, Secret,
+    command::PlanRequest,
+    release::{ReleaseFile, TemplateFile},
+};
+use hotdrop_store::{deployment::Deployment, record::Record};
+
+pub use self::{
+    adopt::{DEPLOYER_OUTPUTS, is_deployer},
+    drops::{define, require_base},
+    plan::plan_stack,
+};
+use self::{
+    adopt::{adopt, require_managed_stack},
+    drops::apply_to_stack,
+};
+use super::{
+    Planned, TargetKind,
+    draft::{Applied, Batch, Draft, PendingDrop},
+};
+use crate::{
+    Error, Result,
+    context::{self, Reader},
+    release_cache::Loaded,
+    releases::{self, Sources},
+};
+
+pub struct StackTarget;
+
+#[async_trait]
+impl TargetKind for StackTarget {
+    async fn admit(&self, cx: &Reader<'_>, record: &mut Record) -> Result<()> {
+        if cx.policy.adopt && cx.stack().await?.is_some() {
+            adopt(cx, record).await?;
+        }
+        require_managed_stack(cx, record).await
+    }
+
+    async fn import(&self, cx: &Reader<'_>, record: &mut Record, code_only: bool) -> Result<()> {
+        if code_only {
+            return Err(Error::refused(
+                ErrorCode::InvalidCommand,
+                "`--code-only` is for a target under functions/",
+            ));
+        }
+        adopt(cx, record).await
+    }
+
+    async fn apply_drop(
+        &self,
+        cx: &Reader<'_>,
+        record: &Record,
+        batch: Batch<'_>,
+        drop: &PendingDrop,
+    ) -> Result<Applied> {
+        apply_to_stack(cx, record, batch, drop).await
+    }
+
+    async fn apply_planned(
+        &self,
+        cx: &Reader<'_>,
+        record: &Record,
+        live: Option<&Loaded>,
+        request: &PlanRequest,
+    ) -> Result<Draft> {
+        let given = ReleaseFile {
+            parameters: request.parameters.clone(),
+            tags: request.tags.clone(),
+            ..ReleaseFile::default()
+        };
+        let sources = Sources { planned: Some(request), ..Sources::default() };
+        define(cx, record, live, Some(planned_template(request)?), &given, sources).await
+    }
+
+    async fn plan(
+        &self,
+        cx: &Reader<'_>,
+        record: &Record,
+        new: &Loaded,
+        deployment: Option<&Deployment>,
+    ) -> Result<Planned> {
+        plan_stack(cx, record, new, deployment, |_| None).await
+    }
+
+    async fn admit_destroy(&self, cx: &Reader<'_>, record: &Record) -> Result<bool> {
+        require_managed_stack(cx, record).await?;
+        match cx.stack().await? {
+            Some(Stack { termination_protection: true, name, .. }) => Err(Error::refused(
+                ErrorCode::TerminationProtection,
+                format!(
+                    "the stack {name} has termination protection; switch it off with `aws cloudformation \
+                     update-termination-protection --no-enable-termination-protection --stack-name {name}`"
+                ),
+            )),
+            stack => Ok(stack.is_some()),
+        }
+    }
+
+    async fn outputs(
+        &self,
+        cx: &Reader<'_>,
+        record: &Record,
+    ) -> Result<Option<BTreeMap<String, String>>> {
+        let Some(stack) = cx.stack().await? else { return Ok(None) };
+        // CloudFormation does not mask a NoEcho value that reaches an output. We do, where we know it.
+        let mut secrets = Vec::new();
+        for release in
+            [releases::load_live(cx, record).await?, releases::load_recorded(cx, record).await?]
+                .into_iter()
+                .flatten()
+        {
+            let hidden = release.model.parameters().into_iter().filter(|declared| declared.no_echo);
+            secrets
+                .extend(hidden.filter_map(|declared| {
+                    release.release.parameters.get(&declared.name).cloned()
+                }));
+        }
+        let masked = |value: String| context::scrub(&value, secrets.iter().map(Secret::expose));
+        Ok(Some(stack.outputs.into_iter().map(|(key, value)| (key, masked(value))).collect()))
+    }
+}
+
+pub fn planned_template(request: &PlanRequest) -> Result<TemplateFile> {
+    let file =
+        request.template.clone().into_file(request.file_name.as_deref().unwrap_or("template"));
+    let text = hotdrop_template::decode(file.text.expose().as_bytes()).map_err(|error| {
+        Error::refused(ErrorCode::InvalidTemplate, format!("{}: {error}", file.name))
+    })?;
+    Ok(TemplateFile { text: text.into(), ..file })
+}

@@ -1,0 +1,72 @@
+//! The planner's verdict on a stack, with what policy and the stack's state add to it.
+
+use hotdrop_plan::Swap;
+use hotdrop_protocol::{
+    drop_key::{self, DropKind},
+    plan::{PlanReport, Route, Warning},
+    policy::Strategy,
+    report::Cause,
+};
+use hotdrop_store::{deployment::Deployment, record::Record};
+use hotdrop_waiters::stack::StackCondition;
+
+use crate::{
+    Result, context::Reader, drift, release_cache::Loaded, releases, settle, targets::Planned,
+};
+
+/// `forbids` gives the code and reason why this kind of target may not take a swap.
+pub async fn plan_stack(
+    cx: &Reader<'_>,
+    record: &Record,
+    new: &Loaded,
+    deployment: Option<&Deployment>,
+    forbids: fn(&Swap) -> Option<(&'static str, String)>,
+) -> Result<Planned> {
+    let old = releases::load_live(cx, record).await?;
+    let old_model = old.as_ref().map(|old| &old.model);
+    let mut plan = releases::answer_questions(cx, record, new, |facts| {
+        hotdrop_plan::plan(old_model, &new.model, facts)
+    })
+    .await?;
+    let stack = cx.stack().await?.filter(|stack| !StackCondition::of(&stack.status).is_usable());
+    let learnt = deployment.and_then(|deployment| deployment.learnt.needs_change_set.clone());
+    let blocker = (cx.policy.strategy == Strategy::ChangeSet)
+        .then(|| ("strategy", "the policy's strategy is `change-set`".to_owned()))
+        .or_else(|| forbids(&plan.swap))
+        .or(stack.map(|stack| ("stack_status", format!("the stack is {}", stack.status))))
+        .or(learnt.map(|reason| ("live_state", reason)));
+    if let (Some((code, reason)), Some(_)) = (blocker, &old) {
+        require_change_set(cx, &mut plan.report, code, reason);
+    }
+    releases::warn_of_deprecation(cx, &mut plan.report, new);
+    let unknown = cx.policy.probes.keys().filter(|path| !new.slots.contains_key(*path));
+    plan.report.warnings.extend(unknown.map(|path| Warning {
+        code: "unknown_probe".to_owned(),
+        message: format!("the policy has a probe for {path:?}, which is no function of this stack"),
+    }));
+
+    let changes_the_record = plan.report.route != Route::Noop;
+    if deployment.is_none_or(|deployment| deployment.cause != Cause::Repin) {
+        drift::add_restoration(cx, record, &mut plan, new).await?;
+    }
+    // A template that is pushed again makes, as a deployment, the changes that a settle may not.
+    if plan.report.route == Route::Noop
+        && deployment.is_none_or(has_template)
+        && settle::is_refused(record)
+        && cx.policy.strategy != Strategy::HotswapOnly
+    {
+        let reason = "the stack differs from this release in more than a settle may change";
+        require_change_set(cx, &mut plan.report, "live_state", reason.to_owned());
+    }
+    Ok(Planned { plan, changes_the_record, deletes_first: false })
+}
+
+fn require_change_set(cx: &Reader<'_>, report: &mut PlanReport, code: &str, reason: String) {
+    report.route = Route::ChangeSet;
+    report.changes.push(releases::blocking(cx.stack_name(), "Stack", code, reason));
+}
+
+fn has_template(deployment: &Deployment) -> bool {
+    let mut kinds = deployment.drops.iter().filter_map(|drop| drop_key::classify(&drop.key));
+    kinds.any(|(_, kind)| matches!(kind, DropKind::Template | DropKind::Release))
+}

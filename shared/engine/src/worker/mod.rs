@@ -1,0 +1,179 @@
+//! A worker: one invocation that takes a turn at a target.
+
+mod errors;
+mod lost_state;
+mod observe;
+mod order;
+mod pass;
+mod perform;
+mod turn;
+mod wake;
+
+use std::{mem::take, time::Duration};
+
+use futures::future::OptionFuture;
+use hotdrop_protocol::{
+    Target,
+    command::Wake,
+    policy::PolicyFile,
+    report::{Blocked, Failure},
+};
+use hotdrop_store::{Journal, Opened, StoreError, state::TargetState};
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep};
+use tracing::Instrument;
+
+use self::{errors::after_error, turn::Session, wake::send_wake};
+pub use self::{
+    errors::{blocked_by, explain_error},
+    observe::METRICS_TARGET,
+    order::{Fate, Order},
+    wake::Request,
+};
+use crate::{
+    Error, Result,
+    context::{Reader, View, Writer},
+    deployer::Deployer,
+};
+
+/// Left at the end of an invocation for writing the journal.
+const WIND_DOWN: Duration = Duration::from_secs(10);
+
+/// Why a target is looked at. It is only a hint: what happens follows from the state.
+#[derive(Clone, Debug)]
+pub enum Trigger {
+    Upload,
+    StackEvent,
+    Wake(Wake),
+}
+
+pub enum Turn {
+    Taken(Box<TargetState>),
+    LeasedUntil(Timestamp),
+    /// An error has ended it. `continued` fails if nothing is certain to try again.
+    Interrupted {
+        cause: Failure,
+        continued: Result<()>,
+    },
+}
+
+pub fn deadline_within(time_limit: Duration) -> Instant {
+    Instant::now() + time_limit.saturating_sub(WIND_DOWN).max(time_limit / 2)
+}
+
+impl Deployer {
+    /// Does all that can be done for a target now, and sees to it that the rest is continued.
+    ///
+    /// An error means that nothing is certain to continue it.
+    pub async fn advance(
+        &self,
+        target: &Target,
+        trigger: Trigger,
+        time_limit: Duration,
+    ) -> Result<()> {
+        let request = match &trigger {
+            Trigger::Wake(wake) => Request { wake: Some(wake), ..Request::default() },
+            // Every stack in the account sends events.
+            Trigger::StackEvent if matches!(self.store.state(target).await, Ok(None)) => {
+                return Ok(());
+            }
+            _ => Request {
+                wait_for_lease: Duration::from_millis(1500),
+                expects_drops: matches!(trigger, Trigger::Upload),
+                ..Request::default()
+            },
+        };
+        let deadline = deadline_within(time_limit);
+        let until = match take_turn(self, target, request, deadline).await {
+            Turn::Taken(_) => return Ok(()),
+            Turn::Interrupted { continued, .. } => return continued,
+            Turn::LeasedUntil(until) => until,
+        };
+        // The holder may be past the point where it would notice this event.
+        let cx = Reader::new(self, target, PolicyFile::default(), "", deadline);
+        let backoff = Duration::from_secs(1 << request.wake.map_or(0, |wake| wake.hops.min(4)));
+        let failing_since = request.wake.and_then(|wake| wake.failing_since);
+        let wake = request.with_tick(Wake { failing_since, ..request.next_wake(target) });
+        send_wake(&cx, wake, cx.until(until).min(backoff)).await
+    }
+}
+
+pub async fn take_turn(
+    deployer: &Deployer,
+    target: &Target,
+    request: Request<'_>,
+    deadline: Instant,
+) -> Turn {
+    let give_up = (Instant::now() + request.wait_for_lease).min(deadline);
+    let mut looks_ahead = request.expects_drops;
+    loop {
+        let span = tracing::info_span!("pass", %target, deployment = tracing::field::Empty);
+        let turn = try_turn(deployer, target, request, take(&mut looks_ahead), deadline);
+        match Box::pin(turn).instrument(span).await {
+            Turn::LeasedUntil(_) if Instant::now() < give_up => {
+                sleep(Duration::from_millis(50)).await
+            }
+            turn => return turn,
+        }
+    }
+}
+
+async fn try_turn(
+    deployer: &Deployer,
+    target: &Target,
+    request: Request<'_>,
+    looks_ahead: bool,
+    deadline: Instant,
+) -> Turn {
+    let begun = deployer.cloud.clock.now();
+    let view = OptionFuture::from(looks_ahead.then(|| View::ahead(deployer, target)));
+    let (opened, policy, view) =
+        futures::join!(deployer.store.open(target), deployer.store.policy(), view);
+    // A policy that cannot be read ends the turn below, before the built-in one is acted on.
+    let policy_file = policy.as_ref().cloned().unwrap_or_default();
+    let (journal, mut state, abandoned) = match opened {
+        Ok(Opened::Free { journal, state, abandoned }) => (journal, *state, abandoned),
+        Ok(Opened::LeasedUntil(until)) => return Turn::LeasedUntil(until),
+        Err(error) => {
+            let cx = Reader::new(deployer, target, policy_file, "", deadline);
+            return interrupted(&cx, None, request, None, &error.into()).await;
+        }
+    };
+    let cx =
+        Writer::new(Reader::new(deployer, target, policy_file, &state.salt, deadline), &journal);
+    // Discard the view if another worker wrote the state after we read it: it would hide that worker's changes.
+    if let Some(view) = view
+        && journal.was_at_rest(begun).await
+    {
+        cx.set_view(view);
+    }
+    if abandoned {
+        state.activity.mark_uncertain();
+    }
+    let blocked = state.blocked.take();
+    let session =
+        Session { cx: &cx, journal: &journal, request, was_blocked: blocked.as_ref(), abandoned };
+    let outcome = match policy {
+        Ok(_) => session.work(state).await,
+        Err(error) => Err(error.into()),
+    };
+    match outcome {
+        Ok(state) => Turn::Taken(Box::new(state)),
+        // A rival wrote first, and this worker has changed nothing.
+        Err(Error::Store(StoreError::LeaseLost)) if !journal.is_held().await => {
+            Turn::LeasedUntil(cx.now())
+        }
+        Err(error) => interrupted(&cx, Some(&journal), request, blocked.as_ref(), &error).await,
+    }
+}
+
+async fn interrupted(
+    cx: &Reader<'_>,
+    journal: Option<&Journal>,
+    request: Request<'_>,
+    was_blocked: Option<&Blocked>,
+    error: &Error,
+) -> Turn {
+    let continued = after_error(cx, journal, request, was_blocked, error).await;
+    Turn::Interrupted { cause: explain_error(cx, error), continued }
+}

@@ -1,0 +1,189 @@
+//! The loop of one turn: ask `next` what to do, do it, and journal the result before doing more.
+
+use std::time::Duration;
+
+use futures::future::OptionFuture;
+use hotdrop_protocol::{
+    command::Wake,
+    report::{Blocked, Status},
+};
+use hotdrop_store::{
+    Journal,
+    deployment::{Deployment, Phase},
+    state::TargetState,
+};
+use tokio::{sync::watch, time::Instant};
+
+use super::{errors::blocked_by, observe::Changes, order::Order, perform::perform};
+use crate::{
+    Result,
+    actions::{self, Preparation},
+    context::Writer,
+    flow::Flow,
+    follow, intake,
+    next::{self, Observed, Work},
+    releases, settle, status,
+};
+
+/// A look at the stack that a slow write has held up for longer is taken again.
+const FRESH_FOR: Duration = Duration::from_millis(500);
+
+/// Who hears of each write of the journal.
+pub struct Subscribers {
+    pub statuses: watch::Sender<Option<Status>>,
+    pub changes: Changes,
+}
+
+pub struct Pass<'a> {
+    cx: &'a Writer<'a>,
+    journal: &'a Journal,
+    /// May be ahead of the journal: what is not saved is worked out again after a crash.
+    state: TargetState,
+    saved: TargetState,
+    observed: Observed,
+    /// The schedule's wake-up, until drift has been checked.
+    tick: Option<Wake>,
+    subscribers: Subscribers,
+}
+
+/// How a pass has left its target.
+pub struct Paused {
+    pub state: TargetState,
+    pub delay: Option<Duration>,
+    pub changes: Changes,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        cx: &'a Writer<'a>,
+        journal: &'a Journal,
+        state: TargetState,
+        tick: Option<Wake>,
+        subscribers: Subscribers,
+    ) -> Self {
+        Self {
+            cx,
+            journal,
+            saved: state.clone(),
+            state,
+            observed: Observed::default(),
+            tick,
+            subscribers,
+        }
+    }
+
+    /// `was_blocked` is what the last turn has left. It is lifted unless this pass meets it again.
+    pub async fn run(
+        mut self,
+        order: Option<&Order>,
+        was_blocked: Option<&Blocked>,
+    ) -> Result<Paused> {
+        if let Some(order) = order.filter(|order| !order.is_in(&self.state)) {
+            Box::pin(self.obey(order, was_blocked.is_some())).await?;
+        }
+        let delay = self.work_while(|_| true).await?;
+        let Self { cx, mut state, observed, subscribers, .. } = self;
+        intake::note_queued_drops(cx, &mut state).await?;
+        releases::store_registered(cx).await?;
+        let overdue = next::overdue(cx.target, &state, &observed, cx.now());
+        state.blocked = overdue.map(|cause| blocked_by(cause, was_blocked, cx.now()));
+        Ok(Paused { state, delay, changes: subscribers.changes })
+    }
+
+    async fn obey(&mut self, order: &Order, is_blocked: bool) -> Result<()> {
+        match order.act.preparation() {
+            Preparation::Nothing => None,
+            Preparation::FollowStack => {
+                self.work_while(|work| {
+                    matches!(work, Work::DeleteGarbage | Work::Look | Work::FollowStack)
+                })
+                .await?
+            }
+            Preparation::Everything => self.work_while(|_| true).await?,
+        };
+        let mut state = self.state.clone();
+        match actions::carry_out(self.cx, &mut state, &order.act, is_blocked).await {
+            Ok(acted_on) => {
+                state.file_ended_deployment(self.cx.now());
+                order.sign(&mut state, acted_on);
+            }
+            Err(error) => {
+                order.refuse(self.cx.into_failure(error)?);
+                return Ok(());
+            }
+        }
+        self.state = state;
+        self.observed = Observed::default();
+        self.save().await?;
+        order.confirm();
+        Ok(())
+    }
+
+    /// Answers the delay after which there is more to do.
+    async fn work_while(&mut self, is_allowed: fn(Work) -> bool) -> Result<Option<Duration>> {
+        let cx = self.cx;
+        // A deployment that drops have just begun is first journalled with its plan, which saves a write.
+        let mut is_newly_begun = false;
+        while !cx.time_left().is_zero() {
+            let work = next::next(&self.state, &self.observed, &cx.policy, cx.now());
+            if let Work::Pause(delay) = work {
+                return Ok(delay);
+            }
+            if !is_allowed(work) {
+                break;
+            }
+            if self.state != self.saved && !is_newly_begun {
+                self.save().await?;
+            }
+            let deployment = self.state.activity.deployment();
+            tracing::Span::current().record("deployment", deployment.map_or("", |one| &one.id));
+            let had_deployment = deployment.is_some();
+            if work == Work::Look {
+                self.observed.stack = Some(follow::look(cx, &self.state).await?);
+                continue;
+            }
+            // Boxed, or each future that holds a pass would be as large as its largest step.
+            let flow = Box::pin(perform(cx, &mut self.state, work, &mut self.tick)).await?;
+            let is_planning =
+                self.state.activity.deployment().map(Deployment::phase) == Some(&Phase::Planning);
+            is_newly_begun = work == Work::TakeDrops && !had_deployment && is_planning;
+            self.follow(work, flow);
+        }
+        Ok(Some(Duration::ZERO))
+    }
+
+    fn follow(&mut self, work: Work, flow: Flow) {
+        match flow {
+            Flow::Wait(delay) => return self.observed.waiting.push((work, Some(delay))),
+            Flow::Rest => return self.observed.waiting.push((work, None)),
+            Flow::Again => {}
+            Flow::Repair(run) => self.state.activity.begin_repair(run),
+            Flow::SettleFirst => settle::begin(&mut self.state, self.cx.now()),
+        }
+        self.observed = Observed::default();
+        if self.state.file_ended_deployment(self.cx.now()) {
+            self.cx.forget_view();
+        }
+    }
+
+    async fn save(&mut self) -> Result<()> {
+        let (cx, begun) = (self.cx, Instant::now());
+        releases::store_registered(cx).await?;
+        self.state.status_stale = true;
+        // The stack is read again just before the first alias moves, and that need not wait for this write.
+        let phase = self.state.activity.deployment().map(Deployment::phase);
+        let reads_stack = matches!(phase, Some(Phase::Swapping(run)) if run.is_between_waves());
+        let stack = OptionFuture::from(reads_stack.then(|| {
+            cx.forget_view();
+            cx.stack()
+        }));
+        futures::join!(self.journal.save(&self.state), stack).0?;
+        if reads_stack && begun.elapsed() >= FRESH_FOR {
+            cx.forget_view();
+        }
+        self.saved.clone_from(&self.state);
+        self.subscribers.statuses.send_replace(Some(status::of(cx.target, &self.state)));
+        self.subscribers.changes.note(cx.target, &self.state);
+        Ok(())
+    }
+}

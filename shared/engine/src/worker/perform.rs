@@ -1,0 +1,146 @@
+//! Hands each kind of work to the module that does it, and ends that work if an error says so.
+
+use std::{ops::ControlFlow, time::Duration};
+
+use hotdrop_protocol::{
+    command::Wake,
+    report::{Failure, State},
+};
+use hotdrop_store::{activity::Activity, record::Record, state::TargetState};
+
+use super::errors::{Handling, handling_of};
+use crate::{
+    Error, Result, actions, change_set, cleanup,
+    context::{Reader, Writer},
+    deployment, divergence, drift,
+    flow::Flow,
+    follow, hotswap, intake,
+    next::Work,
+    settle,
+};
+
+pub async fn perform(
+    cx: &Writer<'_>,
+    state: &mut TargetState,
+    work: Work,
+    tick: &mut Option<Wake>,
+) -> Result<Flow> {
+    let can_fail = can_fail(work, &state.activity);
+    let error = match attempt(cx, state, work, tick).await {
+        Err(error) => error,
+        flow => return flow,
+    };
+    let ending = if matches!(error, Error::Refused(_)) { State::Rejected } else { State::Failed };
+    match handling_of(&error, can_fail, Duration::ZERO) {
+        Handling::Fail => fail(cx, state, work, ending, cx.into_failure(error)?).await,
+        Handling::Retry | Handling::Stall => Err(error),
+    }
+}
+
+async fn attempt(
+    cx: &Writer<'_>,
+    state: &mut TargetState,
+    work: Work,
+    tick: &mut Option<Wake>,
+) -> Result<Flow> {
+    match work {
+        Work::Continue => {
+            return continue_activity(cx, &mut state.record, &mut state.activity).await;
+        }
+        Work::FollowStack => return follow::follow_stack(cx, state).await,
+        Work::BeginRollback => return actions::begin_queued_rollback(cx, state).await,
+        Work::TakeDrops => return intake::take_drops(cx, state).await,
+        Work::CheckDrift => return drift::reconcile(cx, &mut state.record, tick.take()).await,
+        Work::CleanUp => return cleanup::clean_up(cx, &mut state.record, &state.consumed).await,
+        Work::DeleteGarbage => cleanup::collect_garbage(cx, &mut state.record).await?,
+        Work::BeginSettle => settle::begin(state, cx.now()),
+        Work::BeginSpacers => {
+            let occasion = state.next_deployment_id();
+            if let Some(run) = divergence::spacer_run(cx, &mut state.record, &occasion).await? {
+                state.activity.begin_spacing(run);
+            }
+        }
+        Work::Look | Work::Pause(_) => {}
+    }
+    Ok(Flow::Again)
+}
+
+async fn continue_activity(
+    cx: &Writer<'_>,
+    record: &mut Record,
+    activity: &mut Activity,
+) -> Result<Flow> {
+    let mut flow = Flow::Again;
+    match activity {
+        Activity::Idle => return Ok(Flow::Rest),
+        Activity::Deploying(deployment) => {
+            return deployment::advance(cx, record, deployment).await;
+        }
+        Activity::Settling { settle, .. } => {
+            match Box::pin(settle::advance(cx, record, settle)).await? {
+                ControlFlow::Continue(flow) => return Ok(flow),
+                ControlFlow::Break(after) => flow = after,
+            }
+        }
+        Activity::Spacing { run, .. } | Activity::Repairing { run, .. } if !run.is_over() => {
+            return hotswap::advance(cx, run).await;
+        }
+        Activity::Spacing { run, .. } => divergence::end_spacers(cx, record, run).await?,
+        Activity::Repairing { run, interrupted } => match interrupted.operation().cloned() {
+            // What it wrote is not the live release's, so none of it goes on record.
+            Some(mut operation)
+                if change_set::is_writing_ahead(&operation) && !interrupted.awaits_approval() =>
+            {
+                change_set::end_writing_ahead(&mut operation, run, cx.now());
+                interrupted.update_operation(operation)?;
+            }
+            _ => {
+                if let Some(failure) = divergence::record_repair(cx, record, run).await? {
+                    tracing::warn!(error = failure.message, "a repair failed");
+                    interrupted
+                        .deployment_mut()
+                        .map_or(Ok(()), |one| deployment::note_failed_repair(one, &failure))?;
+                }
+            }
+        },
+    }
+    activity.resume();
+    Ok(flow)
+}
+
+/// Whether giving the work up leaves the target whole, and its status true.
+fn can_fail(work: Work, activity: &Activity) -> bool {
+    match (work, activity) {
+        (Work::Continue, Activity::Deploying(deployment)) => deployment::can_fail(deployment),
+        (Work::Continue, Activity::Settling { settle, .. }) => change_set::can_fail(settle),
+        (Work::BeginRollback, Activity::Idle) => true,
+        (work, _) => matches!(work, Work::BeginSpacers | Work::CheckDrift | Work::CleanUp),
+    }
+}
+
+async fn fail(
+    cx: &Reader<'_>,
+    state: &mut TargetState,
+    work: Work,
+    ending: State,
+    failure: Failure,
+) -> Result<Flow> {
+    match (work, &mut state.activity) {
+        (Work::Continue, Activity::Deploying(deployment)) => {
+            return deployment::fail(cx, &mut state.record, deployment, ending, failure).await;
+        }
+        (Work::Continue, Activity::Settling { settle, .. }) => {
+            change_set::fail(settle, failure, cx.now())
+        }
+        (Work::BeginRollback, _) => {
+            actions::withdraw_rollback(state, ending, &failure, cx.now());
+        }
+        // Housekeeping is tried again when it is next due.
+        _ => {
+            tracing::warn!(?work, error = failure.message, "housekeeping was cut short");
+            state.record.cleanup_due &= work != Work::CleanUp;
+            return Ok(Flow::Rest);
+        }
+    }
+    Ok(Flow::Again)
+}

@@ -1,0 +1,145 @@
+//! One worker's turn under the lease: the pass, its heartbeat, the published status and the events.
+
+use std::time::Duration;
+
+use hotdrop_protocol::report::{Blocked, Status};
+use hotdrop_store::{Journal, LEASE, state::TargetState};
+use tokio::sync::{mpsc, watch};
+
+use super::{
+    lost_state::recover_lost_state,
+    observe::{Changes, announce, announce_block, take_readings},
+    pass::{Pass, Paused, Subscribers},
+    wake::{Request, arrange_wake, send_wake},
+};
+use crate::{Error, Result, actions::Act, context::Writer, status};
+
+const HEARTBEAT: Duration = Duration::from_secs(2);
+
+pub struct Session<'a> {
+    pub cx: &'a Writer<'a>,
+    pub journal: &'a Journal,
+    pub request: Request<'a>,
+    pub was_blocked: Option<&'a Blocked>,
+    /// The last worker let its lease run out.
+    pub abandoned: bool,
+}
+
+impl Session<'_> {
+    /// Announcements go out beside the work, so that a slow bus holds up neither it nor the lease.
+    pub async fn work(&self, mut state: TargetState) -> Result<TargetState> {
+        if !self.journal.exists().await {
+            let is_import =
+                self.request.order.is_some_and(|order| matches!(order.act, Act::Import { .. }));
+            recover_lost_state(self.cx, &mut state, is_import).await?;
+        }
+        let (changes, mut announcements) = mpsc::unbounded_channel();
+        let announcing = async {
+            while let Some(report) = announcements.recv().await {
+                announce(self.cx, report).await;
+            }
+        };
+        let changes = Changes::since(self.cx.target, &state, changes);
+        futures::join!(self.work_under_lease(state, changes), announcing).0
+    }
+
+    async fn work_under_lease(&self, state: TargetState, changes: Changes) -> Result<TargetState> {
+        let Self { cx, journal, request, was_blocked, .. } = *self;
+        let (statuses, saves) = watch::channel(None);
+        let pass = Pass::new(
+            cx,
+            journal,
+            state,
+            request.tick().cloned(),
+            Subscribers { statuses, changes },
+        );
+        // The pass drops its sender as it ends, which stops the heartbeat after any status write in flight.
+        let pass = async { Ok(Box::pin(pass.run(request.order, was_blocked)).await) };
+        let (paused, published) = futures::try_join!(pass, self.heartbeat(saves))?;
+        let Paused { mut state, delay, mut changes } = paused?;
+        // A command that was refused, as an import can be, leaves no state where there was none.
+        if !journal.exists().await && request.order.is_some() && state.queued.is_empty() {
+            return Ok(state);
+        }
+        if let Some(delay) = delay {
+            arrange_wake(cx, &mut state, request, delay).await?;
+        }
+        let was_shown_blocked = self.publish(&mut state, published).await?;
+        if self.abandoned || journal.is_held().await || state != journal.saved_state().await {
+            journal.release(&state).await?;
+        }
+        changes.note(cx.target, &state);
+        let since = |blocked: Option<&Blocked>| blocked.map(|blocked| blocked.since);
+        if since(state.blocked.as_ref()) != since(was_blocked.or(was_shown_blocked.as_ref())) {
+            announce_block(cx, state.blocked.as_ref()).await;
+        }
+        if request.tick().is_some() && state.record.live.is_some() {
+            take_readings(cx, &state);
+        }
+        Ok(state)
+    }
+
+    /// Brings the published status up to the state. Answers a block that only that status showed.
+    async fn publish(
+        &self,
+        state: &mut TargetState,
+        mut published: Option<Status>,
+    ) -> Result<Option<Blocked>> {
+        let Self { cx, journal, request, .. } = *self;
+        let (saved, status) = (journal.saved_state().await, status::of(cx.target, state));
+        let mut is_behind = saved.status_stale || status != status::of(cx.target, &saved);
+        // No fence guards the status. A lost worker may have overwritten it, or one that could not
+        // write the state may have marked it as blocked.
+        let may_differ = request.tick().is_some() || request.is_retry();
+        if !is_behind && may_differ {
+            published = status::published(cx).await?;
+            is_behind =
+                published.as_ref().map_or(state.deployments_begun > 0, |found| *found != status);
+        }
+        if is_behind {
+            if *state != saved {
+                state.status_stale = true;
+                journal.save(state).await?;
+            }
+            if published.as_ref() != Some(&status) {
+                cx.hold_lease().await?;
+                status::publish(cx, &status).await?;
+            }
+            state.status_stale = false;
+        }
+        Ok(published.and_then(|published| published.blocked))
+    }
+
+    /// Runs beside the pass, so that neither the lease nor the status waits for it or slows it.
+    /// Answers the last status that it published.
+    async fn heartbeat(
+        &self,
+        mut saves: watch::Receiver<Option<Status>>,
+    ) -> Result<Option<Status>> {
+        let cx = self.cx;
+        let mut published = None;
+        let mut is_watched = false;
+        loop {
+            if matches!(tokio::time::timeout(HEARTBEAT, saves.changed()).await, Ok(Err(_))) {
+                return Ok(published);
+            }
+            if !self.journal.is_held().await {
+                continue;
+            }
+            // If this worker dies, that wake-up finds its lease run out.
+            let (wake, delay) = (self.request.next_wake(cx.target), LEASE + Duration::from_secs(1));
+            let set_watchdog = async { is_watched || send_wake(cx, wake, delay).await.is_ok() };
+            let publish = async {
+                cx.hold_lease().await?;
+                let status = saves.borrow_and_update().clone();
+                if let Some(status) = status.filter(|status| published.as_ref() != Some(status)) {
+                    published = status::publish(cx, &status).await.is_ok().then_some(status);
+                }
+                Ok::<_, Error>(())
+            };
+            let (is_set, held) = futures::join!(set_watchdog, publish);
+            held?;
+            is_watched = is_set;
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! What a turn is for, and the wake-up that continues it.
+
+use std::time::Duration;
+
+use hotdrop_cloud::services::LONGEST_DELAY;
+use hotdrop_protocol::{Target, command::Wake};
+use hotdrop_store::state::TargetState;
+
+use super::order::Order;
+use crate::{Result, context::Reader};
+
+/// Wake-ups switch off Lambda's loop detection. Past this many in a row, the schedule takes over.
+const HOP_BUDGET: u32 = 5000;
+
+#[derive(Clone, Copy, Default)]
+pub struct Request<'a> {
+    pub wake: Option<&'a Wake>,
+    pub order: Option<&'a Order>,
+    /// How long to wait for another worker's lease.
+    pub wait_for_lease: Duration,
+    /// The stack and the drops are read beside the state, and not after it.
+    pub expects_drops: bool,
+}
+
+impl Request<'_> {
+    /// The wake-up, if it is the schedule's.
+    pub(super) fn tick(&self) -> Option<&Wake> {
+        self.wake.filter(|wake| wake.reconcile)
+    }
+
+    /// Whether the turn before it ended in an error.
+    pub(super) fn is_retry(&self) -> bool {
+        self.wake.is_some_and(|wake| wake.failing_since.is_some())
+    }
+
+    pub(super) fn next_wake(&self, target: &Target) -> Wake {
+        let hops = self.wake.map_or(0, |wake| wake.hops + 1);
+        Wake { hops, ..Wake::of(target.clone()) }
+    }
+
+    /// Passes on the schedule's request for a drift check, which this turn could not serve.
+    pub(super) fn with_tick(&self, wake: Wake) -> Wake {
+        let (reconcile, stagger) = self.wake.map_or((false, 0), |old| (old.reconcile, old.stagger));
+        Wake { reconcile, stagger, ..wake }
+    }
+}
+
+/// Sends none if one that comes soon enough is on its way.
+pub async fn arrange_wake(
+    cx: &Reader<'_>,
+    state: &mut TargetState,
+    request: Request<'_>,
+    delay: Duration,
+) -> Result<()> {
+    let delay = delay.min(LONGEST_DELAY);
+    let due = cx.now() + delay;
+    let arrived = request.wake.and_then(|wake| wake.due);
+    let on_its_way = state.wake_at.filter(|at| *at > cx.now() && Some(*at) != arrived);
+    if on_its_way.is_none_or(|at| at > due + Duration::from_millis(500)) {
+        send_wake(cx, Wake { due: Some(due), ..request.next_wake(cx.target) }, delay).await?;
+        state.wake_at = Some(due);
+    }
+    Ok(())
+}
+
+pub async fn send_wake(cx: &Reader<'_>, wake: Wake, delay: Duration) -> Result<()> {
+    if wake.hops > HOP_BUDGET {
+        tracing::warn!(target = %wake.target, "out of wake-ups; the schedule will continue");
+        return Ok(());
+    }
+    Ok(cx.signals.wake(&wake, delay).await?)
+}

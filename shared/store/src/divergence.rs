@@ -1,0 +1,77 @@
+//! What runs apart from the stack's record.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hotdrop_protocol::{ResourcePath, VersionArn};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Divergence {
+    pub(crate) touched: BTreeMap<ResourcePath, BTreeSet<String>>,
+    pub(crate) stand_ins: BTreeMap<ResourcePath, StandIn>,
+    pub(crate) wrong_content: BTreeSet<VersionArn>,
+}
+
+/// A version of a function or layer that serves in place of the stack's own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StandIn {
+    pub arn: VersionArn,
+    /// The function, for one of its versions.
+    pub function: Option<ResourcePath>,
+    /// What the resource's definition hashed to. Under another definition it stands for nothing.
+    pub identity: String,
+    /// The stack's own resource at that time. Once that is replaced, the stack is right again.
+    pub instead_of: Option<VersionArn>,
+}
+
+impl Divergence {
+    /// The properties that direct calls have written since the stack was last updated.
+    pub fn touched(&self) -> &BTreeMap<ResourcePath, BTreeSet<String>> {
+        &self.touched
+    }
+
+    /// With no properties, it notes the resource as a whole.
+    pub fn touch(&mut self, path: &ResourcePath, properties: impl IntoIterator<Item = String>) {
+        self.touched.entry(path.clone()).or_default().extend(properties);
+    }
+
+    /// For properties that have been given the stack's values again.
+    pub fn untouch(&mut self, path: &str, properties: &[&str]) {
+        let Some(touched) = self.touched.get_mut(path) else { return };
+        touched.retain(|name| !properties.contains(&name.as_str()));
+        if touched.is_empty() {
+            self.touched.remove(path);
+        }
+    }
+
+    /// The record now describes what runs, except in the `spared` resources.
+    pub fn untouch_all_but(&mut self, spared: &BTreeSet<ResourcePath>) {
+        self.touched.retain(|path, _| spared.contains(path));
+    }
+
+    pub fn stand_ins(&self) -> &BTreeMap<ResourcePath, StandIn> {
+        &self.stand_ins
+    }
+
+    /// Whether a version of this function serves in place of one of the stack's.
+    pub fn stand_in_of(&self, function: &str) -> Option<&StandIn> {
+        self.stand_ins.values().find(|stand_in| stand_in.function.as_deref() == Some(function))
+    }
+
+    pub fn set_stand_ins(&mut self, stand_ins: impl IntoIterator<Item = (ResourcePath, StandIn)>) {
+        self.stand_ins = stand_ins.into_iter().collect();
+    }
+
+    /// Whether this Version of the stack's froze something that no release has, and must not serve.
+    pub fn has_wrong_content(&self, arn: &str) -> bool {
+        self.wrong_content.contains(arn)
+    }
+
+    pub fn note_wrong_content(&mut self, arn: VersionArn) {
+        self.wrong_content.insert(arn);
+    }
+
+    /// Forgets the Versions with wrong content that the stack no longer has.
+    pub fn retain_wrong_content(&mut self, is_in_stack: impl Fn(&VersionArn) -> bool) {
+        self.wrong_content.retain(is_in_stack);
+    }
+}
