@@ -10,10 +10,11 @@ use std::{
 use hotdrop_archive::Sha256;
 use tempfile::TempDir;
 
-use crate::{ArtifactFile, Error};
+use crate::{ArtifactFile, Error, Inputs};
 
 pub(crate) struct Artifacts {
-    directory: TempDir,
+    pub directory: TempDir,
+    pub inputs: Inputs,
     files_made: usize,
     /// By canonical path, since many functions often share one folder of code.
     zipped: HashMap<PathBuf, ArtifactFile>,
@@ -22,16 +23,24 @@ pub(crate) struct Artifacts {
 impl Artifacts {
     pub(crate) fn new() -> Result<Self, Error> {
         let directory = TempDir::with_prefix("hotdrop-").map_err(Error::Scratch)?;
-        Ok(Self { directory, files_made: 0, zipped: HashMap::new() })
-    }
-
-    pub(crate) fn into_directory(self) -> TempDir {
-        self.directory
+        Ok(Self { directory, inputs: Inputs::default(), files_made: 0, zipped: HashMap::new() })
     }
 
     /// A zip goes as it is, and anything else is zipped.
     pub(crate) fn code(&mut self, path: &Path) -> Result<ArtifactFile, Error> {
-        if is_named_as_zip(path) { existing_zip(path) } else { self.zip(path) }
+        if !is_named_as_zip(path) {
+            return self.zip(path);
+        }
+        let file = File::open(path).map_err(Error::read(path))?;
+        hotdrop_archive::check_zip(file)
+            .map_err(|cause| Error::BrokenZip { path: path.to_owned(), cause })?;
+        self.existing(path)
+    }
+
+    /// A file of the user's, uploaded from where it is.
+    pub(crate) fn existing(&mut self, path: &Path) -> Result<ArtifactFile, Error> {
+        self.inputs.add(path);
+        as_is(path, path.extension().and_then(|extension| extension.to_str()))
     }
 
     pub(crate) fn zip(&mut self, path: &Path) -> Result<ArtifactFile, Error> {
@@ -50,6 +59,7 @@ impl Artifacts {
             BufWriter::new(File::create(&zip).map_err(Error::Scratch)?),
         )?;
         let artifact = as_is(&zip, Some("zip"))?;
+        self.inputs.add(path);
         self.zipped.insert(identity, artifact.clone());
         Ok(artifact)
     }
@@ -70,18 +80,6 @@ fn is_named_as_zip(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     path.is_file()
         && ["zip", "jar", "war"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-}
-
-fn existing_zip(path: &Path) -> Result<ArtifactFile, Error> {
-    let file = File::open(path).map_err(Error::read(path))?;
-    hotdrop_archive::check_zip(file)
-        .map_err(|cause| Error::BrokenZip { path: path.to_owned(), cause })?;
-    existing(path)
-}
-
-/// A file of the user's, uploaded from where it is.
-pub(crate) fn existing(path: &Path) -> Result<ArtifactFile, Error> {
-    as_is(path, path.extension().and_then(|extension| extension.to_str()))
 }
 
 fn as_is(path: &Path, extension: Option<&str>) -> Result<ArtifactFile, Error> {

@@ -48,7 +48,7 @@ pub enum Error {
     #[error("the CDK app lacks context that must be looked up ({}); run `cdk synth` with credentials", .0.join(", "))]
     MissingContext(Vec<String>),
     #[error(
-        "`cdk synth` reported an error from {0:?}; run it again to see the error, and mend that"
+        "`cdk synth` reported an error from {0:?}; run it again to see the error, and fix that"
     )]
     SynthesisFailed(String),
     #[error(

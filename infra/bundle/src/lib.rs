@@ -6,7 +6,8 @@
 mod artifacts;
 mod cdk;
 mod error;
-mod input;
+mod inputs;
+mod layout;
 mod local;
 mod options;
 mod parameters;
@@ -23,12 +24,13 @@ use hotdrop_protocol::{
     Target,
     release::{ReleaseFile, TemplateFile},
 };
+pub use inputs::Inputs;
 pub use options::Options;
 pub use parameters::{ParameterSet, parse_parameters, read_parameter_file};
 pub use source::{read_bytes, read_if_present};
 use tempfile::TempDir;
 
-use crate::{artifacts::Artifacts, input::Input};
+use crate::{artifacts::Artifacts, layout::Layout};
 
 /// Keep it until the artifacts are uploaded: dropping it removes the zips that were made.
 #[derive(Debug)]
@@ -36,6 +38,7 @@ pub struct Bundle {
     /// Each stack comes after those that it depends on.
     pub stacks: Vec<StackBundle>,
     pub warnings: Vec<String>,
+    pub inputs: Inputs,
     pub directory: TempDir,
 }
 
@@ -65,28 +68,29 @@ pub struct ArtifactFile {
 pub fn bundle(path: &Path, options: &Options) -> Result<Bundle, Error> {
     let mut warnings = Vec::new();
     let mut artifacts = Artifacts::new()?;
-    let stacks = match input::find(path, &mut warnings)? {
-        Input::Assembly(directory) => {
+    let stacks = match layout::find(path, &mut warnings)? {
+        Layout::Assembly(directory) => {
             cdk::bundle(&directory, options, &mut artifacts, &mut warnings)?
         }
-        Input::Template(file) => {
+        Layout::Template(file) => {
             let target = match &options.target {
                 Some(target) => target.clone(),
-                None => samconfig::target(&file, &mut warnings)?,
+                None => samconfig::target(&file, &mut artifacts.inputs, &mut warnings)?,
             };
             vec![local::bundle(&file, target, options, &mut artifacts, &mut warnings)?]
         }
     };
     let is_taken =
         |name: &String| stacks.iter().any(|stack| stack.release.parameters.contains_key(name));
-    match options.parameters.keys().find(|name| !is_taken(name)) {
-        Some(name) => Err(Error::UndeclaredParameter(name.clone())),
-        None => Ok(Bundle { stacks, warnings, directory: artifacts.into_directory() }),
+    if let Some(name) = options.parameters.keys().find(|name| !is_taken(name)) {
+        return Err(Error::UndeclaredParameter(name.clone()));
     }
+    let Artifacts { inputs, directory, .. } = artifacts;
+    Ok(Bundle { stacks, warnings, inputs, directory })
 }
 
 /// Packages one function's code. The folder holds any zip that was made.
 pub fn package_code(path: &Path) -> Result<(ArtifactFile, TempDir), Error> {
     let mut artifacts = Artifacts::new()?;
-    Ok((artifacts.code(path)?, artifacts.into_directory()))
+    Ok((artifacts.code(path)?, artifacts.directory))
 }

@@ -1,6 +1,10 @@
 //! Parameters from arguments, and from files in the formats of the AWS CLI and CodePipeline.
 
-use std::{collections::BTreeMap, fmt, path::Path};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::{Path, PathBuf},
+};
 
 use hotdrop_template::{Kind, Node};
 
@@ -13,6 +17,8 @@ pub struct ParameterSet {
     pub tags: Option<BTreeMap<String, String>>,
     /// What a file asks for that hotdrop does not do.
     pub warnings: Vec<String>,
+    /// The parameter files that were read.
+    pub files: Vec<PathBuf>,
 }
 
 /// Leaves out the values of parameters.
@@ -33,6 +39,7 @@ pub fn parse_parameters(arguments: &[String]) -> Result<ParameterSet, Error> {
             let file = read_parameter_file(path)?;
             set.parameters.extend(file.parameters);
             set.warnings.extend(file.warnings);
+            set.files.extend(file.files);
             if let Some(tags) = file.tags {
                 set.tags.get_or_insert_default().extend(tags);
             }
@@ -53,7 +60,7 @@ pub fn parse_parameters(arguments: &[String]) -> Result<ParameterSet, Error> {
 pub fn read_parameter_file(path: impl AsRef<Path>) -> Result<ParameterSet, Error> {
     let file = File(path.as_ref());
     let root = Source::read(file.0)?.root;
-    let mut set = ParameterSet::default();
+    let mut set = ParameterSet { files: vec![file.0.to_owned()], ..ParameterSet::default() };
     let Some(sections) = root.as_map() else {
         return Ok(ParameterSet { parameters: file.pairs(&root, &PARAMETER)?, ..set });
     };

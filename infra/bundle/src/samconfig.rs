@@ -6,12 +6,16 @@ use std::{fs, path::Path};
 
 use hotdrop_protocol::Target;
 
-use crate::{Error, input::SAM_BUILD, source::folder_of};
+use crate::{Error, Inputs, layout::SAM_BUILD, source::folder_of};
 
 /// In order of precedence.
 const SECTIONS: [&str; 2] = ["[default.deploy.parameters]", "[default.global.parameters]"];
 
-pub(crate) fn target(template: &Path, warnings: &mut Vec<String>) -> Result<Target, Error> {
+pub(crate) fn target(
+    template: &Path,
+    inputs: &mut Inputs,
+    warnings: &mut Vec<String>,
+) -> Result<Target, Error> {
     let no_target = || Error::NoTarget(template.to_owned());
     let folder = folder_of(template).canonicalize().map_err(Error::read(template))?;
     let project = folder
@@ -23,6 +27,7 @@ pub(crate) fn target(template: &Path, warnings: &mut Vec<String>) -> Result<Targ
         .ok()
         .and_then(|bytes| hotdrop_template::decode(&bytes).ok())
         .ok_or_else(no_target)?;
+    inputs.add(&path);
 
     let name = setting(&text, "stack_name").and_then(unquote).ok_or_else(no_target)?;
     for unused in ["parameter_overrides", "tags", "region", "profile"] {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use hotdrop_client::Settings;
 use hotdrop_protocol::{Target, policy::Period};
 
 const OVERVIEW: &str = "\
@@ -15,6 +16,12 @@ Examples:
   hotdrop push cdk.out                   Deploy every stack of a CDK app
   hotdrop status orders                  See what is live
   hotdrop rollback orders                Go back to the release before";
+
+const ROLLBACK: &str = "\
+A rollback supersedes older queued drops, and a deployment that can still be
+stopped. Without `--to`, it goes to the last release that differs in what runs.
+During a deployment that has begun to change things, it goes to the release
+before that deployment.";
 
 const TARGET: &str = "A stack's name, `functions/<name>` or `self`";
 const DEPLOYMENT: &str = "The deployment's id, which `status` shows";
@@ -55,6 +62,17 @@ pub struct Global {
     /// `5m`. The deployment goes on
     #[arg(long, global = true, verbatim_doc_comment, value_name = "TIME", value_parser = period)]
     pub timeout: Option<Period>,
+}
+
+impl Global {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            name: self.name.clone(),
+            region: self.region.clone(),
+            profile: self.profile.clone(),
+            timeout: self.timeout.map(|period| period.0),
+        }
+    }
 }
 
 fn period(text: &str) -> Result<Period, String> {
@@ -123,11 +141,14 @@ pub enum Command {
         format: OutputsFormat,
     },
     /// Make an earlier release live again
-    #[command(after_help = examples(&["rollback orders", "rollback orders --to 3f2a9c01d7be"]))]
+    #[command(after_help = format!("{ROLLBACK}\n\n{}", examples(&[
+        "rollback orders",
+        "rollback orders --to 3f2a9c01d7be",
+    ])))]
     Rollback {
         #[arg(help = TARGET)]
         target: Target,
-        /// One that `history` lists. By default, the one before
+        /// Go to this release, which `history` lists
         #[arg(long, value_name = "RELEASE")]
         to: Option<String>,
     },
@@ -145,7 +166,7 @@ pub enum Command {
         /// The function's or layer's logical id
         id: String,
     },
-    /// Stop the deployment that is under way, and undo it
+    /// Undo the deployment under way, and withdraw queued drops
     #[command(after_help = examples(&["cancel orders"]))]
     Cancel {
         #[arg(help = TARGET)]
@@ -196,7 +217,7 @@ pub enum Command {
     /// List the runtimes whose source can be built
     #[command(after_help = examples(&["runtimes"]))]
     Runtimes,
-    /// Check the installation, and say how to mend what is wrong
+    /// Check the installation, and suggest fixes
     #[command(after_help = examples(&["doctor"]))]
     Doctor,
     /// Print the IAM policy for an uploader of one target
@@ -302,9 +323,9 @@ pub struct Project {
     pub tag: Vec<(String, String)>,
 }
 
-impl Project {
-    pub fn has_values(&self) -> bool {
-        !(self.parameter.is_empty() && self.parameter_file.is_empty() && self.tag.is_empty())
+impl From<Project> for hotdrop_client::project::Project {
+    fn from(Project { path, target, parameter, parameter_file, tag }: Project) -> Self {
+        Self { path, target, parameters: parameter, parameter_files: parameter_file, tags: tag }
     }
 }
 

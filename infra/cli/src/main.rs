@@ -2,22 +2,20 @@
 
 mod args;
 mod commands;
-mod connection;
-mod error;
-mod follow;
 mod output;
+mod progress;
 #[cfg(test)]
 mod reference;
 mod render;
-mod upload;
 mod wrap;
 
-use hotdrop_protocol::ErrorCode;
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use clap::Parser;
+use hotdrop_client::Error;
+use hotdrop_protocol::ErrorCode;
 
-use crate::{args::Arguments, error::Error, output::Output};
+use crate::{args::Arguments, commands::Outcome, output::Output};
 
 /// What a shell reports for a program that Ctrl-C has ended.
 const INTERRUPTED: u8 = 130;
@@ -55,8 +53,8 @@ async fn main() -> ExitCode {
         }
     };
     match outcome {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
+        Ok(Outcome::Success) => ExitCode::SUCCESS,
+        Ok(Outcome::Failure) => ExitCode::FAILURE,
         Err(error) => {
             output.error(&error);
             ExitCode::FAILURE

@@ -7,15 +7,13 @@ use std::{
 };
 
 use console::Term;
+use hotdrop_client::{Error, hint_for};
 use hotdrop_protocol::{ErrorCode, Target, report::Failure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{
-    error::{Error, hint_for},
-    wrap,
-};
+use crate::wrap;
 
 #[derive(Clone, Copy)]
 pub enum Tone {
@@ -150,16 +148,22 @@ impl Output {
         self.show(ProgressBar::new_spinner(), "{spinner:>7}  {msg} {elapsed}", what);
     }
 
-    /// The same with a bar, which the caller moves.
-    pub fn transfer(&self, what: String, bytes: u64) -> ProgressBar {
+    /// The same with a bar, which [`Self::advance`] moves.
+    pub fn transfer(&self, what: String, bytes: u64) {
         self.show(
             ProgressBar::new(bytes),
             "{spinner:>7}  {msg} {wide_bar} {bytes}/{total_bytes} ",
             what,
-        )
+        );
     }
 
-    fn show(&self, bar: ProgressBar, template: &str, what: String) -> ProgressBar {
+    pub fn advance(&self, bytes: u64) {
+        if let Some(bar) = &*locked(&self.activity) {
+            bar.inc(bytes);
+        }
+    }
+
+    fn show(&self, bar: ProgressBar, template: &str, what: String) {
         self.end_activity();
         self.start.get_or_init(Instant::now);
         if let Ok(style) = ProgressStyle::with_template(template) {
@@ -167,7 +171,7 @@ impl Output {
         }
         bar.set_message(what);
         bar.enable_steady_tick(Duration::from_millis(80));
-        locked(&self.activity).insert(bar).clone()
+        *locked(&self.activity) = Some(bar);
     }
 
     pub fn end_activity(&self) {
@@ -220,8 +224,7 @@ impl Output {
     pub fn error(&self, error: &Error) {
         self.end_activity();
         if self.json {
-            let failure = &error.failure;
-            self.document(&json!({"error": {"code": failure.code, "message": failure.message, "hint": error.hint()}}));
+            self.document(&json!({"error": error_field(error)}));
         }
         self.complain(&error.failure.message, &error.hint());
     }
@@ -245,6 +248,11 @@ impl Output {
     pub fn hint(&self, hint: &str) {
         self.note(&format!("{} {}", self.stderr.tone(Tone::Faint, " hint:"), plain(hint)));
     }
+}
+
+/// What `--json` gives as `error`.
+pub fn error_field(error: &Error) -> Value {
+    json!({"code": error.failure.code, "message": error.failure.message, "hint": error.hint()})
 }
 
 pub use hotdrop_plan::text::printable as plain;

@@ -72,13 +72,15 @@ fn page() -> String {
     for command in commands {
         let usage = command.clone().render_usage().to_string();
         let usage = usage.trim_start_matches("Usage: ");
-        let own = command.get_arguments().filter(|a| !a.is_global_set() && a.get_id() != "help");
+        let (words, examples) = after_help(command);
+        let arguments =
+            command.get_arguments().filter(|a| !a.is_global_set() && a.get_id() != "help");
         page += &format!(
-            "\n## `{}`\n\n{}.\n\n```text\n{usage}\n```\n{}\n```sh\n{}\n```\n",
+            "\n## `{}`\n\n{}.\n\n{words}```text\n{usage}\n```\n{}\n```sh\n{}\n```\n",
             name(command),
             one_line(command.get_about()),
-            table("argument", own.map(argument_row)),
-            after_help(command).1.join("\n"),
+            table("argument", arguments.map(argument_row)),
+            examples.join("\n"),
         );
     }
     page

@@ -4,10 +4,14 @@ use std::{collections::BTreeMap, fmt::Write};
 
 use hotdrop_protocol::{
     Target,
-    report::{Cause, DeploymentReport, DriftReport, Drifted, History, State, Status},
+    report::{
+        Blocked, Cause, DeploymentReport, DriftReport, Drifted, Failure, History, State, Status,
+    },
 };
 
 use crate::output::{Paint, Tone, plain};
+
+const TIME: &str = "%Y-%m-%d %H:%M:%SZ";
 
 pub fn state(state: State, paint: Paint) -> String {
     let tone = match state {
@@ -56,9 +60,15 @@ fn settled(status: &Status) -> &'static str {
     }
 }
 
+fn failure(failure: &Failure) -> String {
+    format!("{} [{}]", plain(&failure.message), plain(failure.code.as_str()))
+}
+
 /// One line on what is live.
 pub fn live(status: &Status) -> String {
     match &status.release {
+        // A deployer that cannot read the target's state does not know what is live.
+        None if status.blocked.is_some() => format!("{}: blocked", status.target),
         Some(release) => {
             format!("{}: release {} is live, {}", status.target, plain(release), settled(status))
         }
@@ -82,6 +92,11 @@ pub fn approval(target: &Target, report: &DeploymentReport, paint: Paint) -> Str
 pub fn status(status: &Status, paint: Paint) -> String {
     let mut text = format!("{}\n", paint.tone(Tone::Strong, live(status)));
     let mut line = |label: &str, value: String| text += &format!("  {label:<11} {value}\n");
+    let cause = status.blocked.as_ref().map(|blocked| &blocked.cause);
+    if let Some(Blocked { cause, since, .. }) = &status.blocked {
+        line("blocked", paint.tone(Tone::Bad, failure(cause)));
+        line("since", since.strftime(TIME).to_string());
+    }
     if let Some(now) = status.state {
         let route = status.route.map(|route| format!(" ({route})")).unwrap_or_default();
         line(
@@ -90,11 +105,17 @@ pub fn status(status: &Status, paint: Paint) -> String {
         );
     }
     status.drops.iter().for_each(|drop| line("drop", plain(&drop.key)));
-    for (label, failure) in [("error", &status.error), ("settle", &status.settle_error)] {
-        if let Some(failure) = failure {
-            line(label, format!("{} [{}]", plain(&failure.message), plain(failure.code.as_str())));
+    for reason in status.recent.iter().filter_map(|report| report.waiting_for.as_ref()) {
+        line("waiting for", plain(reason));
+    }
+    for (label, error) in [("error", &status.error), ("settle", &status.settle_error)] {
+        if let Some(error) = error
+            && Some(error) != cause
+        {
+            line(label, failure(error));
         }
     }
+    status.ignored.iter().for_each(|key| line("ignored", plain(key)));
     if !status.pins.is_empty() {
         line("pins", plain(&status.pins.join(", ")));
     }
@@ -123,21 +144,33 @@ pub fn statuses(statuses: &[Status], paint: Paint) -> String {
         let (release, deployment) =
             (or_dash(status.release.as_ref()), or_dash(status.deployment.as_ref()));
         let drift = or_dash(Some(status.drifted.len()).filter(|count| *count > 0));
+        let state = match status.blocked {
+            Some(_) => "blocked".to_owned(),
+            None => or_dash(status.state),
+        };
         row([
             &status.target,
             &release,
             &settled(status),
             &deployment,
-            &or_dash(status.state),
+            &state,
             &or_dash(status.route),
             &drift,
         ])
     }));
     if statuses.iter().all(|status| status.drifted.is_empty()) {
         // Without its last column, the table usually fits a terminal.
-        rows.iter_mut().for_each(|row| drop(row.pop()));
+        for row in &mut rows {
+            row.pop();
+        }
     }
-    table(&rows, paint)
+    let mut text = table(&rows, paint);
+    for status in statuses {
+        if let Some(blocked) = &status.blocked {
+            let _ = write!(text, "\n{} is blocked: {}", status.target, failure(&blocked.cause));
+        }
+    }
+    text
 }
 
 pub fn history(history: &History, paint: Paint) -> String {
@@ -146,7 +179,7 @@ pub fn history(history: &History, paint: Paint) -> String {
         let _ = writeln!(text, "{}: no deployments yet", history.target);
     }
     for report in &history.deployments {
-        let when = paint.tone(Tone::Faint, report.started_at.strftime("%Y-%m-%d %H:%M:%SZ"));
+        let when = paint.tone(Tone::Faint, report.started_at.strftime(TIME));
         let route = report.route.map(|route| format!(" ({route})")).unwrap_or_default();
         let took = report
             .finished_at

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::schema::{self, Artifact, ArtifactKind, Manifest, ValidationReport};
-use crate::Error;
+use crate::{Error, Inputs};
 
 pub(super) struct Stack {
     pub name: String,
@@ -19,18 +19,18 @@ pub(super) struct Stack {
     pub artifact: Artifact,
 }
 
-pub(super) fn stacks(folder: &Path) -> Result<Vec<Stack>, Error> {
-    check_validation(folder)?;
+pub(super) fn stacks(folder: &Path, inputs: &mut Inputs) -> Result<Vec<Stack>, Error> {
+    check_validation(folder, inputs)?;
     let mut stacks = Vec::new();
-    collect(folder, &mut HashSet::new(), &mut stacks)?;
+    collect(folder, &mut HashSet::new(), &mut stacks, inputs)?;
     Ok(stacks)
 }
 
 /// `cdk synth` leaves its output behind even when it fails.
-fn check_validation(folder: &Path) -> Result<(), Error> {
+fn check_validation(folder: &Path, inputs: &mut Inputs) -> Result<(), Error> {
     let path = folder.join("validation-report.json");
     let report: ValidationReport =
-        if path.is_file() { schema::read(&path)? } else { Default::default() };
+        if path.is_file() { schema::read(&path, inputs)? } else { Default::default() };
     match report.plugin_reports.into_iter().find(|plugin| plugin.conclusion == "failure") {
         Some(plugin) => Err(Error::SynthesisFailed(plugin.plugin_name)),
         None => Ok(()),
@@ -41,11 +41,13 @@ fn collect(
     folder: &Path,
     seen: &mut HashSet<PathBuf>,
     stacks: &mut Vec<Stack>,
+    inputs: &mut Inputs,
 ) -> Result<(), Error> {
     if !seen.insert(folder.canonicalize().map_err(Error::read(folder))?) {
         return Err(Error::NestedInItself(folder.to_owned()));
     }
-    let assembly = Assembly { folder, manifest: schema::read(&folder.join("manifest.json"))? };
+    let manifest = schema::read(&folder.join("manifest.json"), inputs)?;
+    let assembly = Assembly { folder, manifest };
     if !assembly.manifest.missing.is_empty() {
         return Err(Error::MissingContext(
             assembly.manifest.missing.into_iter().map(|missing| missing.key).collect(),
@@ -55,7 +57,8 @@ fn collect(
         match artifact.kind {
             ArtifactKind::Stack => stacks.push(assembly.stack(id, artifact)?),
             ArtifactKind::Assembly => {
-                collect(&assembly.path(id, &artifact.properties.directory_name)?, seen, stacks)?
+                let nested = assembly.path(id, &artifact.properties.directory_name)?;
+                collect(&nested, seen, stacks, inputs)?;
             }
             ArtifactKind::Assets | ArtifactKind::Other => {}
         }

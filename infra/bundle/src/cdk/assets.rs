@@ -24,7 +24,7 @@ pub(super) struct Collector<'run> {
 
 impl Collector<'_> {
     pub(super) fn add_manifest(&mut self, path: &Path) -> Result<(), Error> {
-        let manifest: AssetManifest = schema::read(path)?;
+        let manifest: AssetManifest = schema::read(path, &mut self.artifacts.inputs)?;
         for (id, file) in &manifest.files {
             self.add_file(file.display_name.as_ref().unwrap_or(id), file, folder_of(path))?;
         }
@@ -48,7 +48,7 @@ impl Collector<'_> {
             return Ok(());
         }
         let artifact = match file.source.packaging {
-            Packaging::File => artifacts::existing(&path)?,
+            Packaging::File => self.artifacts.existing(&path)?,
             Packaging::Zip => self.artifacts.zip(&path)?,
         };
         for destination in file.destinations.values() {

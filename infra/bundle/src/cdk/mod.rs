@@ -14,7 +14,7 @@ use hotdrop_protocol::{
 
 use self::{assembly::Stack, schema::Metadata};
 use crate::{
-    Error, Options, StackBundle,
+    Error, Inputs, Options, StackBundle,
     artifacts::Artifacts,
     source::{Source, file_name},
 };
@@ -25,7 +25,7 @@ pub(crate) fn bundle(
     artifacts: &mut Artifacts,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<StackBundle>, Error> {
-    let mut stacks = assembly::stacks(folder)?;
+    let mut stacks = assembly::stacks(folder, &mut artifacts.inputs)?;
     if stacks.is_empty() {
         return Err(Error::NothingToDeploy(folder.to_owned()));
     }
@@ -34,7 +34,7 @@ pub(crate) fn bundle(
     }
     for (index, stack) in stacks.iter().enumerate() {
         check_environment(stack, options)?;
-        check_metadata(stack)?;
+        check_metadata(stack, &mut artifacts.inputs)?;
         if stacks[..index].iter().any(|earlier| earlier.name == stack.name) {
             return Err(Error::DuplicateStack(stack.name.clone()));
         }
@@ -70,12 +70,12 @@ fn check_environment(stack: &Stack, options: &Options) -> Result<(), Error> {
     Err(Error::WrongEnvironment { stack: stack.name.clone(), wanted: wanted.clone(), actual })
 }
 
-fn check_metadata(stack: &Stack) -> Result<(), Error> {
+fn check_metadata(stack: &Stack, inputs: &mut Inputs) -> Result<(), Error> {
     let file = stack.artifact.additional_metadata_file.as_ref().map(|name| stack.folder.join(name));
     // Pipelines often pass on a `cdk.out` without the files that deploying does not need.
     let additional: Metadata = file
         .filter(|file| file.is_file())
-        .map(|file| schema::read(&file))
+        .map(|file| schema::read(&file, inputs))
         .transpose()?
         .unwrap_or_default();
     for (construct, entries) in stack.artifact.metadata.iter().chain(&additional) {
@@ -116,6 +116,7 @@ fn bundle_stack(
             .map_err(|cause| Error::StackName { path: stack.folder.clone(), cause })?,
     };
     let Source { text, root } = Source::read(&stack.template)?;
+    artifacts.inputs.add(&stack.template);
     let mut parameters = stack.artifact.properties.parameters.clone();
     parameters.extend(options.parameters_declared_by(&root));
     // Given even when empty, or a tag that the app has lost would stay on the stack.

@@ -10,10 +10,11 @@ use hotdrop_protocol::Secret;
 use indexmap::IndexMap;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::Error;
+use crate::{Error, Inputs};
 
 /// A manifest may be far larger than any template, so it is not read as one.
-pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+pub(super) fn read<T: DeserializeOwned>(path: &Path, inputs: &mut Inputs) -> Result<T, Error> {
+    inputs.add(path);
     let bytes = fs::read(path).map_err(Error::read(path))?;
     let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     serde_json::from_slice(json).map_err(|error| Error::Manifest {

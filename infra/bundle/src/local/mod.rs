@@ -74,6 +74,7 @@ impl Packager<'_> {
         Source { text, mut root }: Source,
         path: &Path,
     ) -> Result<String, Error> {
+        self.artifacts.inputs.add(path);
         functions::check(&mut root, path, self.warnings)?;
         let mut is_changed = false;
         references::try_for_each(&mut root, &mut |(value, packaging)| {
@@ -103,7 +104,7 @@ impl Packager<'_> {
         }
         let artifact = match content {
             Content::Code => self.artifacts.code(path)?,
-            Content::File => artifacts::existing(path)?,
+            Content::File => self.artifacts.existing(path)?,
             Content::Template => self.child(path)?,
         };
         let location = self.location(&artifact, form);

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod cdk;
+mod inputs;
 mod local;
 mod parameters;
 mod sam;

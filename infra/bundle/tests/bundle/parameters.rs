@@ -25,6 +25,7 @@ fn every_format_gives_the_same_parameters() {
         let set = from_file(text, &[]).unwrap();
         assert_eq!(set.parameters, [("A".into(), "x=y".into()), ("B".into(), "010".into())].into());
         assert_eq!(set.tags, None);
+        assert!(matches!(&set.files[..], [file] if file.ends_with("p.json")));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Checks an installation from the outside.
 
 use hotdrop_aws::classify;
+use hotdrop_client::{Client, Result, ask};
 use hotdrop_protocol::{
     Target,
     command::Command,
@@ -10,31 +11,34 @@ use hotdrop_waiters::stack::Condition;
 use serde::Serialize;
 use serde_json::json;
 
-use super::handlers::{self, Expected};
-use crate::{
-    connection::Connection,
-    error::Result,
-    output::{Output, Tone, plain},
+use super::{
+    Outcome,
+    handlers::{self, Expected},
 };
+use crate::output::{Output, Tone, plain};
 
 const REINSTALL: &str = "run `hotdrop install`";
 
 #[derive(Serialize)]
 struct Check {
     check: &'static str,
-    /// What is wrong, and how to mend it.
+    /// What is wrong, and how to fix it.
     problem: Option<String>,
 }
 
-pub async fn doctor(connection: &Connection, output: &Output) -> Result<bool> {
-    let Connection { aws, stack, .. } = connection;
+pub async fn doctor(client: &Client, output: &Output) -> Result<Outcome> {
+    let Client { aws, stack, .. } = client;
     let stuck = !Condition::of(&stack.status).is_usable();
-    let answer = connection.ask::<Statuses>(&Command::Status { target: None }).await;
+    let answer = ask::<Statuses>(client, &Command::Status { target: None }).await;
     let targets = answer.as_ref().map_or(&[][..], |all| &all.targets);
     let needy = targets.iter().filter(|status| {
         status.state == Some(State::NeedsAttention) || status.settle_error.is_some()
     });
     let needy: Vec<_> = needy.map(|status| status.target.to_string()).collect();
+    let blocks = targets.iter().filter_map(|status| {
+        Some(format!("{}: {}", status.target, status.blocked.as_ref()?.cause))
+    });
+    let blocks: Vec<_> = blocks.collect();
     // A build that the deployer has given itself reaches the stack's record only with the settle.
     let is_ahead = targets.iter().any(|status| status.target == Target::Own && !status.settled);
     let expected = if is_ahead { Expected::Alike } else { Expected::AsRecorded };
@@ -53,12 +57,13 @@ pub async fn doctor(connection: &Connection, output: &Output) -> Result<bool> {
             "the deployer answers, and reads its state",
             answer.as_ref().err().map(|error| format!("{error}; {REINSTALL}")),
         ),
-        ("uploads reach the deployer", notification_problem(connection).await?),
-        ("no event has been given up", failed_events(connection).await?),
+        ("uploads reach the deployer", notification_problem(client).await?),
+        ("no event has been given up", failed_events(client).await?),
         (
             "no target needs a person",
             (!needy.is_empty()).then(|| format!("see `hotdrop status` of {}", needy.join(", "))),
         ),
+        ("no target is blocked", (!blocks.is_empty()).then(|| blocks.join("; "))),
     ]
     .map(|(check, problem)| Check { check, problem });
     let healthy = checks.iter().all(|check| check.problem.is_none());
@@ -71,12 +76,12 @@ pub async fn doctor(connection: &Connection, output: &Output) -> Result<bool> {
         };
         checks.iter().map(line).collect()
     });
-    Ok(healthy)
+    Ok(Outcome::success_if(healthy))
 }
 
-async fn notification_problem(connection: &Connection) -> Result<Option<String>> {
+async fn notification_problem(client: &Client) -> Result<Option<String>> {
     let request =
-        connection.aws.s3().get_bucket_notification_configuration().bucket(&connection.drop_bucket);
+        client.aws.s3().get_bucket_notification_configuration().bucket(&client.drop_bucket);
     let found = request
         .send()
         .await
@@ -85,9 +90,9 @@ async fn notification_problem(connection: &Connection) -> Result<Option<String>>
     Ok(found.lambda_function_configurations().is_empty().then(|| problem.to_owned()))
 }
 
-async fn failed_events(connection: &Connection) -> Result<Option<String>> {
-    let Some(queue) = connection.stack.outputs.get("FailureQueue") else { return Ok(None) };
-    let request = connection
+async fn failed_events(client: &Client) -> Result<Option<String>> {
+    let Some(queue) = client.stack.outputs.get("FailureQueue") else { return Ok(None) };
+    let request = client
         .aws
         .sqs()
         .get_queue_attributes()

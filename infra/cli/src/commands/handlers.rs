@@ -1,17 +1,16 @@
 //! Whether the deployer's functions run what they should.
 
 use hotdrop_aws::Aws;
+use hotdrop_client::Result;
 use hotdrop_cloud::{
     functions::Functions,
     stacks::{Stack, Stacks},
 };
 use hotdrop_protocol::handler::{Handler, PACKAGE_SHA256};
 
-use crate::error::Result;
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Expected {
-    /// The stack's package, and behind each alias the stack's own version.
+    /// The stack's package, and behind each alias the version that the stack records.
     AsRecorded,
     /// One package, whichever it is.
     Alike,
@@ -31,10 +30,11 @@ pub async fn altered(aws: &Aws, stack: &Stack, expected: Expected) -> Result<Opt
             return Ok(Some(name));
         };
         let hash = hash.get_or_insert_with(|| live.code_sha256.clone());
-        let own =
+        let resource =
             resources.iter().find(|resource| resource.logical_id == handler.logical_id("Version"));
-        let own = own.and_then(|version| version.physical_id.as_deref()?.rsplit(':').next());
-        let has_moved = is_recorded && own != Some(&live.version);
+        let recorded_version =
+            resource.and_then(|version| version.physical_id.as_deref()?.rsplit(':').next());
+        let has_moved = is_recorded && recorded_version != Some(&live.version);
         if has_moved || latest.code_sha256 != *hash || live.code_sha256 != *hash {
             return Ok(Some(name));
         }

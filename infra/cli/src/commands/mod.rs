@@ -1,35 +1,50 @@
-//! Each command answers whether it succeeded. An error is for one that has no document to show.
+//! Each command calls the client, and prints what it returns.
+//!
+//! A command returns an error only if it has no document to show.
 
 mod act;
 mod config;
+mod deployer_stack;
 mod doctor;
 mod drift;
-mod function;
+mod ending;
 mod handlers;
 mod install;
-mod own_project;
-mod own_stack;
 mod plan;
-mod project;
 mod push;
 mod read;
 mod uninstall;
 mod uploader_policy;
 
-use std::path::Path;
+use std::sync::Arc;
 
 use clap::CommandFactory;
-use hotdrop_protocol::{ErrorCode, command::Command as Request, release::TemplateFile};
+use hotdrop_client::{Client, Error, Result};
+use hotdrop_protocol::command::Command as Request;
 
 use crate::{
     args::{Arguments, Command, Config, Global},
-    connection::Connection,
-    error::{Error, Result},
-    follow::Follower,
     output::Output,
 };
 
-pub async fn run(command: Command, global: &Global, output: &Output) -> Result<bool> {
+/// How a command has ended, once it has printed its result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Success,
+    Failure,
+}
+
+impl Outcome {
+    fn success_if(has_succeeded: bool) -> Self {
+        if has_succeeded { Self::Success } else { Self::Failure }
+    }
+}
+
+async fn connect(global: &Global, output: &Arc<Output>) -> Result<Client> {
+    Client::connect(&global.settings(), output.clone()).await
+}
+
+pub async fn run(command: Command, global: &Global, output: &Arc<Output>) -> Result<Outcome> {
     let command = match command {
         Command::Install(options) => return install::install(&options, global, output).await,
         Command::Uninstall { delete_state, yes } => {
@@ -50,52 +65,48 @@ pub async fn run(command: Command, global: &Global, output: &Output) -> Result<b
             } else {
                 output.text(&script);
             }
-            return Ok(true);
+            return Ok(Outcome::Success);
         }
         needs_deployer => needs_deployer,
     };
-    let connection = &Connection::open(global).await?;
-    let follower = &Follower { connection, output, timeout: global.timeout };
+    let client = &connect(global, output).await?;
     match command {
-        Command::Push { project, no_wait } => push::push(follower, &project, no_wait).await,
-        Command::Plan(project) => plan::plan(connection, &project, output).await,
-        Command::Status { target } => read::status(connection, target, output).await,
-        Command::History { target } => read::history(connection, target, output).await,
+        Command::Push { project, no_wait } => {
+            push::push(client, &project.into(), no_wait, output).await
+        }
+        Command::Plan(project) => plan::plan(client, &project.into(), output).await,
+        Command::Status { target } => read::status(client, target, output).await,
+        Command::History { target } => read::history(client, target, output).await,
         Command::Outputs { target, require, fallback, format } => {
-            read::outputs(
-                connection,
-                &Request::Outputs { target, require, fallback },
-                format,
-                output,
-            )
-            .await
+            read::outputs(client, &Request::Outputs { target, require, fallback }, format, output)
+                .await
         }
         Command::Import { target, tag, code_only } => {
-            act::import(connection, target, tag, code_only, output).await
+            act::import(client, target, tag, code_only, output).await
         }
-        Command::Doctor => doctor::doctor(connection, output).await,
+        Command::Doctor => doctor::doctor(client, output).await,
         Command::UploaderPolicy { target, code_only } => {
-            uploader_policy::print(connection, &target, code_only, output)
+            uploader_policy::print(client, &target, code_only, output)
         }
-        Command::Settle { target } => act::settle(follower, target).await,
+        Command::Settle { target } => act::settle(client, &target, output).await,
         Command::Rollback { target, to } => {
-            act::deploy(follower, &Request::Rollback { target, to }).await
+            act::deploy(client, &Request::Rollback { target, to }, output).await
         }
         Command::Unpin { target, id } => {
-            act::deploy(follower, &Request::Unpin { target, id }).await
+            act::deploy(client, &Request::Unpin { target, id }, output).await
         }
         Command::Approve { target, deployment } => {
-            act::deploy(follower, &Request::Approve { target, deployment }).await
+            act::deploy(client, &Request::Approve { target, deployment }, output).await
         }
         Command::Destroy { target, yes } => {
-            act::deploy(follower, &Request::Destroy { target, yes }).await
+            act::deploy(client, &Request::Destroy { target, yes }, output).await
         }
-        Command::Cancel { target } => act::stop(follower, &Request::Cancel { target }).await,
+        Command::Cancel { target } => act::stop(client, &Request::Cancel { target }, output).await,
         Command::Reject { target, deployment } => {
-            act::stop(follower, &Request::Reject { target, deployment }).await
+            act::stop(client, &Request::Reject { target, deployment }, output).await
         }
-        Command::Drift { target, repair } => drift::drift(connection, target, repair, output).await,
-        Command::Config(Config::Show { target }) => config::show(connection, target, output).await,
+        Command::Drift { target, repair } => drift::drift(client, target, repair, output).await,
+        Command::Config(Config::Show { target }) => config::show(client, target, output).await,
         Command::Install(_)
         | Command::Uninstall { .. }
         | Command::Runtimes
@@ -107,11 +118,7 @@ pub async fn run(command: Command, global: &Global, output: &Output) -> Result<b
     }
 }
 
-/// A file as clean text, however it was saved.
-fn read_text(path: &Path, code: ErrorCode) -> Result<TemplateFile> {
-    let bytes = hotdrop_bundle::read_bytes(path).map_err(|error| Error::unreadable(path, error))?;
-    let name = path.display().to_string();
-    let text = hotdrop_template::decode(&bytes)
-        .map_err(|error| Error::new(code, format!("{name}: {error}")))?;
-    Ok(TemplateFile { name, text: text.into() })
+fn engine_error(error: impl Into<hotdrop_engine::Error>) -> Error {
+    let error = error.into();
+    Error::new(error.code(), error.to_string())
 }

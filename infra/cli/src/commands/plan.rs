@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use hotdrop_bundle::StackBundle;
+use hotdrop_client::{
+    Client, Error, Result,
+    project::{Project, read_text},
+};
 use hotdrop_protocol::{
     ErrorCode, Secret, Target,
-    command::{Command, Document, PlanRequest},
     plan::{PlanReport, Route},
 };
 use serde::Serialize;
 
-use super::{project::bundle, read_text};
+use super::{Outcome, engine_error, push::bundle};
 use crate::{
-    args::{Diff, Project},
-    connection::Connection,
-    error::Result,
+    args::Diff,
     output::{Output, Tone},
 };
 
@@ -33,7 +33,7 @@ struct AppPlan<'a> {
     stacks: &'a [StackPlan],
 }
 
-pub fn diff(files: &Diff, output: &Output) -> Result<bool> {
+pub fn diff(files: &Diff, output: &Output) -> Result<Outcome> {
     let parameters = |arguments: &[String]| -> Result<BTreeMap<String, Secret>> {
         let given = hotdrop_bundle::parse_parameters(arguments)?.parameters;
         Ok(given.into_iter().map(|(name, value)| (name, value.into())).collect())
@@ -49,7 +49,7 @@ pub fn diff(files: &Diff, output: &Output) -> Result<bool> {
         parameters(&files.old_parameter)?,
     );
     let compared = hotdrop_plan::diff_files(&old, &new, hotdrop_bundle::read_if_present)
-        .map_err(hotdrop_engine::Error::from)?;
+        .map_err(engine_error)?;
     for name in old.parameters.keys().filter(|name| !compared.declares(name)) {
         output
             .warn(&format!("neither template declares the parameter {name:?}; check its spelling"));
@@ -57,24 +57,19 @@ pub fn diff(files: &Diff, output: &Output) -> Result<bool> {
     output.result(&compared.report, |paint| hotdrop_plan::text::render(&compared.report, paint.0));
     // The process ends now, which frees the templates at once.
     std::mem::forget(compared);
-    Ok(true)
+    Ok(Outcome::Success)
 }
 
-pub async fn plan(connection: &Connection, project: &Project, output: &Output) -> Result<bool> {
-    if super::own_project::is_build(project) {
-        return Err(crate::error::Error::new(
-            ErrorCode::Usage,
-            "a build of the deployer has no plan to show",
-        )
-        .with_hint("`hotdrop push` hotswaps it, once it has passed its probes"));
+pub async fn plan(client: &Client, project: &Project, output: &Output) -> Result<Outcome> {
+    if project.is_deployer_build() {
+        return Err(Error::new(ErrorCode::Usage, "a build of the deployer has no plan to show")
+            .with_hint("`hotdrop push` hotswaps it, once it has passed its probes"));
     }
     let mut plans = Vec::new();
-    for stack in bundle(connection, project, output)?.stacks {
+    for stack in bundle(client, project, output)?.stacks {
         let target = stack.target.clone();
         output.activity(format!("{target}: planning"));
-        let plan = connection
-            .ask(&Command::Plan(Box::new(request(stack, &connection.drop_bucket))))
-            .await?;
+        let plan = hotdrop_client::plan::plan(client, stack).await?;
         plans.push(StackPlan { target, plan });
     }
     let text = |paint: crate::output::Paint| {
@@ -100,26 +95,5 @@ pub async fn plan(connection: &Connection, project: &Project, output: &Output) -
         };
         output.result(&AppPlan { whole, stacks: &plans }, text);
     }
-    Ok(true)
-}
-
-/// Nothing is uploaded for a plan, so the deployer is told what `push` would have put where.
-fn request(stack: StackBundle, drop_bucket: &str) -> PlanRequest {
-    let prefix = stack.target.drop_prefix();
-    let hashes: BTreeMap<_, _> =
-        stack.artifacts.iter().map(|file| (&file.key, &file.sha256_base64)).collect();
-    let dropped =
-        hashes.iter().map(|(key, hash)| (format!("{drop_bucket}/{prefix}{key}"), (*hash).clone()));
-    let copied = stack.release.assets.iter().filter_map(|asset| {
-        Some((format!("{}/{}", asset.bucket, asset.key), (*hashes.get(&asset.source)?).clone()))
-    });
-    PlanRequest {
-        uploads: dropped.chain(copied).collect(),
-        target: stack.target,
-        template: Document(stack.template.text.expose().into()),
-        file_name: Some(stack.template.name),
-        parameters: stack.release.parameters,
-        tags: stack.release.tags,
-        nested: stack.nested,
-    }
+    Ok(Outcome::Success)
 }

@@ -1,50 +1,55 @@
 //! The commands that only read.
 
+use std::sync::Arc;
+
+use hotdrop_client::{Client, Error, Result, ask};
 use hotdrop_protocol::{
     Target,
     command::Command,
     report::{History, Outputs, Status, Statuses},
 };
-
 use hotdrop_runtimes::Catalogue;
 use serde_json::{Value, json};
 
+use super::{Outcome, connect};
 use crate::{
     args::{Global, OutputsFormat},
-    connection::Connection,
-    error::Result,
-    output::Output,
+    output::{Output, error_field},
     render::{self, row},
 };
 
-pub async fn status(
-    connection: &Connection,
-    target: Option<Target>,
-    output: &Output,
-) -> Result<bool> {
-    if target.is_some() {
-        let status: Status = connection.ask(&Command::Status { target }).await?;
-        output.result(&status, |paint| render::status(&status, paint));
-    } else {
-        let all: Statuses = connection.ask(&Command::Status { target }).await?;
+/// Fails only if the one target that was asked for has a state that cannot be read.
+pub async fn status(client: &Client, target: Option<Target>, output: &Output) -> Result<Outcome> {
+    if target.is_none() {
+        let all: Statuses = ask(client, &Command::Status { target }).await?;
         output.result(&all, |paint| render::statuses(&all.targets, paint));
+        return Ok(Outcome::Success);
     }
-    Ok(true)
+    let status: Status = ask(client, &Command::Status { target }).await?;
+    let Some(error) = Error::of_unreadable_state(&status) else {
+        output.result(&status, |paint| render::status(&status, paint));
+        return Ok(Outcome::Success);
+    };
+    let mut document = json!(status);
+    document["error"] = error_field(&error);
+    output.result(&document, |paint| render::status(&status, paint));
+    output.complain(&error.failure.message, &error.hint());
+    Ok(Outcome::Failure)
 }
 
-pub async fn history(connection: &Connection, target: Target, output: &Output) -> Result<bool> {
-    let history: History = connection.ask(&Command::History { target }).await?;
+pub async fn history(client: &Client, target: Target, output: &Output) -> Result<Outcome> {
+    let history: History = ask(client, &Command::History { target }).await?;
     output.result(&history, |paint| render::history(&history, paint));
-    Ok(true)
+    Ok(Outcome::Success)
 }
 
 pub async fn outputs(
-    connection: &Connection,
+    client: &Client,
     command: &Command,
     format: OutputsFormat,
     output: &Output,
-) -> Result<bool> {
-    let found: Outputs = connection.ask(command).await?;
+) -> Result<Outcome> {
+    let found: Outputs = ask(client, command).await?;
     match format {
         OutputsFormat::Env if !output.json => output.text(&render::env_lines(&found.outputs)),
         OutputsFormat::Json | OutputsFormat::Env => output.document(&found),
@@ -54,13 +59,13 @@ pub async fn outputs(
             render::table(&rows, paint)
         }),
     }
-    Ok(true)
+    Ok(Outcome::Success)
 }
 
 /// With the policy's additions where a deployer can be reached, and else the built-in catalogue.
-pub async fn runtimes(global: &Global, output: &Output) -> Result<bool> {
-    let document: Value = match Connection::open(global).await {
-        Ok(connection) => connection.ask(&Command::Runtimes {}).await?,
+pub async fn runtimes(global: &Global, output: &Arc<Output>) -> Result<Outcome> {
+    let document: Value = match connect(global, output).await {
+        Ok(client) => ask(&client, &Command::Runtimes {}).await?,
         Err(error) => {
             output.warn(&format!("{error}; these are the built-in runtimes"));
             let today = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).date();
@@ -82,5 +87,5 @@ pub async fn runtimes(global: &Global, output: &Output) -> Result<bool> {
         }));
         render::table(&rows, paint)
     });
-    Ok(true)
+    Ok(Outcome::Success)
 }

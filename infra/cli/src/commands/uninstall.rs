@@ -2,15 +2,14 @@
 
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use hotdrop_aws::{Aws, classify};
+use hotdrop_client::{Error, Result};
 use hotdrop_cloud::stacks::Stacks;
 use hotdrop_protocol::ErrorCode;
 use serde_json::json;
 
-use super::{install::BUCKETS, own_stack::OwnStack};
+use super::{Outcome, deployer_stack::DeployerStack, install::BUCKETS};
 use crate::{
     args::Global,
-    connection,
-    error::{Error, Result},
     output::{Output, plain},
 };
 
@@ -19,19 +18,19 @@ pub async fn uninstall(
     yes: bool,
     global: &Global,
     output: &Output,
-) -> Result<bool> {
-    let aws = connection::aws(global).await?;
-    let own = OwnStack { aws: &aws, name: &global.name };
-    let stack = own
+) -> Result<Outcome> {
+    let aws = global.settings().aws().await?;
+    let deployer = DeployerStack { aws: &aws, name: &global.name };
+    let stack = deployer
         .at_rest(None)
         .await?
         .filter(|stack| BUCKETS.iter().all(|id| stack.outputs.contains_key(*id)));
-    let stack = stack.ok_or_else(|| connection::not_installed(global, &aws))?;
-    let own_roles = format!(":role/hotdrop/{}/", global.name);
+    let stack = stack.ok_or_else(|| Error::not_installed(&global.name, &aws))?;
+    let deployer_roles = format!(":role/hotdrop/{}/", global.name);
     for other in aws.describe_all().await? {
         if !other.is_nested
             && other.id != stack.id
-            && other.role.is_some_and(|role| role.contains(&own_roles))
+            && other.role.is_some_and(|role| role.contains(&deployer_roles))
         {
             let name = other.name;
             output.warn(&format!("the stack {name} uses the deployer's execution role; give its next update or delete `--role-arn`"));
@@ -48,7 +47,7 @@ pub async fn uninstall(
     }
     output.mark_handed_over();
     output.activity("deleting the deployer's stack".to_owned());
-    own.delete(&stack).await?;
+    deployer.delete(&stack).await?;
     super::install::self_role::delete(&aws, &global.name).await?;
     if delete_state {
         for bucket in &buckets {
@@ -61,7 +60,7 @@ pub async fn uninstall(
         [drop, state] => format!("hotdrop is uninstalled. These stay, and `hotdrop install` takes them up again:\n  {drop}\n  {state}"),
         _ => "hotdrop is uninstalled, and its state deleted.".to_owned(),
     });
-    Ok(true)
+    Ok(Outcome::Success)
 }
 
 async fn delete_bucket(aws: &Aws, bucket: &str) -> Result<()> {

@@ -1,19 +1,20 @@
 //! The least that a CI job needs to deploy one target and follow its deployment.
 
+use hotdrop_client::{Client, Result};
 use hotdrop_protocol::Target;
 use serde_json::json;
 
-use crate::{connection::Connection, error::Result, output::Output};
+use super::Outcome;
+use crate::output::Output;
 
 pub fn print(
-    connection: &Connection,
+    client: &Client,
     target: &Target,
     code_only: bool,
     output: &Output,
-) -> Result<bool> {
-    let place = connection.place()?;
-    let object =
-        |key: String| format!("arn:{}:s3:::{}/{key}", place.partition, connection.drop_bucket);
+) -> Result<Outcome> {
+    let place = client.place()?;
+    let object = |key: String| format!("arn:{}:s3:::{}/{key}", place.partition, client.drop_bucket);
     let droppable: &[&str] = match (code_only, target) {
         (false, _) => &["*"],
         (true, Target::Stack(_)) => &["code/*", "source/*"],
@@ -26,12 +27,12 @@ pub fn print(
     readable.extend((!code_only).then(|| object(format!("{target}/artifacts/*"))));
     let deployer = format!(
         "arn:{}:cloudformation:{}:{}:stack/{}/*",
-        place.partition, place.region, place.account, connection.stack.name
+        place.partition, place.region, place.account, client.stack.name
     );
     output.document(&json!({"Version": "2012-10-17", "Statement": [
         {"Sid": "Drop", "Effect": "Allow", "Action": ["s3:PutObject", "s3:AbortMultipartUpload"], "Resource": drops},
         {"Sid": "Follow", "Effect": "Allow", "Action": "s3:GetObject", "Resource": readable},
         {"Sid": "FindTheBucket", "Effect": "Allow", "Action": "cloudformation:DescribeStacks", "Resource": deployer},
     ]}));
-    Ok(true)
+    Ok(Outcome::Success)
 }

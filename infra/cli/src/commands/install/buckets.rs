@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::types::{ChangeSetType, ResourceToImport};
 use hotdrop_aws::classify;
+use hotdrop_client::{Result, place_of};
 use hotdrop_cloud::{
     Arn, ErrorKind,
     services::Clock,
@@ -12,49 +13,57 @@ use hotdrop_cloud::{
 use hotdrop_template::Node;
 use hotdrop_waiters::stack::Condition;
 
-use super::{BUCKETS, OwnStack, whole_template};
-use crate::{connection::place_of, error::Result};
+use super::{BUCKETS, DeployerStack, whole_template};
 
 /// The handlers' package has to be in a bucket before they can be made, so a new stack starts with those.
-pub async fn with_buckets(own: &OwnStack<'_>) -> Result<Stack> {
-    match own.at_rest(None).await? {
+pub async fn with_buckets(deployer: &DeployerStack<'_>) -> Result<Stack> {
+    match deployer.at_rest(None).await? {
         Some(stack)
             if matches!(
                 Condition::of(&stack.status),
                 Condition::NeverCreated | Condition::Shell
             ) =>
         {
-            own.delete(&stack).await?;
+            deployer.delete(&stack).await?;
         }
         Some(stack) if stack.outputs.contains_key("DropBucket") => {
-            return own.made_usable(stack).await;
+            return deployer.made_usable(stack).await;
         }
         Some(stack) => return Ok(stack),
         None => {}
     }
-    let request = own.request(true, buckets_template(&BUCKETS)?.to_json(), BTreeMap::new());
+    let request = deployer.request(true, buckets_template(&BUCKETS)?.to_json(), BTreeMap::new());
     // The shell that a change set leaves is the one way to learn the account without another service.
-    own.aws.create_change_set(&request).await?;
-    let shell = own.aws.describe(own.name).await?.unwrap_or_default();
-    let kept = kept_buckets(own, &shell).await?;
+    deployer.aws.create_change_set(&request).await?;
+    let shell = deployer.aws.describe(deployer.name).await?.unwrap_or_default();
+    let kept = kept_buckets(deployer, &shell).await?;
     if kept.is_empty() {
-        return own.execute(&request.name).await;
+        return deployer.execute(&request.name).await;
     }
-    own.delete(&shell).await?;
-    take_up(own, &kept).await?;
+    deployer.delete(&shell).await?;
+    take_up(deployer, &kept).await?;
     let template = TemplateSource::Body(buckets_template(&BUCKETS)?.to_json().into());
     let name = format!("{}-again", request.name);
-    own.deploy(&ChangeSetRequest { creates_stack: false, template, name, ..request }).await
+    deployer.deploy(&ChangeSetRequest { creates_stack: false, template, name, ..request }).await
 }
 
 /// The buckets that an uninstall, or a failed first try, has left: their logical ids and names.
-async fn kept_buckets(own: &OwnStack<'_>, shell: &Stack) -> Result<Vec<(&'static str, String)>> {
+async fn kept_buckets(
+    deployer: &DeployerStack<'_>,
+    shell: &Stack,
+) -> Result<Vec<(&'static str, String)>> {
     let Arn { account, region, .. } = place_of(shell)?;
     let mut kept = Vec::new();
     for (id, word) in BUCKETS.into_iter().zip(["drop", "state"]) {
-        let bucket = format!("{}-{word}-{account}-{region}", own.name);
-        let found =
-            own.aws.s3().head_bucket().bucket(&bucket).expected_bucket_owner(account).send().await;
+        let bucket = format!("{}-{word}-{account}-{region}", deployer.name);
+        let found = deployer
+            .aws
+            .s3()
+            .head_bucket()
+            .bucket(&bucket)
+            .expected_bucket_owner(account)
+            .send()
+            .await;
         match found.map_err(|error| classify("HeadBucket", &error)) {
             Ok(_) => kept.push((id, bucket)),
             Err(error) if error.kind == ErrorKind::NotFound => {}
@@ -65,7 +74,7 @@ async fn kept_buckets(own: &OwnStack<'_>, shell: &Stack) -> Result<Vec<(&'static
 }
 
 /// An import may make nothing, not even an output.
-async fn take_up(own: &OwnStack<'_>, kept: &[(&str, String)]) -> Result<()> {
+async fn take_up(deployer: &DeployerStack<'_>, kept: &[(&str, String)]) -> Result<()> {
     let ids: Vec<_> = kept.iter().map(|(id, _)| *id).collect();
     let mut template = buckets_template(&ids)?;
     template.as_map_mut().map(|sections| sections.shift_remove("Outputs"));
@@ -76,16 +85,20 @@ async fn take_up(own: &OwnStack<'_>, kept: &[(&str, String)]) -> Result<()> {
             .resource_identifier("BucketName", bucket)
             .build()
     });
-    let name = format!("hotdrop-import-{}", own.aws.unique_id());
-    let request =
-        own.aws.cloudformation().create_change_set().stack_name(own.name).change_set_name(&name);
+    let name = format!("hotdrop-import-{}", deployer.aws.unique_id());
+    let request = deployer
+        .aws
+        .cloudformation()
+        .create_change_set()
+        .stack_name(deployer.name)
+        .change_set_name(&name);
     let request = request.change_set_type(ChangeSetType::Import).template_body(template.to_json());
     request
         .set_resources_to_import(Some(resources.collect()))
         .send()
         .await
         .map_err(|error| classify("CreateChangeSet", &error))?;
-    own.execute(&name).await.map(drop)
+    deployer.execute(&name).await.map(drop)
 }
 
 fn buckets_template(ids: &[&str]) -> Result<Node> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use hotdrop_client::{Error, Result, place_of};
 use hotdrop_cloud::{Arn, stacks::Stack};
 use hotdrop_protocol::{
     ErrorCode, Secret,
@@ -9,11 +10,7 @@ use hotdrop_protocol::{
 };
 
 use super::{Package, TEMPLATE};
-use crate::{
-    args::Install,
-    connection::place_of,
-    error::{Error, Result},
-};
+use crate::args::Install;
 
 const LONGEST_PARAMETER: usize = 4096;
 

@@ -9,6 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use hotdrop_client::{Error, Result};
 use hotdrop_cloud::{objects::Objects, services::Clock};
 use hotdrop_protocol::{ErrorCode, handler::PACKAGE_KEY, release::TemplateFile};
 use hotdrop_template::Node;
@@ -19,13 +20,13 @@ use self::{
     grants::{allowances, parameters},
 };
 use super::{
+    Outcome,
+    deployer_stack::DeployerStack,
+    engine_error,
     handlers::{self, Expected},
-    own_stack::OwnStack,
 };
 use crate::{
     args::{Global, Install},
-    connection,
-    error::{Error, Result},
     output::{Output, plain},
 };
 
@@ -41,17 +42,17 @@ struct Package {
     architecture: &'static str,
 }
 
-pub async fn install(options: &Install, global: &Global, output: &Output) -> Result<bool> {
+pub async fn install(options: &Install, global: &Global, output: &Output) -> Result<Outcome> {
     check_name(&global.name)?;
     let package = read_package(&match &options.package {
         Some(path) => path.clone(),
         None => package_beside_command()?,
     })?;
-    let aws = connection::aws(global).await?;
-    let own = OwnStack { aws: &aws, name: &global.name };
+    let aws = global.settings().aws().await?;
+    let deployer = DeployerStack { aws: &aws, name: &global.name };
 
     output.activity("making the buckets".to_owned());
-    let stack = with_buckets(&own).await?;
+    let stack = with_buckets(&deployer).await?;
     let bucket = stack.outputs.get("DropBucket").ok_or_else(|| {
         Error::new(
             ErrorCode::NameTaken,
@@ -80,8 +81,8 @@ pub async fn install(options: &Install, global: &Global, output: &Output) -> Res
     output.activity("deploying the handlers".to_owned());
     output.mark_handed_over();
     let parameters = parameters(options, &stack, &package, key)?;
-    let request = own.request(false, whole_template()?.to_json(), parameters);
-    let stack = own.deploy(&request).await?;
+    let request = deployer.request(false, whole_template()?.to_json(), parameters);
+    let stack = deployer.deploy(&request).await?;
 
     let allows = allowances(&stack);
     output.result(&json!({"name": stack.name, "outputs": stack.outputs, "allows": allows}), |_| {
@@ -95,7 +96,7 @@ pub async fn install(options: &Install, global: &Global, output: &Output) -> Res
             allows.collect::<String>()
         )
     });
-    Ok(true)
+    Ok(Outcome::Success)
 }
 
 fn check_name(name: &str) -> Result<()> {
@@ -152,5 +153,5 @@ fn read_package(path: &Path) -> Result<Package> {
 
 fn whole_template() -> Result<Node> {
     let file = TemplateFile { name: "deployer.yaml".to_owned(), text: TEMPLATE.into() };
-    Ok(hotdrop_engine::expand_own_template(&file)?)
+    hotdrop_engine::expand_own_template(&file).map_err(engine_error)
 }

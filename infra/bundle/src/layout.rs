@@ -14,13 +14,13 @@ use crate::{
 
 pub(crate) const SAM_BUILD: &str = ".aws-sam/build";
 
-pub(crate) enum Input {
+pub(crate) enum Layout {
     Template(PathBuf),
     /// The folder of a CDK cloud assembly.
     Assembly(PathBuf),
 }
 
-pub(crate) fn find(path: &Path, warnings: &mut Vec<String>) -> Result<Input, Error> {
+pub(crate) fn find(path: &Path, warnings: &mut Vec<String>) -> Result<Layout, Error> {
     if !fs::metadata(path).map_err(Error::read(path))?.is_dir() {
         if file_name(path).ends_with(".template.json") && is_assembly(folder_of(path)) {
             warnings.push(format!(
@@ -28,7 +28,7 @@ pub(crate) fn find(path: &Path, warnings: &mut Vec<String>) -> Result<Input, Err
                 path.display()
             ));
         }
-        return Ok(Input::Template(path.to_owned()));
+        return Ok(Layout::Template(path.to_owned()));
     }
     let written = template_in(path);
     if let Some(built) = template_in(&path.join(SAM_BUILD)) {
@@ -38,14 +38,14 @@ pub(crate) fn find(path: &Path, warnings: &mut Vec<String>) -> Result<Input, Err
                 written.display()
             ));
         }
-        return Ok(Input::Template(built));
+        return Ok(Layout::Template(built));
     }
     // A web project may have a `manifest.json` of its own, so that name comes last.
     let synthesised = path.join("cdk.out");
     match written {
-        _ if is_assembly(&synthesised) => Ok(Input::Assembly(synthesised)),
-        Some(written) => Ok(Input::Template(written)),
-        None if is_assembly(path) => Ok(Input::Assembly(path.to_owned())),
+        _ if is_assembly(&synthesised) => Ok(Layout::Assembly(synthesised)),
+        Some(written) => Ok(Layout::Template(written)),
+        None if is_assembly(path) => Ok(Layout::Assembly(path.to_owned())),
         None => Err(Error::NothingToDeploy(path.to_owned())),
     }
 }

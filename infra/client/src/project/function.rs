@@ -2,19 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use hotdrop_bundle::{ArtifactFile, Bundle, StackBundle};
+use hotdrop_bundle::Bundle;
 use hotdrop_definition::{Definition, NamedCode};
 use hotdrop_protocol::{ErrorCode, Target, drop_key::DEFINITION_NAMES, release::TemplateFile};
-use tempfile::TempDir;
 
-use super::read_text;
-use crate::{
-    args::Project,
-    error::{Error, Result},
-};
+use super::{Code, Project, read_text};
+use crate::{Error, Result};
 
 /// The definition, if that is what the project is.
-pub fn definition_of(project: &Project) -> Option<PathBuf> {
+pub(super) fn definition_of(project: &Project) -> Option<PathBuf> {
     let in_folder =
         DEFINITION_NAMES.iter().map(|name| project.path.join(name)).find(|path| path.is_file());
     let named_so = project
@@ -27,7 +23,7 @@ pub fn definition_of(project: &Project) -> Option<PathBuf> {
 }
 
 /// Local code travels under `artifacts/`, so that it and its definition are one drop.
-pub fn bundle(path: &Path, project: &Project, drop_bucket: &str) -> Result<Bundle> {
+pub(super) fn bundle(path: &Path, project: &Project, drop_bucket: &str) -> Result<Bundle> {
     if project.has_values() {
         return Err(Error::new(
             ErrorCode::Usage,
@@ -45,21 +41,14 @@ pub fn bundle(path: &Path, project: &Project, drop_bucket: &str) -> Result<Bundl
         Some(NamedCode::File(name)) => Some(path.with_file_name(name)),
         _ => None,
     };
-    let (artifact, directory) = package(code.as_deref())?;
-    if let Some(artifact) = &artifact {
+    let code = Code::package(code.as_deref())?;
+    if let Some(artifact) = &code.artifact {
         definition.filename = None;
         definition.s3_bucket = Some(drop_bucket.to_owned());
         definition.s3_key = Some(format!("{}{}", target.drop_prefix(), artifact.key));
         file.text = definition.to_json().into();
     }
-    let stack = StackBundle {
-        target,
-        template: file,
-        artifacts: Vec::from_iter(artifact),
-        release: Default::default(),
-        nested: Default::default(),
-    };
-    Ok(Bundle { stacks: vec![stack], warnings: Vec::new(), directory })
+    Ok(code.into_bundle(target, file, path))
 }
 
 fn named_in(file: &TemplateFile) -> Result<Target> {
@@ -73,20 +62,4 @@ fn named_in(file: &TemplateFile) -> Result<Target> {
             format!("{} has no valid `function_name`; give `--target functions/<name>`", file.name),
         )
     })
-}
-
-/// Answers the folder too, which holds any zip that was made.
-pub fn package(code: Option<&Path>) -> Result<(Option<ArtifactFile>, TempDir)> {
-    let Some(code) = code else {
-        let empty = tempfile::tempdir();
-        return Ok((None, empty.map_err(|error| Error::unreadable(&std::env::temp_dir(), error))?));
-    };
-    let (artifact, directory) =
-        hotdrop_bundle::package_code(code).map_err(|error| match error {
-            hotdrop_bundle::Error::BrokenZip { .. } => {
-                Error::new(ErrorCode::InvalidPackage, error.to_string())
-            }
-            _ => Error::unreadable(code, error),
-        })?;
-    Ok((Some(artifact), directory))
 }

@@ -1,5 +1,11 @@
+//! Errors, each with a stable code and a hint.
+
+use hotdrop_aws::Aws;
 use hotdrop_cloud::{CloudError, ErrorKind};
-use hotdrop_protocol::{ErrorCode, Target, report::Failure};
+use hotdrop_protocol::{
+    ErrorCode, Target,
+    report::{Failure, Status},
+};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -24,6 +30,21 @@ impl Error {
         Self::new(ErrorCode::UnreadableFile, format!("cannot read {}: {cause}", path.display()))
     }
 
+    pub fn not_installed(name: &str, aws: &Aws) -> Self {
+        let region = aws.region().unwrap_or_default();
+        let message = format!("hotdrop is not installed as {name:?} in {region}");
+        Self::new(ErrorCode::NotInstalled, message)
+            .with_hint("run `hotdrop install`, or check `--name`, `--region` and `--profile`")
+    }
+
+    /// The error in a status that the deployer had to make without the target's state.
+    pub fn of_unreadable_state(status: &Status) -> Option<Self> {
+        let cause = &status.blocked.as_ref()?.cause;
+        let is_unreadable = matches!(cause.code, ErrorCode::DamagedState | ErrorCode::NewerFormat)
+            && status.error.as_ref().is_some_and(|error| error.code == cause.code);
+        is_unreadable.then(|| Self::from(cause.clone()).about(&status.target))
+    }
+
     /// Lets the hint name the target.
     pub fn about(self, target: &Target) -> Self {
         let hint = self.hint.unwrap_or_else(|| hint_for(&self.failure.code, Some(target)));
@@ -46,12 +67,6 @@ pub fn hint_for(code: &ErrorCode, target: Option<&Target>) -> String {
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         Self { failure, hint: None }
-    }
-}
-
-impl From<hotdrop_engine::Error> for Error {
-    fn from(error: hotdrop_engine::Error) -> Self {
-        Self::new(error.code(), error.to_string())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Changes the deployer's own stack with the caller's rights, and waits for the end.
+//! Changes the deployer's stack with the caller's rights, and waits for the end.
 
 use std::{
     collections::BTreeMap,
@@ -6,6 +6,7 @@ use std::{
 };
 
 use hotdrop_aws::Aws;
+use hotdrop_client::{Error, Result};
 use hotdrop_cloud::{
     services::Clock,
     stacks::{ChangeSetRequest, Stack, Stacks, TemplateSource},
@@ -16,11 +17,9 @@ use hotdrop_waiters::{
     stack::{self, Condition, STATUS_LAG},
 };
 
-use crate::error::{Error, Result};
-
 const PATIENCE: Duration = Duration::from_secs(30 * 60);
 
-pub struct OwnStack<'a> {
+pub struct DeployerStack<'a> {
     pub aws: &'a Aws,
     pub name: &'a str,
 }
@@ -30,7 +29,7 @@ fn failed(cause: &str) -> Error {
         ErrorCode::InstallFailed,
         format!("the deployer's stack could not be changed: {cause}"),
     )
-    .with_hint("mend that, then run the command again; it is safe to repeat")
+    .with_hint("fix that, then run the command again; it is safe to repeat")
 }
 
 fn verdict<T>(verdict: Verdict<T>) -> Result<T> {
@@ -41,7 +40,7 @@ fn verdict<T>(verdict: Verdict<T>) -> Result<T> {
     }
 }
 
-impl OwnStack<'_> {
+impl DeployerStack<'_> {
     /// The stack, once no operation is under way and it has had time to change from `before`.
     pub async fn at_rest(&self, before: Option<&Stack>) -> Result<Option<Stack>> {
         let asked = Instant::now();
@@ -121,7 +120,7 @@ impl OwnStack<'_> {
 
     /// Ends a rollback that has failed or was switched off, so that the stack can be updated.
     pub async fn made_usable(&self, stack: Stack) -> Result<Stack> {
-        let token = format!("hotdrop-mend-{}", self.aws.unique_id());
+        let token = format!("hotdrop-recover-{}", self.aws.unique_id());
         match Condition::of(&stack.status) {
             Condition::RollbackFailed => self.aws.continue_rollback(&stack.id, &token).await?,
             Condition::HalfUpdated => self.aws.roll_back(&stack.id, &token).await?,

@@ -1,0 +1,61 @@
+//! Shows the client's progress as timed lines, a spinner and a bar.
+
+use hotdrop_client::{Event, Progress};
+use hotdrop_protocol::{
+    Target,
+    report::{DeploymentReport, State},
+};
+use indicatif::HumanBytes;
+
+use crate::{
+    output::{Output, plain},
+    render,
+};
+
+impl Progress for Output {
+    fn report(&self, event: Event<'_>) {
+        match event {
+            Event::Uploading { target, bytes } => {
+                self.transfer(format!("{target}: uploading"), bytes);
+            }
+            Event::Sent { bytes } => self.advance(bytes),
+            Event::Uploaded { target, count, total, bytes } => {
+                let size = HumanBytes(bytes);
+                self.step(&format!("{target}: uploaded {count} of {total} artifacts, {size}"));
+            }
+            Event::Dropping { target } => {
+                self.activity(format!("{target}: dropping"));
+                self.mark_dropping(target);
+            }
+            Event::Dropped { target, drop } => {
+                let file = drop.key.rsplit('/').next().unwrap_or_default();
+                self.step(&format!("{target}: dropped {file}"));
+            }
+            Event::Waiting { target } => {
+                self.mark_deploying(target);
+                self.activity(format!("{target}: waiting for the deployer"));
+            }
+            Event::Deployment { target, report } => show_deployment(self, target, report),
+        }
+    }
+}
+
+fn show_deployment(output: &Output, target: &Target, report: &DeploymentReport) {
+    let paint = output.stderr;
+    let detail = report.waiting_for.as_deref().map(plain);
+    let detail = detail.or(report.route.map(|route| route.to_string()));
+    let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
+    output.step(&format!("{target}: {}{detail}", render::state(report.state, paint)));
+    if report.state == State::AwaitingApproval {
+        // If the deployment has an error, it is the rollback that waits for approval.
+        report.error.iter().for_each(|error| output.warn(&error.message));
+        output.note(&render::approval(target, report, paint));
+    }
+    if report.state.is_final() {
+        for warning in report.plan.iter().flat_map(|plan| &plan.warnings) {
+            output.warn(&warning.message);
+        }
+    } else {
+        output.activity(format!("{target}: {} {}", plain(&report.deployment), report.state));
+    }
+}

@@ -1,0 +1,37 @@
+//! Asks the deployer what a push would do.
+
+use std::collections::BTreeMap;
+
+use hotdrop_bundle::StackBundle;
+use hotdrop_protocol::{
+    command::{Command, Document, PlanRequest},
+    plan::PlanReport,
+};
+
+use crate::{Client, Result, ask};
+
+/// Uploads nothing, and changes nothing.
+pub async fn plan(client: &Client, stack: StackBundle) -> Result<PlanReport> {
+    ask(client, &Command::Plan(Box::new(request(stack, &client.drop_bucket)))).await
+}
+
+/// Nothing is uploaded for a plan, so the deployer is told what `push` would have put where.
+fn request(stack: StackBundle, drop_bucket: &str) -> PlanRequest {
+    let prefix = stack.target.drop_prefix();
+    let hashes: BTreeMap<_, _> =
+        stack.artifacts.iter().map(|file| (&file.key, &file.sha256_base64)).collect();
+    let dropped =
+        hashes.iter().map(|(key, hash)| (format!("{drop_bucket}/{prefix}{key}"), (*hash).clone()));
+    let copied = stack.release.assets.iter().filter_map(|asset| {
+        Some((format!("{}/{}", asset.bucket, asset.key), (*hashes.get(&asset.source)?).clone()))
+    });
+    PlanRequest {
+        uploads: dropped.chain(copied).collect(),
+        target: stack.target,
+        template: Document(stack.template.text.expose().into()),
+        file_name: Some(stack.template.name),
+        parameters: stack.release.parameters,
+        tags: stack.release.tags,
+        nested: stack.nested,
+    }
+}
