@@ -4,6 +4,7 @@
 
 mod all_or_nothing;
 mod bad_input;
+mod blocked;
 mod change_sets;
 mod command;
 mod differential;
@@ -11,6 +12,7 @@ mod drift;
 mod hand_edits;
 mod harness;
 mod installation;
+mod intent;
 mod lost_data;
 mod masked_text;
 mod order;

@@ -19,7 +19,7 @@ use crate::harness::{
 };
 
 /// The real build behind a script, which runs `first` and gives the package another hash.
-fn build(folder: &Folder, name: &str, first: &str) -> String {
+pub fn build(folder: &Folder, name: &str, first: &str) -> String {
     let script = format!("#!/bin/sh\n{first}\nexec '{}'\n", built("bootstrap").display());
     folder.write(&format!("{name}/bootstrap"), &script);
     let path = folder.path(&format!("{name}.zip"));

@@ -115,6 +115,10 @@ impl LocalCloud {
         self.control(Method::POST, "faults", &rule)["id"].to_string().replace('"', "")
     }
 
+    pub fn remove_fault(&self, id: &str) {
+        self.control(Method::DELETE, &format!("faults/{id}"), &json!({}));
+    }
+
     pub fn times_fired(&self, id: &str) -> u64 {
         let faults = self.read("faults")["faults"].take();
         let is_it = |rule: &&Value| rule["id"].to_string().replace('"', "") == id;
