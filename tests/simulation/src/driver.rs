@@ -7,15 +7,20 @@ use std::{
 };
 
 use hotdrop_engine::{Deployer, Installation, ReleaseCache, Trigger};
-use hotdrop_protocol::{Target, command::Command};
+use hotdrop_protocol::{Target, command::Command, handler::Handler, report::Cause};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    app::STACK,
-    calls::{Hub, Link},
+    app::ALIAS_NAME,
+    calls::{Hub, Link, Shared},
     checks::{Verdict, ensure},
-    model::{ACCOUNT, DROP_BUCKET, Event, REGION, STATE_BUCKET, World},
+    model::{
+        ACCOUNT, DEPLOYER, DROP_BUCKET, Event, REGION, STATE_BUCKET, World,
+        build::Health,
+        lambda::{function_arn, handler_function},
+        provider::PROVIDER,
+    },
     output,
 };
 
@@ -34,6 +39,25 @@ pub enum Job {
     Command(Command),
 }
 
+/// How one attempt at a command that begins a deployment has ended.
+pub struct Answer {
+    target: Target,
+    pub cause: Cause,
+    /// It answered with an error which says that nothing was done.
+    pub failed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Done,
+    /// A command's error. One that may pass is tried again.
+    Refused {
+        may_pass: bool,
+    },
+    /// The worker died, a trigger's handler failed, or a command does not know what it has done.
+    BrokeOff,
+}
+
 pub struct Driver {
     pub hub: Arc<Hub>,
     inbox: Arc<Mutex<Inbox>>,
@@ -48,6 +72,7 @@ struct Inbox {
     due: BTreeMap<(Duration, u32), (Job, u32)>,
     serial: u32,
     longest_idle_time: Duration,
+    answers: Vec<Answer>,
 }
 
 impl Inbox {
@@ -69,40 +94,65 @@ impl Job {
         seconds.map(|seconds| Duration::from_secs(seconds.into()))
     }
 
-    /// Answers whether it is done with.
-    async fn run(&self, deployer: &Deployer) -> bool {
-        let advance = async |trigger| deployer.advance(&target(), trigger, TIME_LIMIT).await;
+    async fn run(&self, hub: &Hub, deployer: &Deployer) -> Ending {
+        let advance = async |target, trigger| deployer.advance(&target, trigger, TIME_LIMIT).await;
         let result = match self.clone() {
-            Self::Event(Event::Upload) => advance(Trigger::Upload).await,
-            Self::Event(Event::Stack) => advance(Trigger::StackEvent).await,
-            Self::Event(Event::Wake(wake)) => advance(Trigger::Wake(wake)).await,
+            Self::Event(Event::Upload(_) | Event::Proof(_)) if is_deaf(&hub.lock().world) => Ok(()),
+            Self::Event(Event::Upload(target)) => advance(target, Trigger::Upload).await,
+            Self::Event(Event::Proof(token)) => deployer.answer_proof(token).await,
+            Self::Event(Event::Status(target)) => advance(target, Trigger::StackEvent).await,
+            Self::Event(Event::Wake(it)) => advance(it.target.clone(), Trigger::Wake(it)).await,
             Self::Event(Event::Schedule) => deployer.sweep().await,
+            Self::Event(Event::CustomResource(request)) => {
+                let request = serde_json::from_value(request).unwrap();
+                let body = deployer.providers().handle(request, TIME_LIMIT).await.body();
+                hub.lock().world.cloudformation.respond(serde_json::from_str(&body).unwrap());
+                Ok(())
+            }
             Self::Command(command) => {
                 let answer = deployer.execute(command, TIME_LIMIT).await;
                 output::show(answer.as_ref().map_or_else(|e| format!("{e:?}"), Value::to_string));
-                return answer
-                    .err()
-                    .is_none_or(|e| !["busy", "aws_error"].contains(&e.code.as_str()));
+                return match answer.as_ref().map_err(|failure| failure.code.as_str()) {
+                    Ok(_) => Ending::Done,
+                    Err("outcome_unknown") => Ending::BrokeOff,
+                    Err(code) => {
+                        Ending::Refused { may_pass: ["busy", "aws_error"].contains(&code) }
+                    }
+                };
             }
         };
-        result.inspect_err(|error| output::show(format!("{error} ({error:?})"))).is_ok()
+        let result = result.inspect_err(|error| output::show(format!("{error} ({error:?})")));
+        result.map_or(Ending::BrokeOff, |()| Ending::Done)
+    }
+
+    fn answer(&self, ending: Ending) -> Option<Answer> {
+        let (target, cause) = match self {
+            Self::Command(Command::Rollback { target, .. }) => (target, Cause::Rollback),
+            Self::Command(Command::Unpin { target, .. }) => (target, Cause::Unpin),
+            Self::Command(Command::Destroy { target, .. }) => (target, Cause::Destroy),
+            _ => return None,
+        };
+        let failed = matches!(ending, Ending::Refused { .. });
+        Some(Answer { target: target.clone(), cause, failed })
     }
 }
 
-pub fn target() -> Target {
-    Target::stack(STACK).unwrap()
+/// Whether uploads reach a build of the deployer that ignores them.
+fn is_deaf(world: &World) -> bool {
+    let handler = world.lambda.content(&handler_function(Handler::Upload), Some(ALIAS_NAME));
+    handler.is_ok_and(|content| content.package.build.health == Health::Deaf)
 }
 
 pub fn deployer(link: &Link) -> Deployer {
     let installation = Installation {
-        name: "hotdrop".into(),
+        name: DEPLOYER.into(),
         partition: "aws".into(),
         region: REGION.into(),
         account: ACCOUNT.into(),
         drop_bucket: DROP_BUCKET.into(),
         state_bucket: STATE_BUCKET.into(),
         execution_role: format!("arn:aws:iam::{ACCOUNT}:role/execution"),
-        providers: Vec::new(),
+        providers: vec![function_arn(PROVIDER)],
     };
     Deployer::new(link.cloud(), installation)
 }
@@ -126,11 +176,28 @@ impl Driver {
         self.run_until(Some(end), |_| false).await
     }
 
+    pub async fn run_for_calls(&mut self, count: usize) -> Verdict {
+        let end = self.hub.lock().calls.len() + count;
+        self.run_while(None, |shared| shared.calls.len() < end).await
+    }
+
+    pub fn take_answers(&self, target: &Target) -> Vec<Answer> {
+        self.inbox.lock().unwrap().answers.extract_if(.., |it| it.target == *target).collect()
+    }
+
     /// Returns when `reached` holds or at `end`; with no `end`, also when nothing is left to happen.
     pub async fn run_until(
         &mut self,
         end: Option<Duration>,
         mut reached: impl FnMut(&World) -> bool,
+    ) -> Verdict {
+        self.run_while(end, |shared| !reached(&shared.world)).await
+    }
+
+    async fn run_while(
+        &mut self,
+        end: Option<Duration>,
+        mut goes_on: impl FnMut(&Shared) -> bool,
     ) -> Verdict {
         loop {
             let next_job = self.deliver();
@@ -145,7 +212,7 @@ impl Driver {
                 );
                 let next = [next_job, world.next_timer(), end].into_iter().flatten().min();
                 let at_rest = next.is_none() && shared.under_way == 0;
-                if at_rest || end.is_some_and(|end| now >= end) || reached(world) {
+                if at_rest || end.is_some_and(|end| now >= end) || !goes_on(&shared) {
                     return Ok(());
                 }
                 next.map_or(LONGEST_RUN, |next| next.saturating_sub(now))
@@ -182,16 +249,21 @@ impl Driver {
         let releases = if is_cold { ReleaseCache::default() } else { self.releases.clone() };
         self.hub.spawn(async move {
             let deployer = deployer(&link).with_releases(releases);
-            let done = tokio::select! {
+            let ending = tokio::select! {
                 biased;
-                () = link.killed() => false,
-                () = sleep(TIME_LIMIT) => false,
+                () = link.killed() => Ending::BrokeOff,
+                () = sleep(TIME_LIMIT) => Ending::BrokeOff,
                 // Boxed, or each spawn would copy the whole of it several times.
-                done = Box::pin(job.run(&deployer)) => done,
+                ending = Box::pin(job.run(&hub, &deployer)) => ending,
             };
             let now = hub.lock().world.now;
             let mut inbox = inbox.lock().unwrap();
-            inbox.longest_idle_time = inbox.longest_idle_time.max(link.idle_time());
+            // The handler of a custom resource waits for an earlier delivery of its request.
+            if !matches!(job, Job::Event(Event::CustomResource(_))) {
+                inbox.longest_idle_time = inbox.longest_idle_time.max(link.idle_time());
+            }
+            inbox.answers.extend(job.answer(ending));
+            let done = matches!(ending, Ending::Done | Ending::Refused { may_pass: false });
             if let Some(delay) = job.retry_after(attempt).filter(|_| !done) {
                 inbox.add(now + delay, job, attempt + 1);
             }

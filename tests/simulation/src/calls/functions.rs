@@ -12,30 +12,46 @@ use super::{
     Guard::{Fence, Read, Unguarded},
     Link,
 };
-use crate::model::{error, take_one};
+use crate::model::error;
 
 #[async_trait]
 impl Functions for Link {
     async fn create(
         &self,
-        _: &str,
-        _: &Code,
-        _: &[Setting],
-        _: &BTreeMap<String, String>,
+        name: &str,
+        code: &Code,
+        settings: &[Setting],
+        tags: &BTreeMap<String, String>,
     ) -> Result<String> {
-        super::not_modelled("CreateFunction")
+        let (name, source) = (name.to_owned(), code.source.clone());
+        let (settings, tags) = (settings.to_vec(), tags.clone());
+        self.call("CreateFunction", Unguarded, name.clone(), move |world| {
+            world.begin_function(&name, world.fetch_package(&source)?, &settings)?;
+            let function = world.lambda.function_mut(&name)?;
+            function.tags.clone_from(&tags);
+            Ok(function.latest.package.sha256.clone())
+        })
+        .await
     }
 
-    async fn delete(&self, _: &str) -> Result<()> {
-        super::not_modelled("DeleteFunction without a version")
+    async fn delete(&self, name: &str) -> Result<()> {
+        let name = name.to_owned();
+        self.call("DeleteFunction", Unguarded, name.clone(), move |w| w.delete_function(&name))
+            .await
     }
 
-    async fn create_alias(&self, _: &str, _: &str, _: &str) -> Result<Alias> {
-        super::not_modelled("CreateAlias")
+    async fn create_alias(&self, name: &str, alias: &str, version: &str) -> Result<Alias> {
+        let (name, alias, version) = (name.to_owned(), alias.to_owned(), version.to_owned());
+        self.call("CreateAlias", Unguarded, format!("{name} {version}"), move |world| {
+            world.create_alias(&name, &alias, &version)
+        })
+        .await
     }
 
-    async fn delete_alias(&self, _: &str, _: &str) -> Result<()> {
-        super::not_modelled("DeleteAlias")
+    async fn delete_alias(&self, name: &str, alias: &str) -> Result<()> {
+        let (name, alias) = (name.to_owned(), alias.to_owned());
+        self.call("DeleteAlias", Unguarded, name.clone(), move |w| w.delete_alias(&name, &alias))
+            .await
     }
 
     async fn get(&self, name: &str, qualifier: Option<&str>) -> Result<Option<Function>> {
@@ -91,12 +107,9 @@ impl Functions for Link {
         revision: &str,
         publish: bool,
     ) -> Result<Function> {
-        let CodeSource::Object(object) = code.source.clone() else {
-            panic!("the model takes code from S3 only");
-        };
-        let (name, revision) = (name.to_owned(), revision.to_owned());
-        self.call("UpdateFunctionCode", Fence, format!("{name} {object}"), move |world| {
-            world.update_code(&name, &object, Some(&revision))?;
+        let (name, source, revision) = (name.to_owned(), code.source.clone(), revision.to_owned());
+        self.call("UpdateFunctionCode", Fence, format!("{name} {source:?}"), move |world| {
+            world.update_code(&name, world.fetch_package(&source)?, Some(&revision))?;
             let version = publish.then(|| world.publish_with_update(&name).to_string());
             Ok(world.lambda.get(&name, version.as_deref()).unwrap())
         })
@@ -123,7 +136,7 @@ impl Functions for Link {
         let name = name.to_owned();
         let (sha256, revision) = (request.code_sha256.to_owned(), request.revision.to_owned());
         self.call("PublishVersion", Fence, name.clone(), move |world| {
-            let number = world.publish_version(&name, Some((&sha256, &revision)))?;
+            let number = world.publish_version(&name, Some(&sha256), Some(&revision))?;
             Ok(world.lambda.get(&name, Some(&number.to_string())).unwrap())
         })
         .await
@@ -153,7 +166,7 @@ impl Functions for Link {
     async fn get_alias(&self, name: &str, alias: &str) -> Result<Option<Alias>> {
         let (name, alias) = (name.to_owned(), alias.to_owned());
         self.call("GetAlias", Read, name.clone(), move |world| {
-            Ok(world.lambda.alias(&name, &alias).ok().map(|alias| alias.shown()))
+            Ok(world.lambda.alias(&name, &alias).ok().map(|found| found.shown(&alias)))
         })
         .await
     }
@@ -161,7 +174,8 @@ impl Functions for Link {
     async fn list_aliases(&self, name: &str) -> Result<Vec<Alias>> {
         let name = name.to_owned();
         self.call("ListAliases", Read, name.clone(), move |world| {
-            Ok(world.lambda.function(&name)?.aliases.values().map(|alias| alias.shown()).collect())
+            let aliases = &world.lambda.function(&name)?.aliases;
+            Ok(aliases.iter().map(|(name, alias)| alias.shown(name)).collect())
         })
         .await
     }
@@ -192,7 +206,8 @@ impl Functions for Link {
     async fn publish_layer(&self, layer: &Layer) -> Result<String> {
         let layer = layer.clone();
         self.call("PublishLayerVersion", Unguarded, layer.content.to_string(), move |world| {
-            world.publish_layer(&layer.name, &layer.content)
+            let package = world.fetch_package(&CodeSource::Object(layer.content.clone()))?;
+            Ok(world.publish_layer(&layer.name, package.build))
         })
         .await
     }
@@ -210,16 +225,9 @@ impl Functions for Link {
         &self,
         name: &str,
         qualifier: Option<&str>,
-        _payload: Bytes,
-        _timeout: Duration,
+        payload: Bytes,
+        timeout: Duration,
     ) -> Result<Reply> {
-        let (name, qualifier) = (name.to_owned(), qualifier.map(str::to_owned));
-        self.call("Invoke", Read, format!("{name} {qualifier:?}"), move |world| {
-            if take_one(&mut world.lambda.failing_invokes) {
-                return Err(super::transient("Invoke"));
-            }
-            world.lambda.invoke(&name, qualifier.as_deref())
-        })
-        .await
+        self.invocation(name, qualifier, &payload, timeout).await
     }
 }

@@ -2,6 +2,7 @@
 
 mod faults;
 mod functions;
+mod invocations;
 mod objects;
 mod services;
 mod stacks;
@@ -39,6 +40,10 @@ pub struct Shared {
     pub world: World,
     pub faults: Faults,
     pub stop: Option<Stop>,
+    /// Every call of this operation is denied.
+    pub refused: Option<&'static str>,
+    /// The deployer's handlers answer a check by making it, which takes some twenty calls.
+    pub handlers_check: bool,
     /// The guard of each call so far.
     pub calls: Vec<Guard>,
     /// Workers that run, and requests that are still on their way.
@@ -48,8 +53,15 @@ pub struct Shared {
 impl Hub {
     pub fn new(world: World) -> Arc<Self> {
         let origin = (Instant::now(), world.now);
-        let shared =
-            Shared { world, faults: Faults::NONE, stop: None, calls: Vec::new(), under_way: 0 };
+        let shared = Shared {
+            world,
+            faults: Faults::NONE,
+            stop: None,
+            refused: None,
+            handlers_check: false,
+            calls: Vec::new(),
+            under_way: 0,
+        };
         Arc::new(Self { shared: Mutex::new(shared), origin, changed: Notify::new() })
     }
 
@@ -111,11 +123,6 @@ impl Drop for OpenCall<'_> {
         activity.open_calls -= 1;
         activity.idle_since = Instant::now();
     }
-}
-
-/// For the calls of standalone functions, builds and other resource types, which no scenario makes.
-fn not_modelled<T>(operation: &str) -> T {
-    panic!("{operation} is not modelled")
 }
 
 impl Link {
@@ -184,6 +191,9 @@ impl Link {
         }
 
         let hub = self.hub.clone();
+        let is_refused = hub.lock().refused == Some(operation);
+        let effect =
+            move |world: &mut World| if is_refused { Err(denied()) } else { effect(world) };
         let land = async move {
             sleep(there).await;
             if mishap == Some(Mishap::Repeated) {
@@ -227,9 +237,14 @@ impl Link {
     }
 }
 
+fn denied() -> CloudError {
+    error(ErrorKind::Denied, "AccessDenied", "The role is not authorized to perform this operation")
+}
+
 /// An error's message may quote what was sent.
 fn transient(operation: &'static str) -> CloudError {
-    let sends_secrets = ["UpdateFunctionConfiguration", "CreateChangeSet"].contains(&operation);
+    let sends_secrets =
+        ["CreateFunction", "UpdateFunctionConfiguration", "CreateChangeSet"].contains(&operation);
     let message = format!("Try again {}", if sends_secrets { SECRET } else { "later" });
     CloudError { operation, ..error(ErrorKind::Transient, "ServiceException", &message) }
 }

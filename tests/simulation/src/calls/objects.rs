@@ -1,34 +1,36 @@
 use async_trait::async_trait;
 use bytes::Bytes;
 use hotdrop_cloud::{
-    Result,
-    objects::{Condition, Object, ObjectInfo, ObjectVersion, Objects},
+    ErrorKind, Result,
+    objects::{Access, Condition, Object, ObjectInfo, ObjectVersion, Objects},
 };
-use hotdrop_protocol::release::ObjectRef;
+use hotdrop_protocol::{Secret, release::ObjectRef};
 
 use super::{
     Guard::{Fence, Read, Unguarded},
     Link,
 };
+use crate::model::error;
 
 #[async_trait]
 impl Objects for Link {
     async fn put_file(
         &self,
-        _: &str,
-        _: &str,
-        _: &std::path::Path,
-        _: Option<&str>,
+        bucket: &str,
+        key: &str,
+        path: &std::path::Path,
+        sha256: Option<&str>,
     ) -> Result<ObjectInfo> {
-        super::not_modelled("PutObject of a file")
+        let body = std::fs::read(path).unwrap();
+        if sha256.is_some_and(|sha256| sha256 != hotdrop_archive::sha256(&body).base64()) {
+            return Err(error(ErrorKind::Refused, "BadDigest", "The checksum does not match"));
+        }
+        self.put(bucket, key, body.into(), Condition::Always).await
     }
 
-    async fn presign(
-        &self,
-        _: &ObjectRef,
-        _: hotdrop_cloud::objects::Access,
-    ) -> Result<hotdrop_protocol::Secret> {
-        super::not_modelled("a pre-signed URL")
+    /// Signing makes no call.
+    async fn presign(&self, object: &ObjectRef, access: Access) -> Result<Secret> {
+        Ok(self.hub.lock().world.presign(object, access).into())
     }
 
     async fn head(&self, object: &ObjectRef) -> Result<Option<ObjectInfo>> {

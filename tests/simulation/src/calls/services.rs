@@ -15,23 +15,38 @@ use super::{
     Link,
 };
 use crate::{
-    model::{Event, error, lambda::ALARM},
+    model::{
+        Event, error,
+        lambda::{ALARM, Mover},
+        take_one,
+    },
     output,
 };
 
 #[async_trait]
 impl Lookups for Link {
     async fn ssm_parameter(&self, name: &str) -> Result<Option<Secret>> {
-        self.call("GetParameter", Read, name.to_owned(), |_| Ok(None)).await
+        let name = name.to_owned();
+        self.call("GetParameter", Read, name.clone(), move |world| {
+            Ok(world.parameters.get(&name).map(|value| value.as_str().into()))
+        })
+        .await
     }
 
     async fn image_digest(&self, uri: &str) -> Result<Option<String>> {
-        self.call("DescribeImages", Read, uri.to_owned(), |_| Ok(None)).await
+        let uri = uri.to_owned();
+        self.call("DescribeImages", Read, uri.clone(), move |world| {
+            Ok(world.registry.digest(&uri).cloned())
+        })
+        .await
     }
 
     async fn alarms(&self, names: &[String]) -> Result<BTreeMap<String, bool>> {
         let known: Vec<_> = names.iter().filter(|name| *name == ALARM).cloned().collect();
         self.call("DescribeAlarms", Read, names.join(" "), move |world| {
+            if take_one(&mut world.lambda.failing_alarm_reads) {
+                return Err(super::transient("DescribeAlarms"));
+            }
             Ok(known.iter().map(|name| (name.clone(), world.lambda.alarm_fires())).collect())
         })
         .await
@@ -54,7 +69,12 @@ impl Signals for Link {
 
     async fn announce(&self, detail_type: &str, detail: &serde_json::Value) -> Result<()> {
         output::show(detail.to_string());
-        self.call("PutEvents", Unguarded, detail_type.to_owned(), |_| Ok(())).await
+        let event = (detail_type.to_owned(), detail["target"].as_str().unwrap_or("").to_owned());
+        self.call("PutEvents", Unguarded, detail_type.to_owned(), move |world| {
+            world.journal.announced.push(event.clone());
+            Ok(())
+        })
+        .await
     }
 }
 
@@ -70,26 +90,38 @@ impl Clock for Link {
 
 #[async_trait]
 impl Builds for Link {
-    async fn start(&self, _: &BuildRequest) -> Result<String> {
-        super::not_modelled("StartBuild")
+    async fn start(&self, request: &BuildRequest) -> Result<String> {
+        let request = request.clone();
+        self.call("StartBuild", Unguarded, String::new(), move |w| Ok(w.start_build(&request)))
+            .await
     }
 
-    async fn status(&self, _: &str) -> Result<BuildStatus> {
-        super::not_modelled("BatchGetBuilds")
+    async fn status(&self, id: &str) -> Result<BuildStatus> {
+        let id = id.to_owned();
+        self.call("BatchGetBuilds", Read, id.clone(), move |w| w.codebuild.status(&id)).await
     }
 
-    async fn stop(&self, _: &str) -> Result<()> {
-        super::not_modelled("StopBuild")
+    async fn stop(&self, id: &str) -> Result<()> {
+        let id = id.to_owned();
+        self.call("StopBuild", Unguarded, id.clone(), move |world| world.stop_build(&id)).await
     }
 }
 
 #[async_trait]
 impl StateMachines for Link {
-    async fn definition(&self, _: &str) -> Result<Option<Secret>> {
-        super::not_modelled("DescribeStateMachine")
+    async fn definition(&self, arn: &str) -> Result<Option<Secret>> {
+        let arn = arn.to_owned();
+        self.call("DescribeStateMachine", Read, String::new(), move |world| {
+            Ok(world.state_machines.get(&arn).map(|definition| definition.as_str().into()))
+        })
+        .await
     }
 
-    async fn update_definition(&self, _: &str, _: &Secret) -> Result<()> {
-        super::not_modelled("UpdateStateMachine")
+    async fn update_definition(&self, arn: &str, definition: &Secret) -> Result<()> {
+        let (arn, definition) = (arn.to_owned(), definition.expose().to_owned());
+        self.call("UpdateStateMachine", Unguarded, definition.clone(), move |world| {
+            world.update_state_machine(&arn, &definition, Mover::Deployer)
+        })
+        .await
     }
 }

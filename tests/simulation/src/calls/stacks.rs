@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use hotdrop_cloud::{
-    ErrorKind, Result,
+    Result,
     stacks::{ChangeSet, ChangeSetRequest, Detection, ResourceDrift, Stack, StackEvent, Stacks},
 };
 use hotdrop_protocol::{Secret, report::Resource};
@@ -11,7 +11,7 @@ use super::{
     Guard::{Read, Unguarded},
     Link,
 };
-use crate::model::{cloudformation, error};
+use crate::model::cloudformation;
 
 impl Link {
     async fn read_stack<T: Send + 'static>(
@@ -30,8 +30,12 @@ impl Link {
 
 #[async_trait]
 impl Stacks for Link {
-    async fn owner_of(&self, _: &str) -> Result<Option<String>> {
-        super::not_modelled("DescribeStackResources")
+    async fn owner_of(&self, function: &str) -> Result<Option<String>> {
+        let function = function.to_owned();
+        self.call("DescribeStackResources", Read, function.clone(), move |world| {
+            Ok(world.cloudformation.owner_of(&function).map(|stack| stack.name.clone()))
+        })
+        .await
     }
 
     async fn describe(&self, stack: &str) -> Result<Option<Stack>> {
@@ -72,11 +76,12 @@ impl Stacks for Link {
     }
 
     async fn policy(&self, stack: &str) -> Result<String> {
-        self.read_stack("GetStackPolicy", stack, |_| String::new()).await
+        self.read_stack("GetStackPolicy", stack, |stack| stack.policy()).await
     }
 
     async fn exports(&self) -> Result<BTreeMap<String, String>> {
-        self.call("ListExports", Read, String::new(), |_| Ok(BTreeMap::new())).await
+        self.call("ListExports", Read, String::new(), |world| Ok(world.cloudformation.exports()))
+            .await
     }
 
     async fn create_change_set(&self, request: &ChangeSetRequest) -> Result<()> {
@@ -90,14 +95,17 @@ impl Stacks for Link {
     async fn describe_change_set(&self, stack: &str, name: &str) -> Result<Option<ChangeSet>> {
         let (stack, name) = (stack.to_owned(), name.to_owned());
         self.call("DescribeChangeSet", Read, name.clone(), move |world| {
-            let set = world.cloudformation.find(&stack).and_then(|stack| stack.change_set(&name));
-            Ok(set.map(|set| set.shown.clone()))
+            Ok(world.cloudformation.describe_change_set(&stack, &name).cloned())
         })
         .await
     }
 
-    async fn validation_failures(&self, stack: &str, _name: &str) -> Result<Vec<String>> {
-        self.read_stack("DescribeEvents", stack, |_| Vec::new()).await
+    async fn validation_failures(&self, stack: &str, name: &str) -> Result<Vec<String>> {
+        let name = name.to_owned();
+        self.read_stack("DescribeEvents", stack, move |stack| {
+            stack.change_set(&name).map(|set| set.validation_failures.clone()).unwrap_or_default()
+        })
+        .await
     }
 
     async fn execute_change_set(&self, stack: &str, name: &str) -> Result<()> {
@@ -127,15 +135,15 @@ impl Stacks for Link {
     async fn continue_rollback(&self, stack: &str, token: &str) -> Result<()> {
         let (stack, token) = (stack.to_owned(), token.to_owned());
         self.call("ContinueUpdateRollback", Unguarded, token.clone(), move |world| {
-            world.continue_rollback(&stack, &token)
+            world.roll_back_from("UPDATE_ROLLBACK_FAILED", &stack, &token)
         })
         .await
     }
 
-    /// No operation of the model has rollback switched off.
-    async fn roll_back(&self, _stack: &str, token: &str) -> Result<()> {
-        self.call("RollbackStack", Unguarded, token.to_owned(), |_| {
-            Err(error(ErrorKind::Refused, "ValidationError", "The stack is not in UPDATE_FAILED"))
+    async fn roll_back(&self, stack: &str, token: &str) -> Result<()> {
+        let (stack, token) = (stack.to_owned(), token.to_owned());
+        self.call("RollbackStack", Unguarded, token.clone(), move |world| {
+            world.roll_back_from("UPDATE_FAILED", &stack, &token)
         })
         .await
     }

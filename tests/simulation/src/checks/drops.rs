@@ -1,11 +1,22 @@
 //! The newest drop wins, once.
 
-use hotdrop_protocol::report::{Cause, DeploymentReport, History, State};
+use std::sync::Arc;
 
-use super::{Dropped, Intent, Ledger, Verdict, ensure, ledger::Upload, live};
-use crate::{
-    app::App,
-    model::{World, build::Health, cloudformation::TAKEN_NAME},
+use hotdrop_protocol::{
+    Target,
+    drop_key::FUNCTION,
+    report::{Cause, DeploymentReport, History, State},
+};
+
+use super::{
+    Dropped, Intent, Ledger, Verdict, ensure, intent::Pins, ledger::Upload, live, record::Record,
+};
+use crate::model::{
+    World,
+    build::Health,
+    cloudformation::{MALFORMED_NAME, TAKEN_NAME, template::text},
+    lambda::Behaviour,
+    provider::{FAILING_VALUE, INVALID_VALUE},
 };
 
 /// Those since the last check, oldest first.
@@ -14,7 +25,7 @@ fn deployments<'a>(history: &'a History, ledger: &Ledger) -> Vec<&'a DeploymentR
     all.filter(|report| !ledger.checked_deployments.contains(&report.deployment)).collect()
 }
 
-/// Artifacts count among a deployment's drops, but are not in the ledger.
+/// An artifact that was missing counts among a deployment's drops, but is not in the ledger.
 fn uploads<'a>(report: &DeploymentReport, ledger: &'a Ledger) -> Vec<&'a Upload> {
     let find = |version: &String| ledger.drops.iter().find(|upload| upload.version == *version);
     report.drops.iter().filter_map(|drop| find(&drop.version_id)).collect()
@@ -27,14 +38,19 @@ pub fn each_was_consumed_once_and_in_order(history: &History, ledger: &Ledger) -
     if let Some(pair) = consumed.windows(2).find(|pair| pair[0] == pair[1]) {
         return Err(format!("drop {} was consumed twice", pair[0]));
     }
-    let destroyed = deployments(history, ledger).iter().any(|r| r.cause == Cause::Destroy);
-    for Upload { version, content, .. } in &ledger.drops {
-        ensure!(consumed.contains(&version) || destroyed, "drop {version} was lost: {content:?}");
+    let is_artifact = |upload: &Upload| matches!(upload.content, Dropped::Artifact);
+    for upload @ Upload { version, content, .. } in &ledger.drops {
+        let may_be_left = upload.deleted || is_artifact(upload);
+        ensure!(consumed.contains(&version) || may_be_left, "drop {version} was lost: {content:?}");
     }
+    // An artifact becomes a drop only once a release names it, and a new function's code waits for
+    // its definition.
+    let is_new_function = ledger.target.is_function() && ledger.live.is_none();
     let accepted = deployments(history, ledger).into_iter().filter(|r| r.release.is_some());
-    let seconds: Vec<_> =
-        accepted.flat_map(|r| uploads(r, ledger)).map(|u| u.at.as_secs()).collect();
-    ensure!(seconds.is_sorted(), "drops were applied out of order, by their seconds: {seconds:?}");
+    let ordered = accepted.flat_map(|r| uploads(r, ledger)).filter(|it| !is_artifact(it));
+    let seconds: Vec<_> = ordered.map(|upload| upload.at.as_secs()).collect();
+    let in_order = seconds.is_sorted() || is_new_function;
+    ensure!(in_order, "drops were applied out of order, by their seconds: {seconds:?}");
     Ok(())
 }
 
@@ -51,20 +67,24 @@ pub fn the_newest_won(
     let mut expected = ledger.live.clone();
     let deployments = deployments(history, ledger);
     for (index, report) in deployments.iter().enumerate() {
-        let (id, uploads) = (&report.deployment, uploads(report, ledger));
-        let candidate = match (report.cause, &report.release) {
-            (Cause::Drop, _) => uploads.iter().try_fold(expected.clone(), apply).flatten(),
-            (_, Some(release)) => Some(Intent::of_release(world, release)?),
-            (_, None) => None,
+        let id = &report.deployment;
+        let release = report.release.as_ref().map(|id| ledger.releases.get(&ledger.target, id));
+        let candidate = match (report.cause, release.transpose()?) {
+            (Cause::Drop, release) => {
+                let record = release.map(|release| release.record.clone()).unwrap_or_default();
+                let replay = Replay { world, target: &ledger.target, record };
+                replay.all(expected.clone(), &uploads(report, ledger))
+            }
+            (_, release) => release,
         };
         if report.state == State::Succeeded {
             ensure!(candidate.is_some() || report.cause == Cause::Destroy, "{id} took rubbish");
             expected = candidate;
         } else if report.state == State::Superseded {
             ensure!(index + 1 < deployments.len(), "{id} was superseded by nothing");
-        } else if !ledger.round.obstructed && !ledger.updates_failed {
-            let sound = candidate.iter().chain(&expected).all(|intent| is_sound(world, intent));
-            let may_fail = candidate.is_none() || !sound;
+        } else if !ledger.round.obstructed && !ledger.account.updates_failed {
+            let sound = candidate.iter().chain(&expected).all(|intent| is_sound(intent));
+            let may_fail = candidate.is_none() || !sound || is_excused(report, ledger);
             ensure!(may_fail, "{id} was sound, but ended {}: {:?}", report.state, report.error);
         }
     }
@@ -72,33 +92,102 @@ pub fn the_newest_won(
         ensure!(expected.is_some() == live.is_some(), "a release was expected: {}", live.is_none());
         return Ok(());
     };
-    ensure!(expected.definition.tree == live.definition.tree, "another template won");
-    let (expected, live) = (expected.functions(world), live.functions(world));
-    live.iter().try_for_each(|(id, live)| {
-        live::same(&format!("the newest drop lost: {id}"), &live.behaviour, &expected[id].behaviour)
+    let same_template = expected.definition.tree == live.definition.tree;
+    ensure!(same_template || ledger.target.is_function(), "another template won");
+    ensure!(expected.values == live.values, "another definition or value won");
+    live.functions.iter().try_for_each(|(path, live)| {
+        let mut expected: Behaviour = expected.functions[path].behaviour.clone();
+        // The deployer describes its own functions by a label that it makes up.
+        expected.settings.retain(|name, _| ledger.target != Target::Own || *name != "Description");
+        live::same(&format!("the newest drop lost: {path}"), &live.behaviour, &expected)
     })
 }
 
-/// `None` for a drop that must be refused.
-fn apply(intent: Option<Intent>, upload: &&Upload) -> Option<Option<Intent>> {
-    let Some(mut intent) = intent else {
-        let Dropped::App(app) = upload.content else { return None };
-        return Some(Some(Intent::new(App::definition(&app))));
-    };
-    match upload.content {
-        Dropped::App(app) => intent.take_template(app.definition()),
-        Dropped::Code(id, _) if intent.definition.resource(id).is_null() => return None,
-        Dropped::Code(id, build) => drop(intent.pins.insert(id.to_owned(), build)),
-        Dropped::Rubbish => return None,
-    }
-    Some(Some(intent))
+/// A provider's `create` is sent at most once, so a lost reply or a dead handler fails it.
+fn is_excused(report: &DeploymentReport, ledger: &Ledger) -> bool {
+    let message = report.error.as_ref().map_or("", |error| &error.message);
+    ledger.round.faulty && message.contains("Flag")
 }
 
-/// Whether AWS, the probes and the alarm have nothing against it.
-fn is_sound(world: &World, intent: &Intent) -> bool {
-    let functions = intent.functions(world).into_values().map(|wanted| wanted.behaviour);
-    let mut builds = functions.flat_map(|f| f.layers.into_iter().chain([f.build]));
+struct Replay<'a> {
+    world: &'a World,
+    target: &'a Target,
+    /// That of the release which the drops made, since a key can be overwritten at any moment.
+    record: Arc<Record>,
+}
+
+impl Replay<'_> {
+    /// `None` for drops that must be refused.
+    fn all(&self, mut intent: Option<Arc<Intent>>, uploads: &[&Upload]) -> Option<Arc<Intent>> {
+        if uploads.is_empty() {
+            return self.apply(intent, Dropped::Artifact);
+        }
+        for (index, upload) in uploads.iter().enumerate() {
+            let later_code = uploads[index..].iter().find_map(|later| match later.content {
+                Dropped::Code(_, build) => Some(build),
+                _ => None,
+            });
+            // A new function's definition is deployed with the code that follows it.
+            if let (None, Dropped::Settings(app), Some(build)) =
+                (&intent, upload.content, later_code)
+            {
+                let pins = [(FUNCTION.to_owned(), build)].into();
+                let definition = app.definition(self.target);
+                intent = Some(Intent::recorded(self.world, definition, self.record.clone(), pins));
+            }
+            intent = Some(self.apply(intent, upload.content)?);
+        }
+        intent
+    }
+
+    fn apply(&self, old: Option<Arc<Intent>>, dropped: Dropped) -> Option<Arc<Intent>> {
+        let (world, target) = (self.world, self.target);
+        let read =
+            |definition, pins| Intent::recorded(world, definition, self.record.clone(), pins);
+        let builds = |old: &Intent| -> Pins {
+            old.functions.iter().map(|(path, it)| (path.clone(), it.behaviour.build)).collect()
+        };
+        let (old, definition) = match (old, dropped) {
+            (None, Dropped::App(app)) => return Some(read(app.definition(target), Pins::new())),
+            (None, _) | (_, Dropped::Rubbish) => return None,
+            (Some(old), Dropped::Code(path, build)) => {
+                let mut pins = old.pins.clone();
+                if *target == Target::Own {
+                    pins.extend(old.functions.keys().map(|path| (path.clone(), build)));
+                } else {
+                    old.code(path).filter(|code| code["ImageUri"].is_null())?;
+                    pins.insert(path.to_owned(), build);
+                }
+                return Some(old.with_pins(world, pins));
+            }
+            // These say nothing of the code, which stays.
+            (Some(old), Dropped::Settings(app)) => {
+                old.code(FUNCTION).filter(|code| code["ImageUri"].is_null())?;
+                return Some(read(app.definition(target), builds(&old)));
+            }
+            (Some(old), Dropped::App(app)) if *target == Target::Own => {
+                return Some(read(app.definition(target), builds(&old)));
+            }
+            (Some(old), Dropped::App(app)) => (old, app.definition(target)),
+            (Some(old), Dropped::Artifact) => (old.clone(), old.definition.clone()),
+        };
+        // A stack's pin lasts while templates name the code that it replaced.
+        let (new, mut pins) = (read(definition, Pins::new()), old.pins.clone());
+        pins.retain(|path, _| !target.is_function() && old.code(path) == new.code(path));
+        Some(if pins.is_empty() { new } else { new.with_pins(world, pins) })
+    }
+}
+
+/// Whether AWS, the provider, the probes and the alarm have nothing against it.
+fn is_sound(intent: &Intent) -> bool {
+    let functions = intent.functions.values().map(|wanted| &wanted.behaviour);
+    let mut builds = functions.flat_map(|it| it.layers.iter().chain([&it.build]));
+    let refused = [TAKEN_NAME, MALFORMED_NAME, FAILING_VALUE, INVALID_VALUE];
+    let is_refused = |properties: &serde_json::Value| {
+        refused.iter().any(|it| properties["QueueName"] == *it || properties["Value"] == *it)
+            || text(&properties["Environment"]["Variables"]["PADDING"]).len() >= 4096
+    };
     builds.all(|build| build.health == Health::Healthy)
-        && intent.definition.resource("Queue")["Properties"]["QueueName"] != TAKEN_NAME
-        && !intent.definition.text.contains(&"x".repeat(4096))
+        && !intent.resources.values().any(|resource| is_refused(&resource.properties))
+        && intent.values.values().all(|value| value["StartAt"] != "Step0")
 }

@@ -1,34 +1,37 @@
 //! What ought to run, worked out with the model's evaluator and none of the planner's.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use hotdrop_protocol::{
-    function::Setting,
-    release::{ObjectRef, PinnedCode, Release},
-};
-use hotdrop_store::Store;
+use hotdrop_cloud::stacks::STACK_TYPE;
 use serde_json::Value;
 
-use super::Verdict;
-use crate::{
-    app::STACK,
-    driver::target,
-    model::{
-        STATE_BUCKET, World,
-        build::Build,
-        cloudformation::template::{self, Definition, FUNCTION},
-        lambda::{Behaviour, Settings},
-        s3::{self, Stored},
-    },
+use super::record::Record;
+use crate::model::{
+    World,
+    build::Build,
+    cloudformation::template::{self, CUSTOM, Definition, FUNCTION, STATE_MACHINE, Tags, text},
+    lambda::{Behaviour, Settings},
+    provider::flag_id,
 };
 
-/// A template, and the code that stands in for what it names.
-#[derive(Clone)]
+pub type Pins = BTreeMap<String, Build>;
+
+/// A template, what its names stand for, and the code that stands in for what it names.
 pub struct Intent {
     pub definition: Definition,
-    pub pins: BTreeMap<String, Build>,
-    /// What keys held when the release was made. Any other is read as it is now.
-    pub contents: BTreeMap<String, Build>,
+    pub record: Arc<Record>,
+    pub pins: Pins,
+    /// These three are by path, and include what is in nested stacks.
+    pub resources: BTreeMap<String, Declared>,
+    pub functions: BTreeMap<String, Wanted>,
+    /// A state machine's definition, or a flag's value.
+    pub values: BTreeMap<String, Value>,
+}
+
+pub struct Declared {
+    pub kind: String,
+    /// A reference to a resource stays that resource's path.
+    pub properties: Value,
 }
 
 /// One function of an intent.
@@ -37,96 +40,96 @@ pub struct Wanted {
     pub behaviour: Behaviour,
     /// Those that belong to the function, and to none of its versions.
     pub own_settings: Settings,
-    pub tags: BTreeMap<String, String>,
+    pub tags: Tags,
 }
 
 impl Intent {
-    pub fn new(definition: Definition) -> Self {
-        Self { definition, pins: BTreeMap::new(), contents: BTreeMap::new() }
+    /// With each name read as it is now.
+    pub fn new(world: &World, definition: Definition) -> Arc<Self> {
+        Self::recorded(world, definition, Arc::default(), Pins::new())
     }
 
-    pub fn of_release(world: &World, id: &str) -> Verdict<Self> {
-        let stored = world.s3.once_held(&release_object(id));
-        Ok(Self::of_stored(world, stored.ok_or(format!("release {id} was never stored"))?))
-    }
-
-    pub fn of_stored(world: &World, stored: &Stored) -> Self {
-        let release: Release = decode(stored);
-        let mut parameters = crate::app::App::parameters();
-        parameters.extend(release.parameters.iter().map(|(k, v)| (k.clone(), v.expose().into())));
-        let definition = Definition::new(release.template.text.expose(), parameters, release.tags);
-        let pins = release.pins.into_iter().filter_map(|(id, pin)| match pin.code {
-            PinnedCode::Object(artifact) => {
-                Some((id, world.s3.once_held(&artifact.object)?.build?))
+    pub fn recorded(
+        world: &World,
+        mut definition: Definition,
+        record: Arc<Record>,
+        pins: Pins,
+    ) -> Arc<Self> {
+        if definition.ssm.is_empty() {
+            definition = world.with_outside_values(definition);
+        }
+        definition.ssm.extend(record.ssm.clone());
+        let mut resources = BTreeMap::new();
+        declare(world, &record, &definition, "", &mut resources);
+        let (functions, values) = Default::default();
+        let mut intent = Self { definition, record, pins, resources, functions, values };
+        for (path, Declared { kind, properties }) in &intent.resources {
+            match kind.as_str() {
+                FUNCTION => drop(intent.functions.insert(path.clone(), intent.wanted(world, path))),
+                CUSTOM => drop(intent.values.insert(path.clone(), properties["Value"].clone())),
+                STATE_MACHINE => {
+                    let file = template::named_object(properties);
+                    let file = file.map(|object| intent.record.text(world, &object));
+                    let definition =
+                        file.as_deref().unwrap_or(text(&properties["DefinitionString"]));
+                    intent.values.insert(path.clone(), serde_json::from_str(definition).unwrap());
+                }
+                _ => {}
             }
-            PinnedCode::Image(_) => None,
-        });
-        let contents = release.inputs.objects.into_iter().filter_map(|(name, artifact)| {
-            Some((name, world.s3.once_held(&artifact?.object)?.build?))
-        });
-        Self { definition: definition.unwrap(), pins: pins.collect(), contents: contents.collect() }
+        }
+        Arc::new(intent)
     }
 
-    /// A pin lasts while templates name the code that it replaced.
-    pub fn take_template(&mut self, definition: Definition) {
-        let named = |definition: &Definition, id| code_of(&definition.resource(id)["Properties"]);
-        let ended: Vec<_> = self
-            .pins
-            .keys()
-            .filter(|id| named(&self.definition, id) != named(&definition, id))
-            .cloned()
-            .collect();
-        self.pins.retain(|id, _| !ended.contains(id));
-        self.definition = definition;
+    pub fn with_pins(&self, world: &World, pins: Pins) -> Arc<Self> {
+        Self::recorded(world, self.definition.clone(), self.record.clone(), pins)
     }
 
-    /// By logical id.
-    pub fn functions(&self, world: &World) -> BTreeMap<String, Wanted> {
-        let functions = self.definition.resources().filter(|(_, found)| found["Type"] == FUNCTION);
-        functions.map(|(id, _)| (id.clone(), self.function(world, id))).collect()
+    /// A function's `Code` or a layer's `Content`.
+    pub fn code(&self, path: &str) -> Option<&Value> {
+        let properties = &self.resources.get(path)?.properties;
+        properties.get("Code").or(properties.get("Content"))
     }
 
-    fn function(&self, world: &World, id: &str) -> Wanted {
-        let name = world.cloudformation.find(STACK).and_then(|stack| stack.resolve(id, None));
-        let properties = self.properties(id);
-        let mut settings = template::settings(&name.unwrap_or_default(), &properties);
-        let Some(Setting::Layers(layers)) = settings.remove("Layers") else { unreachable!() };
-        let layers = layers.iter().map(|layer| self.build(world, layer)).collect();
-        let (own_settings, settings) = settings.into_iter().partition(|(_, s)| s.has_own_call());
+    /// The provider's id of the flag at this path, if that is one.
+    pub fn flag_id(&self, path: &str) -> Option<String> {
+        let Declared { kind, properties } = self.resources.get(path)?;
+        (kind == CUSTOM).then(|| flag_id(text(&properties["Zone"])))
+    }
+
+    fn wanted(&self, world: &World, path: &str) -> Wanted {
+        let properties = &self.resources[path].properties;
+        let settings = template::settings("", properties);
+        let layers = properties["Layers"].as_array().into_iter().flatten();
+        let layers = layers.map(|layer| self.build(world, text(layer))).collect();
+        let own_settings = settings.iter().filter(|(_, setting)| setting.has_own_call());
         Wanted {
-            behaviour: Behaviour { build: self.build(world, id), layers, settings },
-            own_settings,
-            tags: template::tags(&properties, &self.definition.tags),
+            own_settings: own_settings.map(|(name, setting)| (*name, setting.clone())).collect(),
+            behaviour: Behaviour::new(self.build(world, path), layers, settings),
+            tags: template::tags(properties, &self.definition.tags),
         }
     }
 
-    /// A reference to a resource stays its logical id.
-    fn properties(&self, id: &str) -> Value {
-        self.definition.properties(id, &|id, _| Some(id.to_owned()))
-    }
-
-    fn build(&self, world: &World, id: &str) -> Build {
-        self.pins.get(id).copied().unwrap_or_else(|| {
-            let named = code_of(&self.properties(id)).unwrap();
-            let recorded = self.contents.get(&named.to_string()).copied();
-            recorded.or_else(|| world.s3.once_held(&named)?.build).unwrap()
-        })
+    fn build(&self, world: &World, path: &str) -> Build {
+        let pinned = self.pins.get(path).copied();
+        pinned.unwrap_or_else(|| self.record.build(world, path, self.code(path).unwrap()))
     }
 }
 
-/// The object that a function or a layer names.
-pub fn code_of(properties: &Value) -> Option<ObjectRef> {
-    properties.get("Code").or(properties.get("Content")).map(template::object)
-}
-
-pub fn release_object(id: &str) -> ObjectRef {
-    s3::current(STATE_BUCKET, &Store::release_key(&target(), id))
-}
-
-pub fn decode(stored: &Stored) -> Release {
-    #[derive(serde::Deserialize)]
-    struct Envelope {
-        content: Release,
+fn declare(
+    world: &World,
+    record: &Record,
+    definition: &Definition,
+    prefix: &str,
+    resources: &mut BTreeMap<String, Declared>,
+) {
+    for (id, resource) in definition.resources() {
+        let properties = definition.properties(id, &|id, _| Some(format!("{prefix}{id}")));
+        let (path, kind) = (format!("{prefix}{id}"), text(&resource["Type"]).to_owned());
+        if kind == STACK_TYPE {
+            let file = record.text(world, &template::named_object(&properties).unwrap());
+            let child = Definition::child(&file, &properties, definition.tags.clone()).unwrap();
+            declare(world, record, &child, &format!("{path}/"), resources);
+        }
+        resources.insert(path, Declared { kind, properties });
     }
-    serde_json::from_slice::<Envelope>(&stored.body).unwrap().content
 }

@@ -1,43 +1,65 @@
-//! What the users have done, from which the checks know what to expect.
+//! What the users have done to one target, from which the checks know what to expect.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use hotdrop_protocol::{
+    Target,
     release::ObjectRef,
     report::{History, Status},
 };
 
-use super::Intent;
+use super::{Intent, record::Releases};
 use crate::{
     app::{self, App},
     model::{World, build::Build},
-    script::{Decision, Step},
+    script::{Decision, Step, files},
 };
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Ledger {
+    pub target: Target,
+    pub account: Account,
     /// Since the last check, in order.
     pub drops: Vec<Upload>,
     pub round: Round,
     /// What was live at the last check, and what was said of it.
-    pub live: Option<Intent>,
+    pub live: Option<Arc<Intent>>,
     pub status: Option<Status>,
+    pub history: Option<History>,
+    pub releases: Releases,
     pub checked_releases: Vec<String>,
     pub checked_deployments: BTreeSet<String>,
     /// Each app that a check has found live.
     pub earlier_apps: Vec<App>,
+    /// The time of the last check. What happened before it has been judged.
+    pub checked_at: Duration,
     pub writes_checked: usize,
-    pub served_checked: usize,
     pub decision: Option<Decision>,
-    pub never_settles: bool,
-    /// AWS was made to fail a stack's update, at any time.
-    pub updates_failed: bool,
+    /// Each deployment that was approved, and when.
+    pub approvals: Vec<(String, Duration)>,
+    /// When someone edited `$LATEST`.
+    pub edits: Vec<Duration>,
     /// A rollback that would have lost data was not approved, so the stack may have more than is live.
     pub kept_data: bool,
+    /// An SSM parameter has another value than the stack has read, which no settle may write down.
+    pub ssm_changed: bool,
     /// AWS allowed neither the new release nor the old, and the run ends there.
     pub needs_a_person: bool,
     apps: Vec<App>,
     deleted_keys: Vec<String>,
+    overwritten_builds: Vec<Build>,
+    overwritten_files: Vec<(String, String)>,
+}
+
+/// What holds for every target.
+#[derive(Clone, Default)]
+pub struct Account {
+    pub never_settles: bool,
+    pub never_asks: bool,
+    /// AWS was made to fail a stack's update, at any time.
+    pub updates_failed: bool,
+    /// Calls were denied, at any time.
+    pub refused: bool,
 }
 
 /// What has happened since the last check, besides drops.
@@ -47,83 +69,161 @@ pub struct Round {
     pub obstructed: bool,
     /// Someone else changed the stack, so the history does not tell the whole story.
     pub changed_by_hand: bool,
-    /// Someone edited `$LATEST`, which stays so until it is repaired.
+    /// Someone edited `$LATEST` or another resource, which stays so until it is repaired.
     pub edited: bool,
+    /// Someone moved an alias or edited what has none, so callers met what no release has.
+    pub tampered: bool,
+    /// Calls were denied.
+    pub refused: bool,
+    /// Calls or events were made to fail at random.
+    pub faulty: bool,
 }
 
 #[derive(Clone)]
 pub struct Upload {
+    pub key: String,
     pub version: String,
     pub at: Duration,
     pub content: Dropped,
+    /// Its uploader has deleted it, perhaps before the deployer saw it.
+    pub deleted: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Dropped {
     App(App),
+    Settings(App),
     Code(&'static str, Build),
+    /// It counts only if the live release names its key.
+    Artifact,
     Rubbish,
 }
 
 impl Ledger {
-    pub fn note(&mut self, step: &Step) {
+    pub fn new(target: Target, account: Account) -> Self {
+        Self {
+            target,
+            account,
+            drops: Vec::new(),
+            round: Round::default(),
+            live: None,
+            status: None,
+            history: None,
+            releases: Releases::default(),
+            checked_releases: Vec::new(),
+            checked_deployments: BTreeSet::new(),
+            earlier_apps: Vec::new(),
+            checked_at: Duration::ZERO,
+            writes_checked: 0,
+            decision: None,
+            approvals: Vec::new(),
+            edits: Vec::new(),
+            kept_data: false,
+            ssm_changed: false,
+            needs_a_person: false,
+            apps: Vec::new(),
+            deleted_keys: Vec::new(),
+            overwritten_builds: Vec::new(),
+            overwritten_files: Vec::new(),
+        }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.apps.is_empty() && self.drops.is_empty()
+    }
+
+    /// For a step that is about this target.
+    pub fn note(&mut self, step: &Step, now: Duration) {
+        let round = &mut self.round;
         match step {
-            Step::Policy(defaults) => self.never_settles = defaults["settle_after"] == "never",
-            Step::Push(app) | Step::Release(app) => self.apps.push(*app),
+            Step::Push(app) | Step::Release(app) | Step::Settings(app) => self.apps.push(*app),
             Step::DeployByHand(app) => {
                 self.apps.push(*app);
-                self.round.changed_by_hand = true;
+                round.changed_by_hand = true;
             }
-            Step::DeleteByHand => {
-                (self.round.obstructed, self.round.changed_by_hand) = (true, true)
+            Step::DeleteByHand | Step::DeleteState => {
+                (round.obstructed, round.changed_by_hand) = (true, true);
             }
-            Step::DeleteArtifact(build) => self.deleted_keys.push(app::artifact_key(*build)),
-            Step::EditCode(_) => self.round.edited = true,
-            Step::Overwrite(named, _) => {
-                self.round.obstructed = true;
-                // A plain deploy of those templates would now deploy other code.
-                self.earlier_apps.retain(|app| app.builds().all(|build| build != *named));
+            Step::DeleteArtifact(build) => {
+                self.deleted_keys.push(app::artifact_key(&self.target, *build));
             }
-            Step::FailUpdates(_) => self.updates_failed = true,
-            Step::FailInvokes(u32::MAX) | Step::RefuseSetting(_) => self.round.obstructed = true,
+            Step::EditCode(_) => {
+                round.edited = true;
+                self.edits.push(now);
+            }
+            Step::EditResources => (round.edited, round.tampered) = (true, true),
+            Step::Tamper(_) => round.tampered = true,
+            Step::Overwrite(named, _) => self.overwritten_builds.push(*named),
+            Step::OverwriteFiles(named, _) => self.overwritten_files.extend(files(named)),
+            Step::RenameQueue(_) => self.ssm_changed = true,
+            Step::Protect(_) => round.obstructed = true,
             Step::Decide(decision) => {
                 self.decision = Some(*decision);
-                self.round.obstructed |= matches!(decision, Decision::Reject);
+                round.obstructed |= matches!(decision, Decision::Reject);
             }
             Step::Command(command) => {
-                self.round.obstructed |=
+                round.obstructed |=
                     matches!(command["command"].as_str(), Some("cancel" | "destroy"));
-                self.round.changed_by_hand |= command["command"] == "import";
+                round.changed_by_hand |= command["command"] == "import";
             }
             _ => {}
         }
     }
 
-    pub fn note_drop(&mut self, version: String, at: Duration, content: Dropped) {
-        self.drops.push(Upload { version, at, content });
+    /// For any step, whichever target it is about.
+    pub fn note_for_account(&mut self, step: &Step) {
+        match step {
+            Step::Policy(defaults) => {
+                self.account.never_settles = defaults["settle_after"] == "never";
+                self.account.never_asks = defaults["approval"] == "never";
+            }
+            Step::FailUpdates(_) => self.account.updates_failed = true,
+            Step::FailInvokes(u32::MAX) | Step::RefuseSetting(_) => self.round.obstructed = true,
+            Step::Refuse(_) => {
+                (self.account.refused, self.round.refused) = (true, true);
+                self.round.obstructed = true;
+            }
+            Step::Inject(_) => self.round.faulty = true,
+            _ => {}
+        }
+    }
+
+    pub fn note_drop(&mut self, key: String, version: String, at: Duration, content: Dropped) {
+        self.drops.push(Upload { key, version, at, content, deleted: false });
+    }
+
+    pub fn note_deletion(&mut self, key: &str) {
+        self.drops.iter_mut().filter(|upload| upload.key == key).for_each(|it| it.deleted = true);
     }
 
     pub fn user_deleted(&self, object: &ObjectRef) -> bool {
         self.deleted_keys.contains(&object.key)
     }
 
+    /// Whether a plain deploy of the app's template would now deploy something else.
+    pub fn is_overwritten(&self, app: &App) -> bool {
+        app.builds().any(|build| self.overwritten_builds.contains(&build))
+            || (!self.overwritten_files.is_empty()
+                && files(app).iter().any(|file| self.overwritten_files.contains(file)))
+    }
+
     pub(super) fn close_round(
         &mut self,
         world: &World,
-        status: &Status,
-        history: &History,
-        live: Option<Intent>,
+        status: Status,
+        history: History,
+        live: Option<Arc<Intent>>,
     ) {
         let text = live.as_ref().map(|live| &live.definition.text);
-        let app = self.apps.iter().find(|app| Some(&app.template()) == text);
+        let is_stack = matches!(self.target, Target::Stack(_));
+        let app = self.apps.iter().find(|app| is_stack && Some(&app.template()) == text);
         // A pin may have hidden a broken build that the template names.
         let app = app.filter(|app| app.builds().all(Build::passes_probes));
         self.earlier_apps.extend(app.filter(|app| !self.earlier_apps.contains(app)));
-        self.checked_releases.extend(status.release.clone());
+        self.checked_releases.extend(status.release.iter().map(ToString::to_string));
         self.checked_deployments.extend(history.deployments.iter().map(|r| r.deployment.clone()));
-        self.writes_checked = world.s3.written.len();
-        self.served_checked = world.lambda.served.len();
-        (self.live, self.status) = (live, Some(status.clone()));
+        (self.checked_at, self.writes_checked) = (world.now, world.s3.written.len());
+        (self.live, self.status, self.history) = (live, Some(status), Some(history));
         (self.drops, self.round, self.decision) = (Vec::new(), Round::default(), None);
     }
 }

@@ -1,23 +1,44 @@
-//! All or nothing: what runs now, and what callers have met on the way.
+//! All or nothing: what runs now.
+
+use std::collections::BTreeMap;
 
 use hotdrop_cloud::functions::Provisioning;
+use hotdrop_protocol::{Target, drop_key::FUNCTION};
+use serde_json::Value;
 
-use super::{Intent, Ledger, Verdict, ensure};
+use super::{Intent, Verdict, ensure};
 use crate::{
-    app::{ALIAS_NAME, STACK},
-    model::{
-        World,
-        lambda::{Behaviour, Mover, Served},
-    },
+    app::ALIAS_NAME,
+    model::{DEPLOYER, World, cloudformation::Stack, lambda::Behaviour},
 };
 
-pub fn runs_exactly(world: &World, intent: &Intent) -> Verdict {
-    let stack = world.cloudformation.find(STACK).ok_or("the stack is gone")?;
-    ensure!(stack.takes_updates(), "the stack is {}", stack.status);
-    for (id, wanted) in intent.functions(world) {
-        let function = stack.resolve(&id, None).and_then(|name| world.lambda.functions.get(&name));
+pub fn stack_name(target: &Target) -> &str {
+    if *target == Target::Own { DEPLOYER } else { target.name() }
+}
+
+pub fn stack_of<'a>(world: &'a World, target: &Target) -> Option<&'a Stack> {
+    world.cloudformation.find(stack_name(target)).filter(|_| !target.is_function())
+}
+
+/// Of each of the target's resources, by path.
+pub fn physical_ids(world: &World, target: &Target) -> BTreeMap<String, String> {
+    if let Target::Function(name) = target {
+        return [(FUNCTION.to_owned(), name.clone())].into();
+    }
+    let resources = stack_of(world, target).map(|it| world.cloudformation.resources_of(it));
+    resources.into_iter().flatten().map(|(path, it)| (path, it.physical_id.clone())).collect()
+}
+
+pub fn runs_exactly(world: &World, target: &Target, intent: &Intent) -> Verdict {
+    if !target.is_function() {
+        let stack = stack_of(world, target).ok_or("the stack is gone")?;
+        ensure!(stack.takes_updates(), "the stack is {}", stack.status);
+    }
+    let ids = physical_ids(world, target);
+    for (id, wanted) in &intent.functions {
+        let function = ids.get(id).and_then(|name| world.lambda.functions.get(name));
         let function = function.ok_or(format!("{id} is missing"))?;
-        same(&id, &world.lambda.behaviour(&function.latest), &wanted.behaviour)?;
+        same(id, &world.lambda.behaviour(&function.latest), &wanted.behaviour)?;
         for (property, setting) in &wanted.own_settings {
             let found = &function.latest.settings[property];
             ensure!(found == setting, "{id} has {found:?}, not {setting:?}");
@@ -35,66 +56,33 @@ pub fn runs_exactly(world: &World, intent: &Intent) -> Verdict {
         same(&format!("{id}'s alias"), &served, &wanted.behaviour)?;
         ensure!(is_healthy(&served), "{id} is left on a broken build, {:?}", served.build);
     }
+    for (path, wanted) in &intent.values {
+        let found: Option<Value> = match intent.flag_id(path) {
+            Some(id) => world.flags.get(&id).cloned(),
+            None => (ids.get(path).and_then(|arn| world.state_machines.get(arn)))
+                .map(|definition| serde_json::from_str(definition).unwrap()),
+        };
+        ensure!(found.as_ref() == Some(wanted), "{path} has {found:?}, not {wanted}");
+    }
     Ok(())
 }
 
-pub fn has_its_resources(world: &World, intent: &Intent) -> Verdict {
-    let stack = world.cloudformation.find(STACK).ok_or("the stack is gone")?;
-    let others = |id: &&String| !id.contains("Version");
-    let mut declared: Vec<_> =
-        intent.definition.resources().map(|(id, _)| id).filter(others).collect();
-    let existing: Vec<_> = stack.resources.keys().filter(others).collect();
-    declared.sort();
+pub fn has_its_resources(world: &World, target: &Target, intent: &Intent) -> Verdict {
+    let (ids, others) = (physical_ids(world, target), |id: &&String| !id.contains("Version"));
+    let declared: Vec<_> = intent.resources.keys().filter(others).collect();
+    let existing: Vec<_> = ids.keys().filter(others).collect();
     ensure!(existing == declared, "the stack has {existing:?}, not {declared:?}");
     Ok(())
 }
 
-/// Other people, and CloudFormation at their request, are free to serve anything.
-pub fn aliases_served_only_releases(world: &World, ledger: &Ledger) -> Verdict {
-    let stored = world.s3.written.iter().rev().filter(|stored| stored.key.contains("/releases/"));
-    let mut unread = stored.map(|stored| Intent::of_stored(world, stored).functions(world));
-    let mut releases = Vec::new();
-    let mut is_in_a_release = |behaviour: &Behaviour| {
-        while !releases.contains(behaviour) {
-            let Some(functions) = unread.next() else { return false };
-            releases.extend(functions.into_values().map(|wanted| wanted.behaviour));
-        }
-        true
-    };
-    for served in &world.lambda.served[ledger.served_checked..] {
-        let Served { function, at, behaviour, .. } = served;
-        let build = behaviour.build;
-        match &served.mover {
-            // After a change set the probes run last, so only direct moves promise health.
-            Mover::Deployer => {
-                ensure!(is_healthy(behaviour), "{function} served {build:?} at {at:?}")
-            }
-            Mover::Stack(token) if token.starts_with("hotdrop-settle") => {
-                if let Some(before) = &served.before
-                    && is_in_a_release(before)
-                {
-                    let what = format!("at {at:?} a settle changed what is served: {function}");
-                    same(&what, behaviour, before)?;
-                }
-            }
-            Mover::Stack(token) if token.starts_with("hotdrop-") => {}
-            Mover::Stack(_) | Mover::StackRollback | Mover::Person => continue,
-        }
-        // A function that is gone can no longer be told by its name.
-        let known = !world.lambda.functions.contains_key(function) || is_in_a_release(behaviour);
-        ensure!(known, "at {at:?} {function} served {build:?} as no release has it");
-    }
+pub fn nothing_runs(world: &World, target: &Target) -> Verdict {
+    let mut names = world.lambda.functions.keys();
+    let running = names.find(|name| world.journal.places[*name].0 == *target);
+    ensure!(running.is_none(), "{running:?} runs, but no release is live");
     Ok(())
 }
 
-pub fn versions_outlasted_their_callers(world: &World) -> Verdict {
-    for (version, after) in &world.lambda.deleted_after {
-        ensure!(after.as_secs() >= 600, "{version} was deleted {after:?} after it last served");
-    }
-    Ok(())
-}
-
-fn is_healthy(behaviour: &Behaviour) -> bool {
+pub fn is_healthy(behaviour: &Behaviour) -> bool {
     behaviour.layers.iter().chain([&behaviour.build]).all(|build| build.passes_probes())
 }
 

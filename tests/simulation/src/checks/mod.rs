@@ -1,12 +1,17 @@
 //! The promises, held against a world that has come to rest.
 
 mod drops;
+mod housekeeping;
 mod intent;
 mod ledger;
 mod live;
+mod only_releases;
+mod record;
 mod stack;
+mod status;
 
 use hotdrop_protocol::{
+    Target,
     command::Command,
     release::{PinnedCode, Release},
     report::{History, State, Status},
@@ -15,14 +20,16 @@ use hotdrop_store::{Opened, Store, state::TargetState};
 use serde::de::DeserializeOwned;
 
 pub use self::{
-    intent::Intent,
-    ledger::{Dropped, Ledger},
+    intent::{Intent, Wanted},
+    ledger::{Account, Dropped, Ledger},
+    live::{physical_ids, stack_name},
+    status::a_stall_is_told,
 };
 use crate::{
-    app::{SECRET, STACK},
+    app::SECRET,
     calls::Link,
-    driver::{deployer, target},
-    model::{DROP_BUCKET, STATE_BUCKET, World},
+    driver::deployer,
+    model::{DROP_BUCKET, STATE_BUCKET, World, cloudformation::template},
     output,
     run::Run,
     script::published_status,
@@ -40,52 +47,69 @@ macro_rules! ensure {
 }
 pub(crate) use ensure;
 
+/// Checks the target that the run is about.
 pub async fn all(run: &mut Run) -> Verdict {
-    let link = Link::new(&run.driver.hub, "check".into());
-    let state = nothing_is_under_way(&link).await?;
-    let status: Status = ask(&link, Command::Status { target: Some(target()) }).await?;
-    let history: History = ask(&link, Command::History { target: target() }).await?;
+    let (link, target) = (Link::new(&run.driver.hub, "check".into()), run.target());
+    let state = nothing_is_under_way(&link, &target).await?;
+    let status: Status = ask(&link, Command::Status { target: Some(target.clone()) }).await?;
+    let history: History = ask(&link, Command::History { target: target.clone() }).await?;
+    let answers = run.driver.take_answers(&target);
     let (world, ledger) = (&run.driver.hub.lock().world, &mut run.ledger);
+    ledger.releases.catch_up(world, &target);
 
-    let expected = Status { resources: None, ..status.clone() };
-    let published = published_status(world);
+    let expected = Status { resources: None, definition: None, ..status.clone() };
+    let published = published_status(world, &target);
     ensure!(published == Some(expected), "the published status is {published:?}, not {status:?}");
-    for report in &history.deployments {
-        let message = report.error.as_ref().map_or("", |error| &error.message);
-        let kept_data = message.contains("The rest of the rollback was");
-        ledger.kept_data |= kept_data;
-        let stuck = report.state == State::NeedsAttention && !kept_data;
-        // The update that was made to fail may be the one that goes back after a failed probe.
-        let excused = ledger.updates_failed
-            && report.error.as_ref().is_some_and(|error| error.code.as_str() == "probe_failed");
-        ledger.needs_a_person |= stuck;
-        let ended = report.state.is_final() && (!stuck || excused);
-        ensure!(ended, "{} is left {}: {:?}", report.deployment, report.state, report.error);
-    }
+    ensure!(status.blocked.is_none(), "it is still blocked: {:?}", status.blocked);
+    every_deployment_has_ended(&history, ledger)?;
     no_secret_was_shown(world, ledger)?;
-    stack::change_sets_are_tidy(world)?;
+    stack::change_sets_are_tidy(world, ledger)?;
+    housekeeping::no_data_was_lost_unasked(world, &history, ledger)?;
+    status::recorded_commands_did_not_fail(&answers, &history, ledger)?;
     if ledger.needs_a_person {
+        (ledger.status, ledger.history) = (Some(status), Some(history));
         return Ok(());
     }
-    live::aliases_served_only_releases(world, ledger)?;
-    live::versions_outlasted_their_callers(world)?;
+    only_releases::went_live(world, ledger)?;
+    only_releases::were_read(world, ledger)?;
+    housekeeping::settles_changed_nothing(world, ledger)?;
+    housekeeping::versions_outlasted_their_callers(world)?;
+    status::success_meant_that_it_served(world, ledger)?;
     drops::each_was_consumed_once_and_in_order(&history, ledger)?;
 
-    let live = status.release.as_ref().map(|id| Intent::of_release(world, id)).transpose()?;
-    drops::the_newest_won(world, &history, ledger, live.as_ref())?;
+    let live = status.release.as_ref().map(|id| ledger.releases.get(&target, id)).transpose()?;
+    drops::the_newest_won(world, &history, ledger, live.as_deref())?;
     match &live {
         Some(live) => {
-            live::runs_exactly(world, live).map_err(|why| format!("of the live release, {why}"))?;
+            let runs = live::runs_exactly(world, &target, live);
+            runs.map_err(|why| format!("of the live release, {why}"))?;
             if !ledger.kept_data || status.settle_error.is_none() {
-                live::has_its_resources(world, live)?;
+                live::has_its_resources(world, &target, live)?;
             }
             ensure!(status.drifted.is_empty(), "drift is reported: {:?}", status.drifted);
             stack::tells_the_truth(world, &status, ledger)?;
             kept_releases_are_whole(world, &history, &state, ledger)?;
         }
-        None => ensure!(world.lambda.functions.is_empty(), "functions run, but no release is live"),
+        None => live::nothing_runs(world, &target)?,
     }
-    ledger.close_round(world, &status, &history, live);
+    ledger.close_round(world, status, history, live);
+    Ok(())
+}
+
+fn every_deployment_has_ended(history: &History, ledger: &mut Ledger) -> Verdict {
+    for report in &history.deployments {
+        let (code, message) =
+            report.error.as_ref().map_or(("", ""), |error| (error.code.as_str(), &error.message));
+        let kept_data = message.contains("The rest of the rollback was");
+        ledger.kept_data |= kept_data;
+        let stuck = report.state == State::NeedsAttention && !kept_data;
+        // The update that was made to fail may be the one that goes back after a failed probe.
+        let excused =
+            (ledger.account.updates_failed && code == "probe_failed") || ledger.round.refused;
+        ledger.needs_a_person |= stuck;
+        let ended = report.state.is_final() && (!stuck || excused);
+        ensure!(ended, "{} is left {}: {:?}", report.deployment, report.state, report.error);
+    }
     Ok(())
 }
 
@@ -96,9 +120,9 @@ async fn ask<T: DeserializeOwned>(link: &Link, command: Command) -> Verdict<T> {
     Ok(serde_json::from_value(answer).unwrap())
 }
 
-async fn nothing_is_under_way(link: &Link) -> Verdict<Box<TargetState>> {
+async fn nothing_is_under_way(link: &Link, target: &Target) -> Verdict<Box<TargetState>> {
     let store = Store::new(link.cloud(), STATE_BUCKET.into());
-    let Ok(Opened::Free { state, abandoned: false, .. }) = store.open(&target()).await else {
+    let Ok(Opened::Free { state, abandoned: false, .. }) = store.open(target).await else {
         return Err("a lease is left".into());
     };
     ensure!(state.operation.is_none(), "an operation is left: {:?}", state.operation);
@@ -110,9 +134,11 @@ async fn nothing_is_under_way(link: &Link) -> Verdict<Box<TargetState>> {
 
 fn no_secret_was_shown(world: &World, ledger: &Ledger) -> Verdict {
     let written = world.s3.written[ledger.writes_checked..].iter();
+    // Uploaders write under the targets' prefixes, and `kept/` holds copies of what they wrote.
+    let theirs = ["stacks/", "functions/", "self/", "kept/"];
     let statuses = written.filter(|stored| stored.bucket == DROP_BUCKET);
-    let statuses = statuses.filter(|stored| !stored.key.starts_with("stacks/"));
-    let statuses = statuses.map(|stored| String::from_utf8_lossy(&stored.body).into_owned());
+    let statuses = statuses.filter(|it| !theirs.iter().any(|prefix| it.key.starts_with(prefix)));
+    let statuses = statuses.map(|stored| stored.text().into_owned());
     match statuses.chain(output::take_shown()).find(|text| text.contains(SECRET)) {
         Some(text) => Err(format!("the secret is shown in: {text}")),
         None => Ok(()),
@@ -126,8 +152,8 @@ fn kept_releases_are_whole(
     ledger: &Ledger,
 ) -> Verdict {
     for id in &history.releases {
-        let stored = world.s3.find(&intent::release_object(id));
-        let release: Release = intent::decode(stored.ok_or(format!("kept release {id} is gone"))?);
+        let stored = world.s3.find(&record::release_object(&ledger.target, id));
+        let release: Release = record::decode(stored.ok_or(format!("kept release {id} is gone"))?);
         let pinned = release.pins.values().filter_map(|pin| match &pin.code {
             PinnedCode::Object(artifact) => Some(artifact),
             PinnedCode::Image(_) => None,
@@ -140,8 +166,9 @@ fn kept_releases_are_whole(
             ensure!(exists, "{object} is gone, which kept release {id} needs");
         }
     }
-    for resource in world.cloudformation.find(STACK).iter().flat_map(|s| s.resources.values()) {
-        if let Some(object) = intent::code_of(&resource.properties) {
+    let stack = live::stack_of(world, &ledger.target);
+    for (_, resource) in stack.iter().flat_map(|stack| world.cloudformation.resources_of(stack)) {
+        if let Some(object) = template::named_object(&resource.properties) {
             let exists = world.s3.find(&object).is_some() || ledger.user_deleted(&object);
             ensure!(exists, "{object} is gone, which the stack's template names");
         }

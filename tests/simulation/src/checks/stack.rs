@@ -2,60 +2,71 @@
 
 use std::collections::BTreeSet;
 
-use hotdrop_protocol::report::Status;
+use hotdrop_protocol::{Target, report::Status};
 
 use super::{Intent, Ledger, Verdict, ensure, live};
 use crate::{
-    app::STACK,
     model::{
         World,
         cloudformation::template::{ALIAS, VERSION, text},
     },
-    script::upload_artifacts,
+    script::prepare,
 };
 
-pub fn change_sets_are_tidy(world: &World) -> Verdict {
+pub fn change_sets_are_tidy(world: &World, ledger: &Ledger) -> Verdict {
     let mut seen = BTreeSet::new();
-    for name in &world.cloudformation.executed {
+    for name in world.journal.executed.iter().map(|execution| &execution.name) {
         ensure!(seen.insert(name), "the change set {name} was executed twice");
     }
     for (name, set) in world.cloudformation.stacks.values().flat_map(|stack| &stack.change_sets) {
-        ensure!(set.was_executed(), "the change set {name} is left");
+        // One that could not be deleted does no harm, and goes when the next is executed.
+        ensure!(set.was_executed() || ledger.account.refused, "the change set {name} is left");
     }
     Ok(())
 }
 
 pub fn tells_the_truth(world: &World, status: &Status, ledger: &Ledger) -> Verdict {
+    let target = &ledger.target;
     if !status.settled {
-        let may_fail = ledger.updates_failed || ledger.kept_data;
-        let excused = ledger.never_settles || (may_fail && status.settle_error.is_some());
+        let may_fail = ledger.account.updates_failed
+            || ledger.account.refused
+            || ledger.kept_data
+            || ledger.ssm_changed;
+        let excused = ledger.account.never_settles || (may_fail && status.settle_error.is_some());
         ensure!(excused, "it never settled: {:?}", status.settle_error);
         return Ok(());
     }
     ensure!(status.settle_error.is_none(), "it has settled, but says {:?}", status.settle_error);
-    describes_what_runs(world).map_err(|why| format!("of the settled template, {why}"))?;
-    for app in &ledger.earlier_apps {
+    let Some(stack) = live::stack_of(world, target) else { return Ok(()) };
+    describes_what_runs(world, target).map_err(|why| format!("of the settled template, {why}"))?;
+    for app in ledger.earlier_apps.iter().filter(|app| !ledger.is_overwritten(app)) {
+        let definition = app.definition(target);
+        // No handler runs in this copy of the world, so none would answer for the flag.
+        if definition.resource("Flag") != stack.definition.resource("Flag") {
+            continue;
+        }
         let mut world = world.clone();
         (world.cloudformation.failing_updates, world.cloudformation.failing_rollbacks) = (0, 0);
-        upload_artifacts(&mut world, app);
-        let events_before = world.cloudformation.find(STACK).unwrap().events.len();
-        world.deploy_by_hand(STACK, app.definition()).map_err(|error| error.message)?;
+        world.cloudformation.stacks.values_mut().for_each(|stack| stack.protected = None);
+        prepare(&mut world, target, app);
+        world.deploy_by_hand(&stack.name, definition).map_err(|error| error.message)?;
         world.run_out();
-        let events = &world.cloudformation.find(STACK).unwrap().events[events_before..];
+        let events = &world.cloudformation.stacks[&stack.id].events[stack.events.len()..];
         if let Some(failed) = events.iter().find(|event| event.status.ends_with("ATE_FAILED")) {
             return Err(format!("a plain deploy of an earlier template fails: {failed:?}"));
         }
-        describes_what_runs(&world).map_err(|why| format!("after a plain deploy, {why}"))?;
+        describes_what_runs(&world, target)
+            .map_err(|why| format!("after a plain deploy, {why}"))?;
     }
     Ok(())
 }
 
-fn describes_what_runs(world: &World) -> Verdict {
-    let stack = world.cloudformation.find(STACK).unwrap();
-    let intent = Intent::new((*stack.definition).clone());
-    live::runs_exactly(world, &intent)?;
-    live::has_its_resources(world, &intent)?;
-    for (id, resource) in &stack.resources {
+fn describes_what_runs(world: &World, target: &Target) -> Verdict {
+    let stack = live::stack_of(world, target).unwrap();
+    let intent = Intent::new(world, (*stack.definition).clone());
+    live::runs_exactly(world, target, &intent)?;
+    live::has_its_resources(world, target, &intent)?;
+    for (id, resource) in world.cloudformation.resources_of(stack) {
         let (arn, qualifier) = (&resource.physical_id, resource.qualifier());
         if resource.kind == VERSION {
             ensure!(world.lambda.get(arn, Some(qualifier)).is_some(), "{id} has been deleted");

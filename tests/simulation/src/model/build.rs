@@ -5,8 +5,14 @@ use std::{fmt, io::Cursor};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::zip;
+
 /// The engine refuses a package that lacks the handler's file.
-const FILE: &str = "index.py";
+pub const FILE: &str = "index.py";
+
+/// A source names one library in the first file, and a build installs it as the second.
+pub const REQUIREMENTS: &str = "requirements.txt";
+pub const INSTALLED: &str = "library.py";
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Build {
@@ -25,26 +31,43 @@ pub enum Health {
     FailsInit,
     /// It passes probes, and sets off the alarm when it gets traffic.
     Alarming,
+    /// It passes probes, but as a build of the deployer it ignores uploads.
+    Deaf,
 }
 
 impl Build {
-    pub fn healthy(number: u32) -> Self {
+    pub const fn healthy(number: u32) -> Self {
         Self { number, health: Health::Healthy }
     }
 
     pub fn passes_probes(self) -> bool {
-        matches!(self.health, Health::Healthy | Health::Alarming)
+        matches!(self.health, Health::Healthy | Health::Alarming | Health::Deaf)
+    }
+
+    /// The text of the handler's file.
+    pub fn text(self) -> String {
+        serde_json::to_string(&self).unwrap()
     }
 
     pub fn zip(self) -> Bytes {
-        let text = serde_json::to_string(&self).unwrap();
-        hotdrop_archive::zip_text(FILE, &text).unwrap().into()
+        zip::of(&[(FILE, &self.text())], 0)
     }
 
-    pub fn unzip(zip: &[u8]) -> Option<Self> {
-        let text = hotdrop_archive::read_entry(Cursor::new(zip), FILE, 1024).ok()?;
-        serde_json::from_slice(&text).ok()
+    pub fn source(self, library: &str) -> Bytes {
+        zip::of(&[(FILE, &self.text()), (REQUIREMENTS, library)], 0)
     }
+
+    /// A package that lacks the library which it requires throws.
+    pub fn unzip(zip: &[u8]) -> Option<Self> {
+        let build = serde_json::from_str(&read_file(zip, FILE)?).ok()?;
+        let required = read_file(zip, REQUIREMENTS);
+        let is_whole = required.is_none() || required == read_file(zip, INSTALLED);
+        Some(if is_whole { build } else { Self { health: Health::Throws, ..build } })
+    }
+}
+
+pub fn read_file(zip: &[u8], name: &str) -> Option<String> {
+    String::from_utf8(hotdrop_archive::read_entry(Cursor::new(zip), name, 1024).ok()?).ok()
 }
 
 impl fmt::Debug for Build {
@@ -58,4 +81,13 @@ pub struct Package {
     pub build: Build,
     pub sha256: String,
     pub zip: Bytes,
+    /// An image's URI by digest. An image has no zip.
+    pub image: Option<String>,
+}
+
+impl Package {
+    pub fn of_zip(zip: Bytes) -> Option<Self> {
+        let sha256 = hotdrop_archive::sha256(&zip).base64();
+        Some(Self { build: Build::unzip(&zip)?, sha256, zip, image: None })
+    }
 }

@@ -2,19 +2,29 @@
 
 pub mod build;
 pub mod cloudformation;
+pub mod codebuild;
+pub mod journal;
 pub mod lambda;
+pub mod provider;
+pub mod registry;
 pub mod s3;
+mod state_machines;
+mod zip;
 
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use hotdrop_cloud::{CloudError, ErrorKind, Result};
-use hotdrop_protocol::command::Wake;
+use hotdrop_protocol::{Target, command::Wake};
 use jiff::Timestamp;
+use serde_json::Value;
 
 pub const REGION: &str = "eu-west-1";
 pub const ACCOUNT: &str = "123456789012";
 pub const DROP_BUCKET: &str = "drops";
 pub const STATE_BUCKET: &str = "state";
+
+/// The name of the deployer, and so of its stack.
+pub const DEPLOYER: &str = "hotdrop";
 
 const EPOCH: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -27,6 +37,15 @@ pub struct World {
     pub s3: s3::Buckets,
     pub lambda: lambda::Lambda,
     pub cloudformation: cloudformation::CloudFormation,
+    pub codebuild: codebuild::CodeBuild,
+    pub registry: registry::Registry,
+    /// Each state machine's definition, by its ARN.
+    pub state_machines: BTreeMap<String, String>,
+    /// The values of the provider's flags, by their ids.
+    pub flags: BTreeMap<String, Value>,
+    /// SSM's parameters.
+    pub parameters: BTreeMap<String, String>,
+    pub journal: journal::Journal,
     /// Events that have happened, with the delay that their sender asked for.
     pub outbox: Vec<(Event, Duration)>,
     /// The calls that have landed, if a test has asked for them.
@@ -51,6 +70,8 @@ pub struct Quirks {
     pub rollback_events_keep_the_token: bool,
     /// When one of a function's settings changes, CloudFormation writes all of them.
     pub stacks_write_every_setting: bool,
+    /// No stack event has the token of the request that caused it.
+    pub stack_events_lack_the_token: bool,
 }
 
 /// A way in which this world is worse than AWS, to show that the checks can fail.
@@ -64,8 +85,13 @@ pub enum Defect {
 /// What makes Lambda start a handler.
 #[derive(Clone, Debug)]
 pub enum Event {
-    Upload,
-    Stack,
+    Upload(Target),
+    /// The deployer has uploaded this token, to see whether its new build hears of it.
+    Proof(u64),
+    /// A target's stack, drift detection or build has another status.
+    Status(Target),
+    /// CloudFormation's request to the handler of a custom resource.
+    CustomResource(Value),
     Wake(Wake),
     Schedule,
 }
@@ -79,6 +105,7 @@ enum Timer {
     ChangeSetMade(String),
     StackStep(String),
     DriftDetected(String),
+    Built(String),
 }
 
 impl World {
@@ -91,6 +118,12 @@ impl World {
             s3: s3::Buckets::default(),
             lambda: lambda::Lambda::default(),
             cloudformation: cloudformation::CloudFormation::default(),
+            codebuild: codebuild::CodeBuild::default(),
+            registry: registry::Registry::default(),
+            state_machines: BTreeMap::new(),
+            flags: BTreeMap::new(),
+            parameters: BTreeMap::new(),
+            journal: journal::Journal::default(),
             outbox: Vec::new(),
             call_log: None,
             timers: BTreeMap::new(),
@@ -100,6 +133,11 @@ impl World {
 
     pub fn timestamp(&self) -> Timestamp {
         EPOCH + self.now
+    }
+
+    /// The time on the world's clock of a timestamp that the deployer has reported.
+    pub fn time_of(timestamp: Timestamp) -> Duration {
+        timestamp.duration_since(EPOCH).unsigned_abs()
     }
 
     pub fn next_timer(&self) -> Option<Duration> {
@@ -121,6 +159,7 @@ impl World {
                 Timer::ChangeSetMade(id) => self.finish_change_set(&id),
                 Timer::StackStep(id) => self.step_stack(&id),
                 Timer::DriftDetected(id) => self.finish_detection(&id),
+                Timer::Built(id) => self.finish_build(&id),
             }
         }
         self.now = time;

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use bytes::Bytes;
@@ -10,7 +11,7 @@ use hotdrop_cloud::{
     ErrorKind, Result,
     objects::{Condition, ObjectInfo, ObjectVersion},
 };
-use hotdrop_protocol::release::ObjectRef;
+use hotdrop_protocol::{drop_key::PROOFS, release::ObjectRef};
 use jiff::Timestamp;
 
 use super::{
@@ -38,6 +39,8 @@ pub struct Stored {
     pub key: String,
     pub version: String,
     pub modified: Timestamp,
+    /// By the world's clock, which is finer than S3's.
+    pub at: Duration,
     pub sha256: String,
     pub body: Bytes,
     pub build: Option<Build>,
@@ -65,7 +68,12 @@ impl Stored {
     }
 
     pub fn package(&self) -> Option<Package> {
-        Some(Package { build: self.build?, sha256: self.sha256.clone(), zip: self.body.clone() })
+        let (sha256, zip) = (self.sha256.clone(), self.body.clone());
+        Some(Package { build: self.build?, sha256, zip, image: None })
+    }
+
+    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.body)
     }
 }
 
@@ -155,6 +163,7 @@ impl World {
             // Version ids say nothing of their order.
             version: format!("{:012x}", self.random.u64(..1 << 48)),
             modified: Timestamp::from_second(self.timestamp().as_second()).unwrap(),
+            at: self.now,
             sha256: hotdrop_archive::sha256(&body).base64(),
             build: body.starts_with(b"PK").then(|| Build::unzip(&body)).flatten(),
             body,
@@ -162,8 +171,8 @@ impl World {
         let entries = self.s3.keys.entry((bucket.to_owned(), key.to_owned())).or_default();
         entries.push(Entry::Object(stored.clone()));
         self.s3.written.push(stored.clone());
-        if bucket == DROP_BUCKET && key.starts_with("stacks/") {
-            self.emit(Event::Upload);
+        if let Some(event) = notification(key).filter(|_| bucket == DROP_BUCKET) {
+            self.emit(event);
         }
         Ok(stored.info())
     }
@@ -175,6 +184,19 @@ impl World {
         }
         Ok(())
     }
+}
+
+/// Only the prefixes of targets send notifications, so the deployer's own writes start nothing.
+fn notification(key: &str) -> Option<Event> {
+    if let Some(token) = key.strip_prefix(PROOFS) {
+        return token.parse().ok().map(Event::Proof);
+    }
+    let target = match key.splitn(3, '/').collect::<Vec<_>>()[..] {
+        [kind @ ("stacks" | "functions"), name, _] => format!("{kind}/{name}"),
+        ["self", ..] => "self".to_owned(),
+        _ => return None,
+    };
+    target.parse().ok().map(Event::Upload)
 }
 
 fn no_such_key() -> hotdrop_cloud::CloudError {

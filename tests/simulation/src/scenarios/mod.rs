@@ -1,25 +1,36 @@
 //! Scripts with one right outcome. Each is run once whole, and then with a worker killed before
 //! and after each of its writes in turn; under `STOP=every`, its reads too.
 
+mod builds;
 mod change_sets;
 mod hand_edits;
 mod hotswaps;
+mod nested;
+mod outside_values;
+mod own;
+mod packaging;
+mod providers;
+mod sam;
+mod standalone;
+mod state_machines;
 mod upkeep;
 
-use hotdrop_protocol::report::State;
+use std::sync::Arc;
+
+use hotdrop_protocol::{Target, plan::Route, report::State};
 use serde_json::{Value, json};
 
 use crate::{
     app::App,
     calls::{Guard, Side, Stop},
-    checks::{Intent, Verdict, ensure},
+    checks::{Intent, Verdict, Wanted, ensure},
     model::{
         Quirks, World,
         build::{Build, Health},
     },
     output,
     run::Snapshot,
-    script::Step,
+    script::{Step, prepare},
 };
 
 pub use self::hotswaps::failing_probe;
@@ -42,10 +53,64 @@ pub struct Outcome {
     state: Option<State>,
     pins: &'static [&'static str],
     also: fn(&Snapshot) -> Verdict,
+    /// What is right too, if a worker was killed.
+    or_when_stopped: Option<Box<Outcome>>,
 }
 
 fn ends(state: State, runs: App) -> Outcome {
-    Outcome { runs: Some(runs), state: Some(state), pins: &[], also: |_| Ok(()) }
+    let (runs, state) = (Some(runs), Some(state));
+    Outcome { runs, state, pins: &[], also: |_| Ok(()), or_when_stopped: None }
+}
+
+impl Outcome {
+    fn pinning(self, pins: &'static [&'static str]) -> Self {
+        Self { pins, ..self }
+    }
+
+    fn and(self, also: fn(&Snapshot) -> Verdict) -> Self {
+        Self { also, ..self }
+    }
+
+    fn judge(&self, end: &Snapshot) -> Verdict {
+        let status = end.ledger.status.as_ref().unwrap();
+        ensure!(status.state == self.state, "it ended {:?}: {:?}", status.state, status.error);
+        ensure!(status.pins == self.pins, "the pins are {:?}", status.pins);
+        let expected = self.runs.map(|app| intent_of(end, app));
+        let as_expected = match (&end.ledger.live, expected) {
+            // The deployer describes its own functions by a label that it makes up.
+            (Some(live), Some(expected)) if end.ledger.target == Target::Own => {
+                let mut functions = live.functions.values().zip(expected.functions.values());
+                functions.all(|(Wanted { behaviour: live, .. }, Wanted { behaviour: it, .. })| {
+                    (live.build, &live.settings["MemorySize"])
+                        == (it.build, &it.settings["MemorySize"])
+                })
+            }
+            (Some(live), Some(it)) => live.functions == it.functions && live.values == it.values,
+            (live, expected) => live.is_none() && expected.is_none(),
+        };
+        ensure!(as_expected, "something other than {:?} runs", self.runs);
+        (self.also)(end)
+    }
+}
+
+/// For a scenario whose settle others cover, since a settle is most of a run's calls.
+fn unsettled() -> Value {
+    json!({"settle_after": "never"})
+}
+
+/// Expects the newest deployment's error to say this.
+fn says(end: &Snapshot, words: &str) -> Verdict {
+    let error = &end.ledger.status.as_ref().unwrap().error;
+    let text = error.as_ref().map(|error| format!("{}: {error}", error.code.as_str()));
+    ensure!(text.is_some_and(|text| text.contains(words)), "the error is {error:?}");
+    Ok(())
+}
+
+/// Expects the newest deployment to have been a hotswap.
+fn was_swapped(end: &Snapshot) -> Verdict {
+    let route = end.ledger.status.as_ref().unwrap().route;
+    ensure!(route == Some(Route::Hotswap), "it went by {route:?}");
+    Ok(())
 }
 
 /// The first app, deployed under these defaults.
@@ -82,19 +147,10 @@ impl Scenario {
     /// Answers the calls.
     pub fn play(&self, start: &Snapshot, stop: Option<Stop>) -> Verdict<Vec<Guard>> {
         let (end, calls) = start.play(&self.when, stop)?;
-        let (status, then) = (end.ledger.status.as_ref().unwrap(), &self.then);
-        ensure!(status.state == then.state, "it ended {:?}: {:?}", status.state, status.error);
-        ensure!(status.pins == then.pins, "the pins are {:?}", status.pins);
-        let functions = |intent: &Intent| intent.functions(&end.world);
-        let expected = then.runs.map(|app| {
-            let pins = [(crate::app::API, app.api.build), (crate::app::WORKER, app.worker.build)];
-            let pins = pins.map(|(id, build)| (id.to_owned(), build)).into();
-            Intent { pins, ..Intent::new(app.definition()) }
-        });
-        let as_expected =
-            end.ledger.live.as_ref().map(functions) == expected.as_ref().map(functions);
-        ensure!(as_expected, "something other than {:?} runs", then.runs);
-        (then.also)(&end)?;
+        self.then.judge(&end).or_else(|broken| match &self.then.or_when_stopped {
+            Some(other) if stop.is_some() => other.judge(&end),
+            _ => Err(broken),
+        })?;
         Ok(calls)
     }
 
@@ -128,6 +184,14 @@ impl Scenario {
         println!("{} stops", stops.len());
         assert!(failures.is_empty(), "{}", failures.join("\n"));
     }
+}
+
+/// What runs if each name in the app holds what the app says.
+fn intent_of(end: &Snapshot, app: App) -> Arc<Intent> {
+    let (mut world, target) = (end.world.clone(), &end.ledger.target);
+    (world.s3, world.registry) = Default::default();
+    prepare(&mut world, target, &app);
+    Intent::new(&world, app.definition(target))
 }
 
 fn parse_stop(text: &str) -> Option<Stop> {

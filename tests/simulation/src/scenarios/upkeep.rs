@@ -70,8 +70,7 @@ fn clean_up_prunes_all_but_what_is_kept() {
             ensure!(versions == Some(3), "{versions:?} versions are left");
             let served = &end.world.lambda.deleted_after;
             ensure!(served.len() == 4, "of the versions that served, {served:?} were deleted");
-            let zips =
-                end.world.s3.list_versions(DROP_BUCKET, &crate::app::drop_key("code/")).len();
+            let zips = end.world.s3.list_versions(DROP_BUCKET, "stacks/shop/code/").len();
             ensure!(zips == 2, "{zips} dropped zips are left");
             Ok(())
         },

@@ -43,7 +43,8 @@ impl World {
             })
         });
         stack.drifts = drifts.collect();
-        self.emit(Event::Stack);
+        let target = stack.target();
+        self.emit(Event::Status(target));
     }
 }
 

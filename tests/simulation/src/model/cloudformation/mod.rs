@@ -1,9 +1,14 @@
 //! Stacks. CloudFormation compares a template with the one before it, never with what runs.
 
 mod change_sets;
+mod custom;
+mod deletion;
 mod drift;
+mod nested;
 mod operation;
+mod requests;
 mod resources;
+pub mod sam;
 pub mod template;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -12,28 +17,33 @@ use hotdrop_cloud::{
     CloudError, ErrorKind, Result,
     stacks::{self, ResourceDrift, STACK_TYPE, StackEvent, StackParameter},
 };
-use hotdrop_protocol::report;
+use hotdrop_protocol::{Target, release::ObjectRef, report};
+use serde_json::json;
 
-pub use self::resources::{Resource, TAKEN_NAME};
 use self::{
     change_sets::ChangeSet,
     operation::Operation,
-    template::{Definition, entries, text},
+    template::{Definition, FUNCTION, entries, text},
 };
-use super::{Event, World, arn, error};
+pub use self::{
+    change_sets::MALFORMED_NAME,
+    deletion::data_identity,
+    resources::{Resource, TAKEN_NAME},
+};
+use super::{DEPLOYER, Event, World, arn, error, lambda::Mover, s3::Stored};
 
 #[derive(Clone, Default)]
 pub struct CloudFormation {
     /// By ARN. Deleted ones stay.
     pub stacks: BTreeMap<String, Stack>,
-    /// The name of each change set that was executed, each time that it was.
-    pub executed: Vec<String>,
     /// So many of the next updates fail, after they have changed every resource.
     pub failing_updates: u32,
     /// So many of the next rollbacks fail, before they have undone anything.
     pub failing_rollbacks: u32,
     /// The stack of each drift detection that is under way.
     detections: BTreeMap<String, String>,
+    /// Those to the handlers of custom resources that are open, by id.
+    requests: BTreeMap<String, custom::Request>,
 }
 
 #[derive(Clone, Default)]
@@ -46,6 +56,14 @@ pub struct Stack {
     pub change_sets: BTreeMap<String, ChangeSet>,
     pub events: Vec<StackEvent>,
     pub drifts: Vec<ResourceDrift>,
+    /// The resource whose updates the stack's policy denies.
+    pub protected: Option<String>,
+    /// The name of the stack at the top, which is its own unless it is nested.
+    root: String,
+    /// What the paths of its resources start with, such as `Child/`.
+    prefix: String,
+    /// The status that it gets once its custom resources have been deleted.
+    ending: Option<&'static str>,
     role: Option<String>,
     operations_begun: u32,
     tokens: Vec<String>,
@@ -57,6 +75,34 @@ impl Stack {
         ["CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE"].contains(&&*self.status)
     }
 
+    pub fn target(&self) -> Target {
+        if self.root == DEPLOYER { Target::Own } else { Target::Stack(self.root.clone()) }
+    }
+
+    fn is_nested(&self) -> bool {
+        !self.prefix.is_empty()
+    }
+
+    fn children(&self) -> Vec<String> {
+        let nested = self.resources.values().filter(|resource| resource.kind == STACK_TYPE);
+        nested.map(|resource| resource.physical_id.clone()).collect()
+    }
+
+    /// On whose behalf the operation that is under way changes resources.
+    pub(super) fn mover(&self) -> Mover {
+        match self.tokens.last() {
+            Some(token) if !self.status.contains("ROLLBACK") => Mover::Stack(token.clone()),
+            _ => Mover::StackRollback,
+        }
+    }
+
+    pub fn policy(&self) -> String {
+        let Some(id) = &self.protected else { return String::new() };
+        let statement = |effect, resource: &str| json!({"Effect": effect, "Action": "Update:*", "Principal": "*", "Resource": resource});
+        let denial = statement("Deny", &format!("LogicalResourceId/{id}"));
+        json!({"Statement": [statement("Allow", "*"), denial]}).to_string()
+    }
+
     pub fn resolve(&self, id: &str, attribute: Option<&str>) -> Option<String> {
         self.resources.get(id).map(|resource| resource.attribute(attribute))
     }
@@ -65,7 +111,9 @@ impl Stack {
         let definition = &self.definition;
         let parameters = definition.parameters.iter().map(|(name, value)| {
             let value = if definition.is_hidden(name) { "****" } else { value };
-            (name.clone(), StackParameter { value: value.into(), resolved: None })
+            let resolved = definition.ssm_name(name).and_then(|name| definition.ssm.get(name));
+            let resolved = resolved.map(|value| value.as_str().into());
+            (name.clone(), StackParameter { value: value.into(), resolved })
         });
         let outputs = entries(&definition.tree["Outputs"]).map(|(name, output)| {
             let value = definition.evaluate(&output["Value"], &|id, a| self.resolve(id, a));
@@ -76,6 +124,7 @@ impl Stack {
             name: self.name.clone(),
             status: self.status.clone(),
             stamp: format!("operation-{}", self.operations_begun),
+            is_nested: self.is_nested(),
             role: self.role.clone(),
             parameters: parameters.collect(),
             tags: definition.tags.clone(),
@@ -112,6 +161,34 @@ impl CloudFormation {
         self.find(stack).or(self.stacks.get(stack)).ok_or_else(|| does_not_exist(stack))
     }
 
+    /// The resources of a stack and of those nested in it, by path.
+    pub fn resources_of<'a>(&'a self, stack: &'a Stack) -> BTreeMap<String, &'a Resource> {
+        let own = stack.resources.iter().map(|(id, it)| (format!("{}{id}", stack.prefix), it));
+        let children = stack.children().into_iter();
+        own.chain(children.flat_map(|child| self.resources_of(&self.stacks[&child]))).collect()
+    }
+
+    pub fn owner_of(&self, function: &str) -> Option<&Stack> {
+        let is_it = |it: &Resource| it.kind == FUNCTION && it.physical_id == function;
+        self.stacks.values().find(|stack| stack.resources.values().any(is_it))
+    }
+
+    pub fn exports(&self) -> BTreeMap<String, String> {
+        let of_stack = |stack: &Stack| -> Vec<_> {
+            let exported = entries(&stack.definition.tree["Outputs"]).filter_map(|(_, output)| {
+                let value =
+                    stack.definition.evaluate(&output["Value"], &|i, a| stack.resolve(i, a));
+                Some((output["Export"]["Name"].as_str()?.to_owned(), text(&value).to_owned()))
+            });
+            exported.collect()
+        };
+        self.stacks
+            .values()
+            .filter(|it| it.status != "DELETE_COMPLETE")
+            .flat_map(of_stack)
+            .collect()
+    }
+
     fn existing(&self, stack: &str) -> Result<&Stack> {
         self.find(stack).ok_or_else(|| does_not_exist(stack))
     }
@@ -122,59 +199,71 @@ impl CloudFormation {
 }
 
 impl World {
-    /// What `aws cloudformation deploy` does, run by someone else.
-    pub fn deploy_by_hand(&mut self, name: &str, definition: Definition) -> Result<()> {
-        let id = match self.cloudformation.find(name) {
-            Some(stack) if stack.takes_updates() => stack.id.clone(),
-            Some(stack) => return Err(wrong_status(stack)),
-            None => self.create_shell(name),
-        };
-        if *self.cloudformation.stacks[&id].definition != definition {
-            for set in self.cloudformation.stack_mut(&id).change_sets.values_mut() {
-                set.make_obsolete();
-            }
-            let token = self.fresh_id("by-hand-");
-            self.begin_change(&id, Arc::new(definition), &token);
+    /// Reads SSM and the exports, as CloudFormation does whenever it is given a template.
+    pub fn with_outside_values(&self, mut definition: Definition) -> Definition {
+        let names = definition.parameters.keys().filter_map(|name| definition.ssm_name(name));
+        let values = names.filter_map(|name| self.parameters.get_key_value(name));
+        definition.ssm = values.map(|(name, value)| (name.clone(), value.clone())).collect();
+        if definition.text.contains("Fn::ImportValue") {
+            definition.exports = self.cloudformation.exports();
         }
-        Ok(())
+        definition
     }
 
-    fn create_shell(&mut self, name: &str) -> String {
+    /// Adds a stack that was made long ago, and has nothing but outputs.
+    pub fn add_stack(&mut self, name: &str, definition: Definition) {
+        let (id, definition) =
+            (arn("cloudformation", &format!("stack/{name}/0")), definition.into());
+        let (name, root, status) = (name.to_owned(), name.to_owned(), "CREATE_COMPLETE".to_owned());
+        let stack = Stack { id: id.clone(), name, root, status, definition, ..Stack::default() };
+        self.cloudformation.stacks.insert(id, stack);
+    }
+
+    fn read_file(&self, object: &ObjectRef) -> Result<&Stored> {
+        let missing = || invalid("S3 error: The specified key does not exist.");
+        self.s3.find(object).map(|stored| &**stored).ok_or_else(missing)
+    }
+
+    /// A nested stack is given its root's name and its prefix.
+    fn create_shell(&mut self, name: &str, nesting: Option<(String, String)>) -> String {
         let id = arn("cloudformation", &self.fresh_id(&format!("stack/{name}/")));
-        let stack = Stack { id: id.clone(), name: name.to_owned(), ..Stack::default() };
+        let (root, prefix) = nesting.unwrap_or((name.to_owned(), String::new()));
+        let stack = Stack { id: id.clone(), name: name.into(), root, prefix, ..Stack::default() };
         self.cloudformation.stacks.insert(id.clone(), stack);
         self.set_status(&id, "REVIEW_IN_PROGRESS");
         id
     }
 
     fn set_status(&mut self, id: &str, status: &str) {
-        let stack = self.cloudformation.stack_mut(id);
-        stack.status = status.to_owned();
-        let name = stack.name.clone();
-        self.record_event(id, &name, STACK_TYPE, status, None);
-        self.emit(Event::Stack);
+        self.cloudformation.stack_mut(id).status = status.to_owned();
+        self.record_event(id, None, status, None);
+        // The event of a nested stack names no target that is deployed, so nothing comes of it.
+        let stack = &self.cloudformation.stacks[id];
+        if !stack.is_nested() {
+            self.emit(Event::Status(stack.target()));
+        }
     }
 
+    /// `resource` is a logical id and a type. Without it, the event is about the stack itself.
     fn record_event(
         &mut self,
         id: &str,
-        logical_id: &str,
-        kind: &str,
+        resource: Option<(&str, &str)>,
         status: &str,
         reason: Option<String>,
     ) {
-        let event_id = self.fresh_id("event-");
-        let keeps_token = self.quirks.rollback_events_keep_the_token;
+        let (event_id, quirks) = (self.fresh_id("event-"), self.quirks);
         let stack = self.cloudformation.stack_mut(id);
-        let has_token = keeps_token || !stack.status.contains("ROLLBACK");
-        let is_stack = kind == STACK_TYPE;
-        let resource = stack.resources.get(logical_id).map(|found| found.physical_id.clone());
+        let has_token = !quirks.stack_events_lack_the_token
+            && (quirks.rollback_events_keep_the_token || !stack.status.contains("ROLLBACK"));
+        let (logical_id, kind) = resource.unwrap_or((&stack.name, STACK_TYPE));
+        let physical_id = stack.resources.get(logical_id).map(|found| found.physical_id.clone());
         stack.events.push(StackEvent {
             id: event_id,
             logical_id: logical_id.to_owned(),
-            physical_id: if is_stack { Some(id.to_owned()) } else { resource },
+            physical_id: if resource.is_none() { Some(id.to_owned()) } else { physical_id },
             resource_type: kind.to_owned(),
-            is_stack,
+            is_stack: resource.is_none(),
             status: status.to_owned(),
             reason,
             token: stack.tokens.last().cloned().filter(|_| has_token),

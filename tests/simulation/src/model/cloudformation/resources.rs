@@ -1,4 +1,4 @@
-//! What CloudFormation does to each type of resource. Types outside Lambda only have a name.
+//! What CloudFormation does to each type of resource. Any other type only has a name.
 
 use std::collections::BTreeMap;
 
@@ -6,15 +6,18 @@ use hotdrop_cloud::{
     Result,
     functions::{Provisioning, Routing},
 };
+use hotdrop_protocol::function::CodeSource;
 use serde_json::Value;
 
 use super::{
     invalid,
-    template::{self, ALIAS, FUNCTION, LAYER, VERSION, text},
+    template::{self, ALIAS, FUNCTION, LAYER, STATE_MACHINE, VERSION, text},
 };
 use crate::model::{
     World, arn,
+    build::{FILE, Package},
     lambda::{Content, Lambda, Mover, VersionState, function_arn, function_name},
+    zip,
 };
 
 /// A queue of this name exists outside the stack, so another cannot be created.
@@ -50,7 +53,7 @@ impl Resource {
     }
 
     pub(super) fn is_replaced_by(&self, properties: &Value) -> bool {
-        let create_only = ["FunctionName", "Name", "QueueName", "TableName"];
+        let create_only = ["FunctionName", "PackageType", "Name", "QueueName", "TableName"];
         match self.kind.as_str() {
             VERSION | LAYER => self.properties != *properties,
             _ => create_only.iter().any(|name| self.properties[name] != properties[name]),
@@ -75,17 +78,19 @@ impl World {
         stack_id: &str,
         logical_id: &str,
         resource: &Resource,
-        mover: Mover,
     ) -> Result<String> {
-        let properties = &resource.properties;
-        let stack_name = self.cloudformation.stacks[stack_id].name.clone();
+        let (properties, stack) = (&resource.properties, &self.cloudformation.stacks[stack_id]);
+        let (stack_name, mover) = (stack.name.clone(), stack.mover());
+        let place = (stack.target(), format!("{}{logical_id}", stack.prefix));
         let name = self.fresh_id(&format!("{stack_name}-{logical_id}-"));
         let function = function_name(text(&properties["FunctionName"]));
         match resource.kind.as_str() {
             FUNCTION => {
-                let package = self.fetch_package(&template::object(&properties["Code"]))?;
+                let name = if function.is_empty() { name } else { function.to_owned() };
+                let package = self.read_code(stack_id, &properties["Code"])?;
                 let content = Content { package, settings: template::settings(&name, properties) };
                 self.create_function(&name, text(&properties["Role"]), content)?;
+                self.journal.places.insert(name.clone(), place);
                 let tags = &mut self.lambda.function_mut(&name)?.tags;
                 *tags = template::tags(properties, &resource.stack_tags);
                 tags.insert("aws:cloudformation:stack-name".into(), stack_name);
@@ -100,7 +105,8 @@ impl World {
                          Modify the function to create a new version."
                     )));
                 }
-                let number = self.publish_version(function, None)?;
+                let sha256 = properties["CodeSha256"].as_str();
+                let number = self.publish_version(function, sha256, None)?;
                 Ok(format!("{}:{number}", function_arn(function)))
             }
             ALIAS => {
@@ -114,7 +120,13 @@ impl World {
             }
             LAYER => {
                 let name = properties["LayerName"].as_str().unwrap_or(logical_id);
-                self.publish_layer(name, &template::object(&properties["Content"]))
+                let build = self.read_code(stack_id, &properties["Content"])?.build;
+                Ok(self.publish_layer(name, build))
+            }
+            STATE_MACHINE => {
+                let arn = arn("states", &format!("stateMachine:{name}"));
+                let definition = self.read_definition(stack_id, properties)?;
+                self.define_state_machine(&arn, &definition, mover).map(|()| arn)
             }
             _ if properties["QueueName"] == TAKEN_NAME => Err(invalid("The queue already exists")),
             _ => Ok(name),
@@ -123,28 +135,41 @@ impl World {
 
     pub(super) fn update_resource(
         &mut self,
+        stack: &str,
         old: &Resource,
         new: &Resource,
-        mover: Mover,
     ) -> Result<()> {
+        let mover = self.cloudformation.stacks[stack].mover();
         match new.kind.as_str() {
-            FUNCTION => self.update_function(old, new),
+            FUNCTION => self.update_function(stack, old, new),
             ALIAS => self.move_alias(&new.properties, mover),
+            STATE_MACHINE => {
+                let definition = self.read_definition(stack, &new.properties)?;
+                self.update_state_machine(&new.physical_id, &definition, mover)
+            }
             _ => Ok(()),
         }
     }
 
-    pub(super) fn delete_resource(&mut self, resource: &Resource) -> Result<()> {
-        let id = &resource.physical_id;
-        match resource.kind.as_str() {
-            _ if resource.retained => {}
-            FUNCTION => drop(self.lambda.functions.remove(id)),
-            VERSION => self.lambda.delete_version(id, resource.qualifier())?,
-            ALIAS => drop(self.lambda.function_mut(id)?.aliases.remove(resource.qualifier())),
-            LAYER => self.lambda.delete_layer_version(id),
-            _ => {}
+    fn read_code(&mut self, stack: &str, code: &Value) -> Result<Package> {
+        if let Some(object) = template::object(code) {
+            self.note_read(stack, &object);
+            return self.fetch_package(&CodeSource::Object(object));
         }
-        Ok(())
+        if let Some(uri) = code["ImageUri"].as_str() {
+            return self.fetch_package(&CodeSource::Image(uri.to_owned()));
+        }
+        // CloudFormation's zip of inline code is another each time.
+        let zip = zip::of(&[(FILE, text(&code["ZipFile"]))], self.random.u16(1..));
+        Package::of_zip(zip).ok_or_else(|| invalid("The function has no code"))
+    }
+
+    fn read_definition(&mut self, stack: &str, properties: &Value) -> Result<String> {
+        let Some(object) = template::named_object(properties) else {
+            return Ok(text(&properties["DefinitionString"]).to_owned());
+        };
+        self.note_read(stack, &object);
+        Ok(self.read_file(&object)?.text().into_owned())
     }
 
     fn move_alias(&mut self, properties: &Value, mover: Mover) -> Result<()> {
@@ -153,7 +178,7 @@ impl World {
         self.point_alias(function, alias, &routing, mover)
     }
 
-    fn update_function(&mut self, old: &Resource, new: &Resource) -> Result<()> {
+    fn update_function(&mut self, stack: &str, old: &Resource, new: &Resource) -> Result<()> {
         let name = &new.physical_id;
         let before = template::settings(name, &old.properties);
         let mut settings = template::settings(name, &new.properties);
@@ -164,7 +189,8 @@ impl World {
             self.await_update(name)?;
         }
         if old.properties["Code"] != new.properties["Code"] {
-            self.update_code(name, &template::object(&new.properties["Code"]), None)?;
+            let package = self.read_code(stack, &new.properties["Code"])?;
+            self.update_code(name, package, None)?;
             self.await_update(name)?;
         }
         let before = template::tags(&old.properties, &old.stack_tags);

@@ -8,6 +8,7 @@ use hotdrop_protocol::{
 };
 use serde_json::Value;
 
+use super::sam;
 use crate::model::{
     ACCOUNT, REGION,
     lambda::{Settings, by_property, default_settings},
@@ -17,14 +18,25 @@ pub const FUNCTION: &str = "AWS::Lambda::Function";
 pub const VERSION: &str = "AWS::Lambda::Version";
 pub const ALIAS: &str = "AWS::Lambda::Alias";
 pub const LAYER: &str = "AWS::Lambda::LayerVersion";
+pub const STATE_MACHINE: &str = "AWS::StepFunctions::StateMachine";
+pub const CUSTOM: &str = "Custom::Flag";
+pub const SSM_TYPE: &str = "AWS::SSM::Parameter::Value<String>";
+
+pub type Tags = BTreeMap<String, String>;
 
 /// All that a stack is asked to be.
 #[derive(Clone, Default, PartialEq)]
 pub struct Definition {
     pub text: String,
+    /// With SAM's resources expanded.
     pub tree: Value,
     pub parameters: BTreeMap<String, String>,
-    pub tags: BTreeMap<String, String>,
+    pub tags: Tags,
+    /// The value of each SSM-typed parameter when it was read, by the name in SSM.
+    pub ssm: BTreeMap<String, String>,
+    pub exports: BTreeMap<String, String>,
+    /// Each resource after those that it refers to.
+    pub order: Vec<String>,
 }
 
 /// Answers `Ref` (no attribute) and `Fn::GetAtt` for a resource.
@@ -35,10 +47,15 @@ impl Definition {
     pub fn new(
         text: &str,
         mut parameters: BTreeMap<String, String>,
-        tags: BTreeMap<String, String>,
+        tags: Tags,
     ) -> Result<Self, String> {
-        let node = hotdrop_template::parse(text).map_err(|e| format!("Template format error: {e}"));
-        let tree: Value = serde_json::from_str(&node?.to_json()).unwrap();
+        let mut tree: Value = serde_json::from_str(text).or_else(|_| {
+            let node = hotdrop_template::parse(text).map_err(|error| error.to_string())?;
+            serde_json::from_str(&node.to_json()).map_err(|error| error.to_string())
+        })?;
+        if tree["Transform"] == sam::TRANSFORM {
+            tree["Resources"] = sam::expand(&tree["Resources"]);
+        }
         if let Some(name) = parameters.keys().find(|name| tree["Parameters"][name].is_null()) {
             return Err(format!("Parameters: [{name}] do not exist in the template"));
         }
@@ -49,11 +66,26 @@ impl Definition {
                 parameters.insert(name.clone(), default.ok_or(missing)?);
             }
         }
-        let definition = Self { text: text.to_owned(), tree, parameters, tags };
-        if definition.order().len() < definition.resources().count() {
+        let mut definition =
+            Self { text: text.to_owned(), tree, parameters, tags, ..Self::default() };
+        definition.order = definition.sorted();
+        if definition.order.len() < definition.resources().count() {
             return Err("Template format error: Unresolved resource dependencies".into());
         }
         Ok(definition)
+    }
+
+    /// The definition of the nested stack that has these properties.
+    pub fn child(template: &str, properties: &Value, tags: Tags) -> Result<Self, String> {
+        let given = entries(&properties["Parameters"]);
+        let parameters = given.map(|(name, value)| (name.clone(), text(value).to_owned()));
+        Self::new(template, parameters.collect(), tags)
+    }
+
+    /// The name in SSM that a parameter gives, if it is of that type.
+    pub fn ssm_name(&self, parameter: &str) -> Option<&String> {
+        let is_typed = self.tree["Parameters"][parameter]["Type"] == SSM_TYPE;
+        self.parameters.get(parameter).filter(|_| is_typed)
     }
 
     pub fn resources(&self) -> impl Iterator<Item = (&String, &Value)> {
@@ -68,8 +100,7 @@ impl Definition {
         scalar(&self.tree["Parameters"][parameter]["NoEcho"]).as_deref() == Some("true")
     }
 
-    /// Each resource after those that it refers to.
-    pub fn order(&self) -> Vec<String> {
+    fn sorted(&self) -> Vec<String> {
         let mut waiting: Vec<_> = self.resources().map(|(id, _)| (id, self.needs(id))).collect();
         let mut order = Vec::new();
         while let Some(next) = waiting.iter().position(|w| w.1.iter().all(|id| order.contains(id)))
@@ -87,6 +118,9 @@ impl Definition {
     pub fn evaluate(&self, value: &Value, resolve: Resolver<'_>) -> Value {
         if let Some(name) = value["Ref"].as_str() {
             return self.name(name, resolve).into();
+        }
+        if let Some(name) = value["Fn::ImportValue"].as_str() {
+            return self.exports.get(name).cloned().into();
         }
         if let Some(text) = value["Fn::Sub"].as_str() {
             return self.substitute(text, resolve).into();
@@ -117,7 +151,10 @@ impl Definition {
             ("AWS::AccountId", _) => Some(ACCOUNT.into()),
             ("AWS::Partition", _) => Some("aws".into()),
             (_, Some((id, attribute))) => resolve(id, Some(attribute)),
-            _ => self.parameters.get(name).cloned().or_else(|| resolve(name, None)),
+            _ => match self.ssm_name(name) {
+                Some(name) => self.ssm.get(name).cloned(),
+                None => self.parameters.get(name).cloned().or_else(|| resolve(name, None)),
+            },
         }
     }
 
@@ -148,17 +185,35 @@ fn texts<T: FromIterator<String>>(value: &Value) -> T {
     value.as_array().into_iter().flatten().map(|item| text(item).to_owned()).collect()
 }
 
-/// Reads a function's `Code` or a layer's `Content`.
-pub fn object(code: &Value) -> ObjectRef {
-    ObjectRef {
-        bucket: text(&code["S3Bucket"]).to_owned(),
-        key: text(&code["S3Key"]).to_owned(),
-        version: code["S3ObjectVersion"].as_str().map(str::to_owned),
-    }
+/// Reads a function's `Code`, a layer's `Content` or a state machine's `DefinitionS3Location`.
+pub fn object(location: &Value) -> Option<ObjectRef> {
+    let part = |names: [&str; 2]| {
+        names.into_iter().find_map(|name| location[name].as_str()).map(str::to_owned)
+    };
+    Some(ObjectRef {
+        bucket: part(["S3Bucket", "Bucket"])?,
+        key: part(["S3Key", "Key"])?,
+        version: part(["S3ObjectVersion", "Version"]),
+    })
+}
+
+/// The object that a resource's properties name, whatever its type.
+pub fn named_object(properties: &Value) -> Option<ObjectRef> {
+    let located = ["Code", "Content", "DefinitionS3Location"];
+    let by_url = || properties["TemplateURL"].as_str().map(url_object);
+    located.into_iter().find_map(|name| object(&properties[name])).or_else(by_url)
+}
+
+/// Reads a URL of the form `https://<host>/<bucket>/<key>`.
+pub fn url_object(url: &str) -> ObjectRef {
+    let (url, version) = url.split_once("?versionId=").map_or((url, None), |(a, b)| (a, Some(b)));
+    let mut parts = url.splitn(5, '/').skip(3).map(str::to_owned);
+    let (bucket, key) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    ObjectRef { bucket, key, version: version.map(str::to_owned) }
 }
 
 /// A function's own tags over those of its stack.
-pub fn tags(properties: &Value, stack: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+pub fn tags(properties: &Value, stack: &Tags) -> Tags {
     let own = properties["Tags"].as_array().into_iter().flatten();
     let own = own.map(|tag| (text(&tag["Key"]).to_owned(), text(&tag["Value"]).to_owned()));
     stack.clone().into_iter().chain(own).collect()
@@ -184,8 +239,7 @@ pub fn settings(name: &str, properties: &Value) -> Settings {
                 security_group_ids: texts(&value["SecurityGroupIds"]),
                 ipv6_allowed_for_dual_stack: false,
             }),
-            "Code" | "Role" | "Tags" => return None,
-            other => panic!("the model does not know a function's {other}"),
+            _ => return None,
         })
     });
     let mut settings = default_settings(name);

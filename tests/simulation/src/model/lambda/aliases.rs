@@ -1,14 +1,18 @@
 //! Aliases, their weights and provisioned concurrency, and the alarm that watches their traffic.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use hotdrop_cloud::{
     Result,
     functions::{self, Provisioning, Routing},
 };
 
-use super::{Behaviour, Lambda, VersionState, conflict, function_name, invalid, not_found};
-use crate::model::{Timer, World, build::Health};
+use super::{Lambda, VersionState, conflict, function_name, invalid, not_found};
+use crate::model::{
+    Timer, World,
+    build::Health,
+    journal::{Route, Served},
+};
 
 /// The one alarm that exists.
 pub const ALARM: &str = "errors";
@@ -29,25 +33,14 @@ pub enum Mover {
     Person,
 }
 
-/// An alias began to send traffic to a version.
-#[derive(Clone)]
-pub struct Served {
-    pub at: Duration,
-    pub function: String,
-    pub mover: Mover,
-    pub before: Option<Behaviour>,
-    pub behaviour: Behaviour,
-}
-
 impl Alias {
     pub fn versions(&self) -> impl Iterator<Item = &str> {
         versions(&self.routing)
     }
 
-    pub fn shown(&self) -> functions::Alias {
-        // Only the import of a standalone function reads the name.
+    pub fn shown(&self, name: &str) -> functions::Alias {
         functions::Alias {
-            name: String::new(),
+            name: name.to_owned(),
             routing: self.routing.clone(),
             revision: self.revision.clone(),
         }
@@ -84,7 +77,24 @@ impl World {
     ) -> Result<functions::Alias> {
         self.fence(self.lambda.alias(name, alias)?.revision == revision)?;
         self.point_alias(name, alias, routing, Mover::Deployer)?;
-        Ok(self.lambda.alias(name, alias)?.shown())
+        Ok(self.lambda.alias(name, alias)?.shown(alias))
+    }
+
+    pub fn create_alias(&mut self, name: &str, alias: &str, to: &str) -> Result<functions::Alias> {
+        if self.lambda.function(name)?.aliases.contains_key(alias) {
+            return Err(conflict("Alias already exists"));
+        }
+        self.point_alias(name, alias, &Routing::all_to(to), Mover::Deployer)?;
+        Ok(self.lambda.alias(name, alias)?.shown(alias))
+    }
+
+    /// Lambda does not mind an alias that is gone already.
+    pub fn delete_alias(&mut self, name: &str, alias: &str) -> Result<()> {
+        let name = function_name(name);
+        self.note_last_served(name, alias);
+        self.lambda.function_mut(name)?.aliases.remove(alias);
+        self.note_route(name, alias);
+        Ok(())
     }
 
     /// Creates the alias if there is none.
@@ -111,16 +121,16 @@ impl World {
                 return Err(conflict("The version is not in the Active state"));
             }
             if old.as_ref().is_none_or(|old| old.versions().all(|used| used != number)) {
-                served.push(Served {
+                served.push(Arc::new(Served {
                     at: self.now,
                     function: name.to_owned(),
                     mover: mover.clone(),
-                    before: before.map(|version| self.lambda.behaviour(&version.content)),
-                    behaviour: self.lambda.behaviour(&version.content),
-                });
+                    before: before.map(|version| self.lambda.behaviour(&version.content).into()),
+                    behaviour: self.lambda.behaviour(&version.content).into(),
+                }));
             }
         }
-        self.lambda.served.extend(served);
+        self.journal.served.extend(served);
         self.note_last_served(name, alias);
 
         let mut new =
@@ -137,7 +147,16 @@ impl World {
             }
         }
         self.lambda.function_mut(name)?.aliases.insert(alias.to_owned(), new);
+        self.note_route(name, alias);
         Ok(())
+    }
+
+    /// Called after each change of an alias.
+    fn note_route(&mut self, name: &str, alias: &str) {
+        let numbers = self.lambda.alias(name, alias).into_iter().flat_map(Alias::versions);
+        let contents = numbers.filter_map(|number| self.lambda.content(name, Some(number)).ok());
+        let behaviours = contents.map(|content| self.lambda.behaviour(content).into()).collect();
+        self.journal.routes.push(Route { at: self.now, function: name.to_owned(), behaviours });
     }
 
     /// Called before each change of an alias.
@@ -148,11 +167,11 @@ impl World {
         }
     }
 
-    pub(in crate::model) fn finish_provisioning(&mut self, name: &str, alias: &str, begun: &str) {
-        self.note_last_served(name, alias);
+    pub(in crate::model) fn finish_provisioning(&mut self, name: &str, label: &str, begun: &str) {
+        self.note_last_served(name, label);
         let revision = self.fresh_id("revision-");
         let Ok(function) = self.lambda.function_mut(name) else { return };
-        let Some(alias) = function.aliases.get_mut(alias).filter(|a| a.revision == begun) else {
+        let Some(alias) = function.aliases.get_mut(label).filter(|a| a.revision == begun) else {
             return;
         };
         let version = &function.versions[&alias.routing.version.parse().unwrap()];
@@ -161,6 +180,7 @@ impl World {
         } else {
             (alias.provisioning, alias.routing.extra) = (Provisioning::Ready, None);
             alias.revision = revision;
+            self.note_route(name, label);
         }
     }
 }

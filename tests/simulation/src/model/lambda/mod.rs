@@ -1,6 +1,7 @@
-//! Functions and their updates, which a reply only starts.
+//! Functions, as Lambda holds and shows them.
 
 mod aliases;
+mod updates;
 mod versions;
 
 use std::collections::BTreeMap;
@@ -11,21 +12,22 @@ use hotdrop_cloud::{
 };
 use hotdrop_protocol::{
     function::{ImageConfig, LoggingConfig, Setting, VpcConfig},
-    release::ObjectRef,
+    handler::Handler,
 };
 use jiff::Timestamp;
 
 pub use self::{
-    aliases::{ALARM, Alias, Mover, Served},
+    aliases::{ALARM, Alias, Mover},
     versions::{LayerVersion, Version, VersionState},
 };
 use super::{
-    Defect, Timer, World, arn,
-    build::{Build, Health, Package},
+    DEPLOYER, arn,
+    build::{Build, Package},
     error,
 };
 
 const ENVIRONMENT_LIMIT: usize = 4096;
+const LOG_GROUPS: &str = "/aws/lambda/";
 
 /// By property name.
 pub type Settings = BTreeMap<&'static str, Setting>;
@@ -35,14 +37,14 @@ pub struct Lambda {
     pub functions: BTreeMap<String, Function>,
     /// By ARN. A deleted one stays, since the functions that have it keep it.
     pub layers: BTreeMap<String, LayerVersion>,
-    /// All that any alias has ever sent traffic to.
-    pub served: Vec<Served>,
     /// When an alias was last on each version, by function and number.
     pub last_served: BTreeMap<(String, String), std::time::Duration>,
     /// Each version that the deployer has deleted after it served, and how long after.
     pub deleted_after: Vec<(String, std::time::Duration)>,
     /// How many of the next invocations meet an error of Lambda's own.
     pub failing_invokes: u32,
+    /// How many of the next reads of the alarm fail.
+    pub failing_alarm_reads: u32,
     /// The next direct call that sends this is refused.
     pub refused_setting: Option<Setting>,
 }
@@ -57,6 +59,8 @@ pub struct Function {
     pub revision: String,
     /// Shown by reads, but not yet serving.
     pub updating: Option<Content>,
+    /// It has just been created, and takes no update and no invocation yet.
+    pending: bool,
     update_failed: bool,
     published_with_update: Option<u32>,
     updated_since_publish: bool,
@@ -79,6 +83,19 @@ pub struct Behaviour {
     pub settings: Settings,
 }
 
+impl Behaviour {
+    pub fn new(build: Build, layers: Vec<Build>, mut settings: Settings) -> Self {
+        settings.retain(|property, setting| *property != "Layers" && !setting.has_own_call());
+        // The default log group is named after the function, whose name no template knows.
+        if let Some(Setting::LoggingConfig(logging)) = settings.get_mut("LoggingConfig")
+            && logging.group.starts_with(LOG_GROUPS)
+        {
+            logging.group.clear();
+        }
+        Self { build, layers, settings }
+    }
+}
+
 impl Content {
     pub fn layers(&self) -> &[String] {
         match self.settings.get("Layers") {
@@ -95,6 +112,8 @@ pub fn by_property(settings: impl IntoIterator<Item = Setting>) -> Settings {
 pub fn default_settings(name: &str) -> Settings {
     by_property([
         Setting::Description(String::new()),
+        Setting::Handler(String::new()),
+        Setting::Runtime(String::new()),
         Setting::MemorySize(128),
         Setting::Timeout(3),
         Setting::EphemeralStorage(512),
@@ -109,7 +128,7 @@ pub fn default_settings(name: &str) -> Settings {
         Setting::ImageConfig(ImageConfig::default()),
         Setting::LoggingConfig(LoggingConfig {
             format: "Text".into(),
-            group: format!("/aws/lambda/{name}"),
+            group: format!("{LOG_GROUPS}{name}"),
             application_level: None,
             system_level: None,
         }),
@@ -120,6 +139,11 @@ pub fn default_settings(name: &str) -> Settings {
 
 pub fn function_arn(name: &str) -> String {
     arn("lambda", &format!("function:{name}"))
+}
+
+/// The name of the deployer's function for a handler.
+pub fn handler_function(handler: Handler) -> String {
+    format!("{DEPLOYER}-{}", handler.name())
 }
 
 /// Lambda takes an ARN wherever it takes a name.
@@ -137,10 +161,8 @@ impl Lambda {
     }
 
     pub fn behaviour(&self, content: &Content) -> Behaviour {
-        let mut settings = content.settings.clone();
-        settings.retain(|property, setting| *property != "Layers" && !setting.has_own_call());
         let layers = content.layers().iter().map(|arn| self.layers[arn].build).collect();
-        Behaviour { build: content.package.build, layers, settings }
+        Behaviour::new(content.package.build, layers, content.settings.clone())
     }
 
     pub fn get(&self, name: &str, qualifier: Option<&str>) -> Option<functions::Function> {
@@ -152,7 +174,9 @@ impl Lambda {
             update_status: Some("Successful".into()),
             code_sha256: content.package.sha256.clone(),
             architecture: "x86_64".into(),
-            code_url: Some(format!("https://code.invalid/{}", content.package.sha256).into()),
+            image: content.package.image.clone(),
+            code_url: (content.package.image.is_none())
+                .then(|| format!("https://code.invalid/{}", content.package.sha256).into()),
             settings: content.settings.values().filter(|s| !s.has_own_call()).cloned().collect(),
             ..functions::Function::default()
         };
@@ -162,12 +186,19 @@ impl Lambda {
                 Function { update_failed: true, .. } => ("Failed", Some(UNLOADABLE.to_owned())),
                 _ => ("Successful", None),
             };
+            let state = match function {
+                Function { pending: true, update_failed: true, .. } => "Failed",
+                Function { pending: true, .. } => "Pending",
+                _ => "Active",
+            };
             return Some(functions::Function {
                 arn,
+                state: state.into(),
+                state_reason: reason.clone().filter(|_| function.pending),
                 version: LATEST.into(),
                 revision: function.revision.clone(),
                 modified: Some(function.modified),
-                update_status: Some(status.into()),
+                update_status: (!function.pending).then(|| status.into()),
                 update_reason: reason,
                 tags: Some(function.tags.clone()),
                 ..shown(function.updating.as_ref().unwrap_or(&function.latest))
@@ -218,134 +249,6 @@ impl Lambda {
 }
 
 const UNLOADABLE: &str = "Lambda could not load the package";
-
-impl World {
-    pub fn fetch_package(&self, object: &ObjectRef) -> Result<Package> {
-        let missing = "Error occurred while GetObject. S3 Error Code: NoSuchKey";
-        let stored = self.s3.find(object).ok_or_else(|| invalid(missing))?;
-        stored.package().ok_or_else(|| invalid("Could not unzip uploaded file."))
-    }
-
-    pub fn create_function(&mut self, name: &str, role: &str, latest: Content) -> Result<()> {
-        self.lambda.validate(&latest.settings, &[])?;
-        if latest.package.build.health == Health::Unloadable {
-            return Err(invalid(UNLOADABLE));
-        }
-        let function = Function {
-            role: role.to_owned(),
-            latest,
-            tags: BTreeMap::new(),
-            versions: BTreeMap::new(),
-            aliases: BTreeMap::new(),
-            revision: self.fresh_id("revision-"),
-            updating: None,
-            update_failed: false,
-            published_with_update: None,
-            updated_since_publish: false,
-            versions_published: 0,
-            modified: self.timestamp(),
-        };
-        self.lambda.functions.insert(name.to_owned(), function);
-        Ok(())
-    }
-
-    pub fn update_code(
-        &mut self,
-        name: &str,
-        object: &ObjectRef,
-        revision: Option<&str>,
-    ) -> Result<String> {
-        let settings = self.ready(name, revision)?.latest.settings.clone();
-        let package = self.fetch_package(object)?;
-        let sha256 = package.sha256.clone();
-        self.begin_update(name, Content { package, settings })?;
-        Ok(sha256)
-    }
-
-    pub fn update_settings(
-        &mut self,
-        name: &str,
-        settings: &[Setting],
-        revision: Option<&str>,
-    ) -> Result<()> {
-        let function = self.ready(name, revision)?;
-        let mut content = function.latest.clone();
-        content.settings.extend(by_property(settings.iter().cloned()));
-        self.lambda.validate(&content.settings, function.latest.layers())?;
-        let undoes = function.versions.values().any(|v| v.content.settings == content.settings);
-        if undoes && self.defect == Some(Defect::SwallowsUndo) {
-            content = function.latest.clone();
-        }
-        self.begin_update(name, content)
-    }
-
-    pub fn put_setting(&mut self, name: &str, setting: &Setting) -> Result<()> {
-        let function = self.lambda.function_mut(name)?;
-        for content in function.updating.iter_mut().chain([&mut function.latest]) {
-            content.settings.insert(setting.property(), setting.clone());
-        }
-        Ok(())
-    }
-
-    pub fn change_tags(
-        &mut self,
-        name: &str,
-        set: &BTreeMap<String, String>,
-        remove: &[String],
-    ) -> Result<()> {
-        self.ready(name, None)?;
-        if set.keys().chain(remove).any(|key| key.starts_with("aws:")) {
-            return Err(invalid("System tags cannot be changed"));
-        }
-        let revision = self.quirks.tags_change_the_revision.then(|| self.fresh_id("revision-"));
-        let function = self.lambda.function_mut(name)?;
-        function.tags.retain(|key, _| !remove.contains(key));
-        function.tags.extend(set.clone());
-        function.revision = revision.unwrap_or(function.revision.clone());
-        Ok(())
-    }
-
-    /// Ends the update that is under way, for callers that would poll for it.
-    pub fn await_update(&mut self, name: &str) -> Result<()> {
-        self.timers.retain(|_, timer| !matches!(timer, Timer::FunctionUpdated(of) if of == name));
-        self.finish_update(name);
-        if self.lambda.function(name)?.update_failed { Err(invalid(UNLOADABLE)) } else { Ok(()) }
-    }
-
-    pub(super) fn finish_update(&mut self, name: &str) {
-        let revision = self.fresh_id("revision-");
-        let Ok(function) = self.lambda.function_mut(name) else { return };
-        let Some(content) = function.updating.take() else { return };
-        function.revision = revision;
-        function.update_failed = content.package.build.health == Health::Unloadable;
-        if !function.update_failed {
-            function.latest = content;
-            function.updated_since_publish = true;
-        }
-        if let Some(number) = function.published_with_update.take() {
-            self.make_version_ready(name, number);
-        }
-    }
-
-    fn ready(&self, name: &str, revision: Option<&str>) -> Result<&Function> {
-        let function = self.lambda.function(name)?;
-        if function.updating.is_some() {
-            return Err(conflict("An update is in progress for resource"));
-        }
-        self.fence(revision.is_none_or(|revision| revision == function.revision))?;
-        Ok(function)
-    }
-
-    fn begin_update(&mut self, name: &str, content: Content) -> Result<()> {
-        let in_vpc = content.settings["VpcConfig"] != Setting::VpcConfig(VpcConfig::default());
-        let takes = if in_vpc { 20_000..30_000 } else { 400..1200 };
-        self.after(takes, Timer::FunctionUpdated(function_name(name).to_owned()));
-        let (revision, now) = (self.fresh_id("revision-"), self.timestamp());
-        let function = self.lambda.function_mut(name)?;
-        (function.updating, function.revision, function.modified) = (Some(content), revision, now);
-        Ok(())
-    }
-}
 
 fn not_found(what: &str) -> CloudError {
     error(ErrorKind::NotFound, "ResourceNotFoundException", &format!("Not found: {what}"))

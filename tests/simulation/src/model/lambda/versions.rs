@@ -5,7 +5,7 @@ use hotdrop_cloud::{
     Result,
     functions::{LATEST, Reply},
 };
-use hotdrop_protocol::{function::Setting, release::ObjectRef};
+use hotdrop_protocol::function::Setting;
 use jiff::Timestamp;
 
 use super::{Content, Function, Lambda, conflict, function_name, invalid, not_found};
@@ -72,16 +72,22 @@ impl Lambda {
         }
     }
 
-    pub fn invoke(&self, name: &str, qualifier: Option<&str>) -> Result<Reply> {
+    /// What an invocation would run.
+    pub fn content(&self, name: &str, qualifier: Option<&str>) -> Result<&Content> {
         let function = self.function(name)?;
         let qualifier = qualifier.unwrap_or(LATEST);
         let number = function.aliases.get(qualifier).map_or(qualifier, |a| &a.routing.version);
-        let content = match function.version(number) {
+        Ok(match function.version(number) {
             Some(Version { state: VersionState::Active, content, .. }) => content,
             Some(_) => return Err(conflict("The function is not in the Active state")),
+            None if function.pending => return Err(conflict("The function is not active")),
             None if number == LATEST => &function.latest,
             None => return Err(not_found(qualifier)),
-        };
+        })
+    }
+
+    pub fn invoke(&self, name: &str, qualifier: Option<&str>) -> Result<Reply> {
+        let content = self.content(name, qualifier)?;
         let behaviour = self.behaviour(content);
         let mut builds = behaviour.layers.iter().chain([&behaviour.build]);
         // Careless code shows its environment when it fails.
@@ -100,10 +106,15 @@ impl Lambda {
 }
 
 impl World {
-    /// Answers the version's number. `guards` are the code's hash and the revision.
-    pub fn publish_version(&mut self, name: &str, guards: Option<(&str, &str)>) -> Result<u32> {
-        let function = self.ready(name, guards.map(|(_, revision)| revision))?;
-        if guards.is_some_and(|(sha256, _)| sha256 != function.latest.package.sha256) {
+    /// Answers the version's number. The code's hash and the revision are guards.
+    pub fn publish_version(
+        &mut self,
+        name: &str,
+        sha256: Option<&str>,
+        revision: Option<&str>,
+    ) -> Result<u32> {
+        let function = self.ready(name, revision)?;
+        if sha256.is_some_and(|sha256| sha256 != function.latest.package.sha256) {
             return Err(invalid("CodeSHA256 is different from current CodeSHA256 in $LATEST"));
         }
         let counts_as_changed =
@@ -162,12 +173,11 @@ impl World {
     }
 
     /// Answers the new version's ARN.
-    pub fn publish_layer(&mut self, name: &str, content: &ObjectRef) -> Result<String> {
-        let build = self.fetch_package(content)?.build;
+    pub fn publish_layer(&mut self, name: &str, build: Build) -> String {
         let prefix = arn("lambda", &format!("layer:{name}:"));
         let earlier = self.lambda.layers.keys().filter(|arn| arn.starts_with(&prefix)).count();
         let arn = format!("{prefix}{}", earlier + 1);
         self.lambda.layers.insert(arn.clone(), LayerVersion { build, deleted: false });
-        Ok(arn)
+        arn
     }
 }

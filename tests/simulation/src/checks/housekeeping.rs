@@ -1,0 +1,81 @@
+//! Housekeeping changes nothing.
+
+use hotdrop_protocol::report::{Cause, DeploymentReport, History};
+
+use super::{
+    Ledger, Verdict, ensure, live,
+    only_releases::{applied, is_released, is_released_value, served},
+};
+use crate::model::{
+    World,
+    cloudformation::data_identity,
+    journal::{Applied, Loss},
+    lambda::Mover,
+};
+
+const SETTLE: &str = "hotdrop-settle";
+
+fn is_a_settle(mover: &Mover) -> bool {
+    matches!(mover, Mover::Stack(token) if token.starts_with(SETTLE))
+}
+
+pub fn settles_changed_nothing(world: &World, ledger: &Ledger) -> Verdict {
+    for (path, served) in served(world, ledger).filter(|(_, it)| is_a_settle(&it.mover)) {
+        if let Some(before) = served.before.as_ref().filter(|it| is_released(ledger, path, it)) {
+            let what = format!("at {:?} a settle changed what is served: {path}", served.at);
+            live::same(&what, &served.behaviour, before)?;
+        }
+    }
+    for Applied { at, id, mover, before, value } in applied(world, ledger) {
+        if let Some(before) = before.as_ref().filter(|it| is_released_value(ledger, it)) {
+            let is_kept = !is_a_settle(mover) || before == value;
+            ensure!(is_kept, "at {at:?} a settle changed {id} from {before} to {value}");
+        }
+    }
+    Ok(())
+}
+
+pub fn no_data_was_lost_unasked(world: &World, history: &History, ledger: &Ledger) -> Verdict {
+    let losses = world.journal.losses.iter().filter(|loss| loss.target == ledger.target);
+    for loss @ Loss { path, token, .. } in losses.filter(|it| it.token.starts_with("hotdrop-")) {
+        ensure!(!token.starts_with(SETTLE), "the settle {token} deleted {path}, which holds data");
+        // A deployment that is no longer in the history was judged when it still was.
+        let mut reports = history.deployments.iter();
+        let Some(report) = reports.find(|report| token.contains(&report.deployment)) else {
+            continue;
+        };
+        let allowed = report.cause == Cause::Destroy
+            || was_approved(world, ledger, report, token)
+            || (ledger.account.never_asks && was_asked_for(ledger, report, loss)?);
+        ensure!(allowed, "{token} deleted {path}, which holds data, without approval");
+    }
+    Ok(())
+}
+
+/// The approval of a deployment does not cover the rollback that follows its failed probe.
+fn was_approved(world: &World, ledger: &Ledger, report: &DeploymentReport, token: &str) -> bool {
+    let executed = world.journal.executed.iter();
+    let mut own = executed.filter(|it| it.name.contains(&report.deployment)).rev();
+    let Some(execution) = own.find(|execution| execution.name == token) else { return false };
+    let since = own.next().map(|earlier| earlier.at).unwrap_or_default();
+    let mut approvals = ledger.approvals.iter();
+    approvals.any(|(id, at)| *id == report.deployment && (since..=execution.at).contains(at))
+}
+
+/// Whether a person deployed a release that lacks the resource.
+fn was_asked_for(ledger: &Ledger, report: &DeploymentReport, loss: &Loss) -> Verdict<bool> {
+    let Some(id) = report.release.as_ref().filter(|_| report.cause != Cause::Repin) else {
+        return Ok(false);
+    };
+    let release = ledger.releases.get(&ledger.target, id)?;
+    let declared = release.resources.get(&loss.path);
+    let identity = declared.and_then(|it| data_identity(&it.kind, &it.properties));
+    Ok(identity.as_ref() != Some(&loss.identity))
+}
+
+pub fn versions_outlasted_their_callers(world: &World) -> Verdict {
+    for (version, after) in &world.lambda.deleted_after {
+        ensure!(after.as_secs() >= 600, "{version} was deleted {after:?} after it last served");
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! The end of an operation, in which CloudFormation deletes what the stack no longer has.
+
+use hotdrop_cloud::{Result, stacks::STACK_TYPE};
+
+use super::{
+    Resource,
+    template::{ALIAS, CUSTOM, FUNCTION, LAYER, STATE_MACHINE, VERSION, text},
+};
+use crate::model::{World, journal::Loss, lambda::Mover, provider::flag_id};
+
+impl World {
+    pub(super) fn clean_up(&mut self, id: &str) {
+        let stack = self.cloudformation.stack_mut(id);
+        let operation = stack.operation.take().unwrap();
+        let (mut doomed, status) = match stack.status.as_str() {
+            "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS" => (operation.replaced, "UPDATE_COMPLETE"),
+            "ROLLBACK_IN_PROGRESS" => (operation.created, "ROLLBACK_COMPLETE"),
+            _ => (operation.created, "UPDATE_ROLLBACK_COMPLETE"),
+        };
+        doomed.extend(
+            stack.resources.extract_if(.., |id, _| stack.definition.resource(id).is_null()),
+        );
+        let (mover, children) = (stack.mover(), stack.children());
+        for child in children {
+            if self.cloudformation.stacks[&child].status.contains("CLEANUP") {
+                self.clean_up(&child);
+            }
+        }
+        for (logical_id, resource) in doomed.into_iter().rev() {
+            // A resource that cannot be deleted is left, and the operation goes on.
+            let result = self.delete_resource(id, &logical_id, &resource, &mover);
+            self.record_outcome(id, &logical_id, &resource.kind, "DELETE", result);
+        }
+        self.end_with(id, status);
+    }
+
+    pub(super) fn delete_all(&mut self, id: &str) {
+        self.delete_all_for(id, &self.cloudformation.stacks[id].mover());
+    }
+
+    fn delete_all_for(&mut self, id: &str, mover: &Mover) {
+        let resources = std::mem::take(&mut self.cloudformation.stack_mut(id).resources);
+        for (logical_id, resource) in &resources {
+            // Versions and aliases go with their function, in whichever order.
+            self.delete_resource(id, logical_id, resource, mover).ok();
+        }
+        self.end_with(id, "DELETE_COMPLETE");
+    }
+
+    fn end_with(&mut self, id: &str, status: &'static str) {
+        self.cloudformation.stack_mut(id).ending = Some(status);
+        self.await_deletions(id);
+    }
+
+    /// Custom resources take a while to be deleted.
+    pub(super) fn await_deletions(&mut self, id: &str) {
+        if self.take_responses(id).is_some()
+            && let Some(status) = self.cloudformation.stack_mut(id).ending.take()
+        {
+            self.finish(id, status);
+        }
+    }
+
+    fn delete_resource(
+        &mut self,
+        stack: &str,
+        logical_id: &str,
+        resource: &Resource,
+        mover: &Mover,
+    ) -> Result<()> {
+        let id = &resource.physical_id;
+        match resource.kind.as_str() {
+            _ if resource.retained => return Ok(()),
+            FUNCTION => drop(self.delete_function(id)),
+            VERSION => self.lambda.delete_version(id, resource.qualifier())?,
+            ALIAS => self.delete_alias(id, resource.qualifier())?,
+            LAYER => self.lambda.delete_layer_version(id),
+            STATE_MACHINE => drop(self.state_machines.remove(id)),
+            STACK_TYPE => self.delete_all_for(id, mover),
+            CUSTOM => self.send_request(stack, logical_id, "Delete", resource),
+            _ => {}
+        }
+        if let (Some(identity), Mover::Stack(token)) =
+            (data_identity(&resource.kind, &resource.properties), mover)
+        {
+            let stack = &self.cloudformation.stacks[stack];
+            self.journal.losses.push(Loss {
+                target: stack.target(),
+                path: format!("{}{logical_id}", stack.prefix),
+                identity,
+                token: token.clone(),
+            });
+        }
+        Ok(())
+    }
+}
+
+/// What tells a resource that holds data from its replacement. `None` if it holds none.
+pub fn data_identity(kind: &str, properties: &serde_json::Value) -> Option<String> {
+    match kind {
+        "AWS::SQS::Queue" => Some(text(&properties["QueueName"]).to_owned()),
+        "AWS::DynamoDB::Table" => Some(text(&properties["TableName"]).to_owned()),
+        CUSTOM => Some(flag_id(text(&properties["Zone"]))),
+        _ => None,
+    }
+}

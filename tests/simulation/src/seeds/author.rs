@@ -1,0 +1,193 @@
+//! Writes a random script: what is deployed, under which policy, and the rounds that follow.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use hotdrop_protocol::{Target, drop_key::FUNCTION};
+use serde_json::{Value, json};
+
+use crate::{
+    app::{self, API, App, FROM_SSM, Flag, Flow, Kind, Packaging},
+    calls::Faults,
+    model::build::Build,
+    script::{Decision, Step, canary},
+};
+
+/// The operations that a round may find denied. The commonest are there twice.
+#[rustfmt::skip]
+const OPERATIONS: &[&str] = &[
+    "GetObject", "HeadObject", "PutObject", "CopyObject", "DeleteObject", "SaveDownload",
+    "ListObjects", "ListObjectVersions", "SendMessage", "PutEvents", "DescribeAlarms",
+    "GetFunction", "GetFunction", "UpdateFunctionCode", "UpdateFunctionCode", "PublishVersion",
+    "UpdateFunctionConfiguration", "UpdateFunctionConfiguration", "ListVersionsByFunction",
+    "GetAlias", "ListAliases", "UpdateAlias", "UpdateAlias", "CreateAlias", "DeleteAlias", "Invoke",
+    "CreateFunction", "DeleteFunction", "GetSetting", "PutSetting", "TagResource", "UntagResource",
+    "GetProvisionedConcurrencyConfig", "PublishLayerVersion", "DeleteLayerVersion",
+    "DescribeStacks", "DescribeStacks", "GetTemplate", "ListStackResources", "DescribeStackEvents",
+    "DescribeStackResources", "GetStackPolicy", "ListExports", "CreateChangeSet",
+    "DescribeChangeSet", "DescribeEvents", "ExecuteChangeSet", "DeleteChangeSet",
+    "CancelUpdateStack", "ContinueUpdateRollback", "RollbackStack", "DeleteStack",
+    "DetectStackDrift", "DescribeStackDriftDetectionStatus", "DescribeStackResourceDrifts",
+    "GetParameter", "DescribeImages", "StartBuild", "BatchGetBuilds", "StopBuild",
+    "DescribeStateMachine", "UpdateStateMachine",
+];
+
+pub struct Author {
+    pub random: Rng,
+    pub target: Target,
+    /// Those that have been written, and that AWS would take.
+    pub apps: Vec<App>,
+    pub builds: u32,
+    /// Code is dropped as source.
+    pub uses_source: bool,
+}
+
+impl Author {
+    pub fn new(random: Rng) -> Self {
+        Self { random, target: app::stack(), apps: Vec::new(), builds: 10, uses_source: false }
+    }
+
+    pub fn script(mut self) -> Vec<Step> {
+        // The deployer's six functions make its runs the dearest by far.
+        self.target = match self.random.u8(..100) {
+            0..2 => Target::Own,
+            2..22 => app::standalone(),
+            _ => app::stack(),
+        };
+        let first = self.first_app();
+        self.apps.push(first);
+        let policy = self.policy();
+        let repairs = policy["drift"] == "repair";
+        let mut steps = vec![Step::On(self.target.clone()), Step::Policy(policy)];
+        if self.target == Target::Own {
+            let import = Step::Command(json!({"command": "import"}));
+            steps.extend([Step::DeployByHand(first), Step::Rest, import]);
+        } else {
+            steps.extend(self.one_in(4).then(|| self.faults()));
+            steps.extend([Step::Release(first), Step::Decide(Decision::Approve)]);
+        }
+        let has_neighbour = self.target == app::stack() && self.one_in(20);
+        steps.extend(
+            has_neighbour.then(|| self.next_door(Step::Push(App::first()))).into_iter().flatten(),
+        );
+        for _ in 0..self.random.u8(1..=2) {
+            steps.extend([Step::Check, self.faults()]);
+            if has_neighbour {
+                let drop = Step::Code(FUNCTION, self.build());
+                steps.extend(self.next_door(drop));
+            }
+            if repairs && self.target != Target::Own && self.one_in(4) {
+                steps.extend([Step::Tamper(self.function()), Step::Schedule]);
+            } else {
+                steps.extend(self.round());
+            }
+        }
+        steps
+    }
+
+    fn round(&mut self) -> Vec<Step> {
+        let mut steps = Vec::from_iter(self.one_in(6).then(|| self.edit()));
+        let actions = self.random.u8(1..=5);
+        let refusal_before = (self.one_in(7) && std::env::var("NOREFUSE").is_err())
+            .then(|| self.random.u8(..=actions));
+        for number in 0..=actions {
+            if refusal_before == Some(number) {
+                steps.push(Step::Refuse(self.pick(OPERATIONS)));
+            }
+            if number < actions {
+                steps.extend(self.action());
+                steps.push(self.pause());
+            }
+        }
+        let decision = if self.one_in(5) { Decision::Reject } else { Decision::Approve };
+        steps.push(Step::Decide(decision));
+        steps
+    }
+
+    /// A pause in seconds mostly ends while the deployer sleeps, and one in calls while it works.
+    fn pause(&mut self) -> Step {
+        if self.one_in(4) {
+            return Step::AwaitCalls(self.random.usize(..60));
+        }
+        let longest = self.pick(&[300, 3000, 20_000, 150_000]);
+        Step::Wait(Duration::from_millis(self.random.u64(..longest)))
+    }
+
+    fn next_door(&self, step: Step) -> [Step; 3] {
+        [Step::On(app::standalone()), step, Step::On(self.target.clone())]
+    }
+
+    fn first_app(&mut self) -> App {
+        let mut app = App::first();
+        if self.target == Target::Own {
+            return app;
+        }
+        if self.one_in(3) {
+            app.api.kind = self.pick(&[Kind::InVpc, Kind::SnapStart, Kind::Provisioned]);
+        }
+        if self.target.is_function() {
+            self.uses_source = self.one_in(5);
+            return app;
+        }
+        (app.layer, app.table) = (self.one_in(4).then(|| Build::healthy(3)), self.one_in(4));
+        for _ in 0..self.pick(&[0, 0, 1, 1, 1, 2]) {
+            self.add_feature(&mut app);
+        }
+        // A new layer makes SAM publish no Version, and an image takes no layer and no snapshot.
+        let has_image = app.worker.packaging == Packaging::Image;
+        app.layer = app.layer.filter(|_| !app.sam && !has_image);
+        app
+    }
+
+    fn add_feature(&mut self, app: &mut App) {
+        match self.random.u8(..16) {
+            0..3 => app.nested = true,
+            3..5 => *app = app.by_sam(),
+            5 | 6 => app.api.packaging = Packaging::Inline,
+            7 => app.worker.packaging = Packaging::Image,
+            8 => app.api.packaging = Packaging::HashedZip,
+            9 | 10 => app.flow = Some(Flow { revision: 1, in_file: self.random.bool() }),
+            11 | 12 => app.flag = Some(Flag { value: "off", zone: "east" }),
+            13 => app.queue = Some(FROM_SSM),
+            _ => self.uses_source = true,
+        }
+    }
+
+    fn policy(&mut self) -> Value {
+        json!({
+            "strategy": if self.one_in(12) { "change-set" } else { "auto" },
+            "settle_after": self.pick(&["5s", "60s", "60s", "60s", "never"]),
+            "settle_within": self.pick(&["90s", "15m"]),
+            "approval": self.pick(&["never", "destructive", "destructive", "destructive", "always"]),
+            "drift": self.pick(&["report", "report", "repair"]),
+            "keep_versions": self.pick(&[1, 2, 10]),
+            "canary": self.one_in(4).then(|| canary(&[10, 50], "15s")),
+        })
+    }
+
+    fn faults(&mut self) -> Step {
+        Step::Inject(Faults {
+            kills: self.pick(&[0, 10, 40]),
+            errors: self.pick(&[0, 30, 120]),
+            stalls: self.pick(&[0, 20, 80]),
+            events: self.pick(&[0, 50, 200]),
+        })
+    }
+
+    /// The path of one of the target's functions.
+    pub fn function(&mut self) -> &'static str {
+        match self.target {
+            Target::Stack(_) => self.pick(&[API, API, self.apps[0].worker_path()]),
+            Target::Function(_) => FUNCTION,
+            Target::Own => "WakeFunction",
+        }
+    }
+
+    pub fn one_in(&mut self, chances: u8) -> bool {
+        self.random.u8(..chances) == 0
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())]
+    }
+}
