@@ -175,7 +175,7 @@ impl<'a> Reader<'a> {
             }
             self.has_tried = true;
             let found = match self.client.aws.get(&object, LARGEST_STATUS).await {
-                Err(error) if error.may_pass() => continue,
+                Err(error) if error.is_retryable() => continue,
                 Err(error)
                     if error.kind == ErrorKind::Denied
                         && error.code != "ExpiredToken"

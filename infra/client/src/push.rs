@@ -3,7 +3,7 @@
 use hotdrop_bundle::{ArtifactFile, Bundle, StackBundle};
 use hotdrop_cloud::objects::{Condition, Objects};
 use hotdrop_protocol::{
-    ErrorCode, Target, drop_key::OWN_BUILD, release::ReleaseFile, report::DropRef,
+    ErrorCode, Target, drop_key::DEPLOYER_BUILD, release::ReleaseFile, report::DropRef,
 };
 use serde_json::json;
 
@@ -67,7 +67,7 @@ pub async fn drop_stack(client: &Client, stack: &StackBundle) -> Result<DropRef>
 
 async fn drop_build(client: &Client, target: &Target, build: &ArtifactFile) -> Result<DropRef> {
     client.progress.report(Event::Uploading { target, bytes: upload::size(build) });
-    let object = client.in_drop_bucket(OWN_BUILD.to_owned());
+    let object = client.in_drop_bucket(DEPLOYER_BUILD.to_owned());
     let version = upload::file(client, &object, build).await?;
     dropped(object.key, version)
 }

@@ -52,7 +52,7 @@ enum Ending {
     Done,
     /// A command's error. One that may pass is tried again.
     Refused {
-        may_pass: bool,
+        is_retryable: bool,
     },
     /// The worker died, a trigger's handler failed, or a command does not know what it has done.
     BrokeOff,
@@ -116,7 +116,7 @@ impl Job {
                     Ok(_) => Ending::Done,
                     Err("outcome_unknown") => Ending::BrokeOff,
                     Err(code) => {
-                        Ending::Refused { may_pass: ["busy", "aws_error"].contains(&code) }
+                        Ending::Refused { is_retryable: ["busy", "aws_error"].contains(&code) }
                     }
                 };
             }
@@ -263,7 +263,7 @@ impl Driver {
                 inbox.longest_idle_time = inbox.longest_idle_time.max(link.idle_time());
             }
             inbox.answers.extend(job.answer(ending));
-            let done = matches!(ending, Ending::Done | Ending::Refused { may_pass: false });
+            let done = matches!(ending, Ending::Done | Ending::Refused { is_retryable: false });
             if let Some(delay) = job.retry_after(attempt).filter(|_| !done) {
                 inbox.add(now + delay, job, attempt + 1);
             }

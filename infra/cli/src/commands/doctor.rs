@@ -7,7 +7,7 @@ use hotdrop_protocol::{
     command::Command,
     report::{State, Statuses},
 };
-use hotdrop_waiters::stack::Condition;
+use hotdrop_waiters::stack::StackCondition;
 use serde::Serialize;
 use serde_json::json;
 
@@ -28,7 +28,7 @@ struct Check {
 
 pub async fn doctor(client: &Client, output: &Output) -> Result<Outcome> {
     let Client { aws, stack, .. } = client;
-    let stuck = !Condition::of(&stack.status).is_usable();
+    let stuck = !StackCondition::of(&stack.status).is_usable();
     let answer = ask::<Statuses>(client, &Command::Status { target: None }).await;
     let targets = answer.as_ref().map_or(&[][..], |all| &all.targets);
     let needy = targets.iter().filter(|status| {
@@ -40,7 +40,8 @@ pub async fn doctor(client: &Client, output: &Output) -> Result<Outcome> {
     });
     let blocks: Vec<_> = blocks.collect();
     // A build that the deployer has given itself reaches the stack's record only with the settle.
-    let is_ahead = targets.iter().any(|status| status.target == Target::Own && !status.settled);
+    let is_ahead =
+        targets.iter().any(|status| status.target == Target::Deployer && !status.settled);
     let expected = if is_ahead { Expected::Alike } else { Expected::AsRecorded };
     let checks = [
         (

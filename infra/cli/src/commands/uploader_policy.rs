@@ -19,7 +19,7 @@ pub fn print(
         (false, _) => &["*"],
         (true, Target::Stack(_)) => &["code/*", "source/*"],
         (true, Target::Function(_)) => &["code.zip", "source.zip"],
-        (true, Target::Own) => &["bootstrap.zip"],
+        (true, Target::Deployer) => &["bootstrap.zip"],
     };
     let drops: Vec<_> = droppable.iter().map(|key| object(format!("{target}/{key}"))).collect();
     let mut readable = vec![object(target.status_key())];

@@ -18,5 +18,5 @@ pub(super) fn bundle(project: &Project) -> Result<Bundle> {
     } else {
         (Code::package(None)?, read_text(path, ErrorCode::InvalidTemplate)?)
     };
-    Ok(code.into_bundle(Target::Own, template, path))
+    Ok(code.into_bundle(Target::Deployer, template, path))
 }

@@ -26,7 +26,8 @@ pub struct Project {
 impl Project {
     /// Whether this is a Lambda package for the deployer itself.
     pub fn is_deployer_build(&self) -> bool {
-        self.target == Some(Target::Own) && self.path.extension().is_some_and(|end| end == "zip")
+        self.target == Some(Target::Deployer)
+            && self.path.extension().is_some_and(|end| end == "zip")
     }
 
     fn has_values(&self) -> bool {
@@ -36,7 +37,7 @@ impl Project {
 
 /// Reads the project's files and zips its code. It calls no service.
 pub fn bundle(client: &Client, project: &Project) -> Result<Bundle> {
-    if project.target == Some(Target::Own) {
+    if project.target == Some(Target::Deployer) {
         return deployer::bundle(project);
     }
     match function::definition_of(project) {
@@ -73,7 +74,7 @@ fn bundle_stacks(client: &Client, project: &Project) -> Result<Bundle> {
 /// A build of the deployer is the only artifact of a stack that has no template.
 pub(crate) fn deployer_build(stack: &StackBundle) -> Option<&ArtifactFile> {
     match (&stack.target, &stack.artifacts[..]) {
-        (Target::Own, [build]) => Some(build),
+        (Target::Deployer, [build]) => Some(build),
         _ => None,
     }
 }

@@ -183,7 +183,7 @@ impl App {
         match target {
             Target::Stack(_) => self.template(),
             Target::Function(_) => standalone::document(self.api, true).to_string(),
-            Target::Own => self.own_template(),
+            Target::Deployer => self.own_template(),
         }
     }
 
@@ -193,7 +193,7 @@ impl App {
             Target::Function(_) => {
                 return standalone::as_template(&standalone::document(self.api, true));
             }
-            Target::Own => self.own_parameters(),
+            Target::Deployer => self.own_parameters(),
         };
         Definition::new(&self.document(target), parameters, Tags::new()).unwrap()
     }

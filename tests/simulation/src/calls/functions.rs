@@ -22,14 +22,14 @@ impl Functions for Link {
         code: &Code,
         settings: &[Setting],
         tags: &BTreeMap<String, String>,
-    ) -> Result<String> {
+    ) -> Result<hotdrop_protocol::CodeHash> {
         let (name, source) = (name.to_owned(), code.source.clone());
         let (settings, tags) = (settings.to_vec(), tags.clone());
         self.call("CreateFunction", Unguarded, name.clone(), move |world| {
             world.begin_function(&name, world.fetch_package(&source)?, &settings)?;
             let function = world.lambda.function_mut(&name)?;
             function.tags.clone_from(&tags);
-            Ok(function.latest.package.sha256.clone())
+            Ok(function.latest.package.sha256.as_str().into())
         })
         .await
     }

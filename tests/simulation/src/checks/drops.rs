@@ -98,7 +98,9 @@ pub fn the_newest_won(
     live.functions.iter().try_for_each(|(path, live)| {
         let mut expected: Behaviour = expected.functions[path].behaviour.clone();
         // The deployer describes its own functions by a label that it makes up.
-        expected.settings.retain(|name, _| ledger.target != Target::Own || *name != "Description");
+        expected
+            .settings
+            .retain(|name, _| ledger.target != Target::Deployer || *name != "Description");
         live::same(&format!("the newest drop lost: {path}"), &live.behaviour, &expected)
     })
 }
@@ -152,7 +154,7 @@ impl Replay<'_> {
             (None, _) | (_, Dropped::Rubbish) => return None,
             (Some(old), Dropped::Code(path, build)) => {
                 let mut pins = old.pins.clone();
-                if *target == Target::Own {
+                if *target == Target::Deployer {
                     pins.extend(old.functions.keys().map(|path| (path.clone(), build)));
                 } else {
                     old.code(path).filter(|code| code["ImageUri"].is_null())?;
@@ -165,7 +167,7 @@ impl Replay<'_> {
                 old.code(FUNCTION).filter(|code| code["ImageUri"].is_null())?;
                 return Some(read(app.definition(target), builds(&old)));
             }
-            (Some(old), Dropped::App(app)) if *target == Target::Own => {
+            (Some(old), Dropped::App(app)) if *target == Target::Deployer => {
                 return Some(read(app.definition(target), builds(&old)));
             }
             (Some(old), Dropped::App(app)) => (old, app.definition(target)),

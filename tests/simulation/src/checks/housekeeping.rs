@@ -41,7 +41,7 @@ pub fn no_data_was_lost_unasked(world: &World, history: &History, ledger: &Ledge
         ensure!(!token.starts_with(SETTLE), "the settle {token} deleted {path}, which holds data");
         // A deployment that is no longer in the history was judged when it still was.
         let mut reports = history.deployments.iter();
-        let Some(report) = reports.find(|report| token.contains(&report.deployment)) else {
+        let Some(report) = reports.find(|report| token.contains(report.deployment.as_str())) else {
             continue;
         };
         let allowed = report.cause == Cause::Destroy
@@ -55,7 +55,7 @@ pub fn no_data_was_lost_unasked(world: &World, history: &History, ledger: &Ledge
 /// The approval of a deployment does not cover the rollback that follows its failed probe.
 fn was_approved(world: &World, ledger: &Ledger, report: &DeploymentReport, token: &str) -> bool {
     let executed = world.journal.executed.iter();
-    let mut own = executed.filter(|it| it.name.contains(&report.deployment)).rev();
+    let mut own = executed.filter(|it| it.name.contains(report.deployment.as_str())).rev();
     let Some(execution) = own.find(|execution| execution.name == token) else { return false };
     let since = own.next().map(|earlier| earlier.at).unwrap_or_default();
     let mut approvals = ledger.approvals.iter();

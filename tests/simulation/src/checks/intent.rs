@@ -101,7 +101,7 @@ impl Intent {
         let settings = template::settings("", properties);
         let layers = properties["Layers"].as_array().into_iter().flatten();
         let layers = layers.map(|layer| self.build(world, text(layer))).collect();
-        let own_settings = settings.iter().filter(|(_, setting)| setting.has_own_call());
+        let own_settings = settings.iter().filter(|(_, setting)| setting.has_separate_call());
         Wanted {
             own_settings: own_settings.map(|(name, setting)| (*name, setting.clone())).collect(),
             behaviour: Behaviour::new(self.build(world, path), layers, settings),

@@ -28,7 +28,7 @@ pub struct Ledger {
     pub history: Option<History>,
     pub releases: Releases,
     pub checked_releases: Vec<String>,
-    pub checked_deployments: BTreeSet<String>,
+    pub checked_deployments: BTreeSet<hotdrop_protocol::DeploymentId>,
     /// Each app that a check has found live.
     pub earlier_apps: Vec<App>,
     /// The time of the last check. What happened before it has been judged.

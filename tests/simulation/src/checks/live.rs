@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub fn stack_name(target: &Target) -> &str {
-    if *target == Target::Own { DEPLOYER } else { target.name() }
+    if *target == Target::Deployer { DEPLOYER } else { target.name() }
 }
 
 pub fn stack_of<'a>(world: &'a World, target: &Target) -> Option<&'a Stack> {

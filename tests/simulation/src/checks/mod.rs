@@ -16,7 +16,7 @@ use hotdrop_protocol::{
     release::{PinnedCode, Release},
     report::{History, State, Status},
 };
-use hotdrop_store::{Opened, Store, state::TargetState};
+use hotdrop_store::{Opened, Store, activity::Activity, state::TargetState};
 use serde::de::DeserializeOwned;
 
 pub use self::{
@@ -125,10 +125,8 @@ async fn nothing_is_under_way(link: &Link, target: &Target) -> Verdict<Box<Targe
     let Ok(Opened::Free { state, abandoned: false, .. }) = store.open(target).await else {
         return Err("a lease is left".into());
     };
-    ensure!(state.operation.is_none(), "an operation is left: {:?}", state.operation);
-    ensure!(state.repair.is_none(), "a repair is left: {:?}", state.repair);
-    ensure!(state.spacing.is_none(), "a spacer is half made: {:?}", state.spacing);
-    ensure!(state.garbage.is_empty(), "garbage is left: {:?}", state.garbage);
+    ensure!(state.activity == Activity::Idle, "work is left: {:?}", state.activity);
+    ensure!(state.record.garbage.is_empty(), "garbage is left: {:?}", state.record.garbage);
     Ok(state)
 }
 

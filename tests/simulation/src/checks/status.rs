@@ -39,7 +39,7 @@ pub fn success_meant_that_it_served(world: &World, ledger: &Ledger) -> Verdict {
                 _ => None,
             };
             let (id, Some(release)) = (report.deployment, release) else { continue };
-            if ledger.checked_deployments.contains(&id) || !judged.insert(id.clone()) {
+            if ledger.checked_deployments.contains(id.as_str()) || !judged.insert(id.clone()) {
                 continue;
             }
             let intent = ledger.releases.get(&ledger.target, &release)?;

@@ -109,7 +109,8 @@ impl Buckets {
                     version: stored.version.clone(),
                     modified: stored.modified,
                     is_current: age == 0,
-                    key_is_deleted: matches!(entries.last(), Some(Entry::DeleteMarker)),
+                    is_deleted:
+                        entries.iter().rev().take(age).any(|newer| newer.object().is_none()),
                 }));
             }
         }

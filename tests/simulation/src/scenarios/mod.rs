@@ -78,7 +78,7 @@ impl Outcome {
         let expected = self.runs.map(|app| intent_of(end, app));
         let as_expected = match (&end.ledger.live, expected) {
             // The deployer describes its own functions by a label that it makes up.
-            (Some(live), Some(expected)) if end.ledger.target == Target::Own => {
+            (Some(live), Some(expected)) if end.ledger.target == Target::Deployer => {
                 let mut functions = live.functions.values().zip(expected.functions.values());
                 functions.all(|(Wanted { behaviour: live, .. }, Wanted { behaviour: it, .. })| {
                     (live.build, &live.settings["MemorySize"])

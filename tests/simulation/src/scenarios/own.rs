@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub fn installed(policy: Value) -> Vec<Step> {
-    vec![On(Target::Own), Policy(policy), DeployByHand(App::first()), Rest, command("import")]
+    vec![On(Target::Deployer), Policy(policy), DeployByHand(App::first()), Rest, command("import")]
 }
 
 pub fn drop_build(build: Build) -> Step {

@@ -210,7 +210,7 @@ impl Run {
             let Some(waiting) = recent.find(|r| r.state == State::AwaitingApproval) else { break };
             if matches!(decision, Decision::Approve) {
                 let now = self.world(|world| world.now);
-                self.ledger.approvals.push((waiting.deployment.clone(), now));
+                self.ledger.approvals.push((waiting.deployment.clone().into(), now));
             }
             let command = format!("{decision:?}").to_lowercase();
             self.command(json!({"command": command, "deployment": waiting.deployment}));

@@ -42,7 +42,7 @@ impl Run {
         let key = match self.target() {
             Target::Stack(_) => format!("code/{path}.zip"),
             Target::Function(_) => "code.zip".to_owned(),
-            Target::Own => "bootstrap.zip".to_owned(),
+            Target::Deployer => "bootstrap.zip".to_owned(),
         };
         self.drop_object(&key, build.zip(), Dropped::Code(path, build));
     }
@@ -106,7 +106,9 @@ pub fn prepare(world: &mut World, target: &Target, app: &App) {
     let layer = app.layer.filter(|_| is_stack).map(|build| (Packaging::Zip, build));
     for (packaging, build) in functions.map(|it| (it.packaging, it.build)).chain(layer) {
         match (packaging, target) {
-            (_, Target::Own) => upload_if_missing(world, &app::package_key(build), || build.zip()),
+            (_, Target::Deployer) => {
+                upload_if_missing(world, &app::package_key(build), || build.zip())
+            }
             (Packaging::Zip, _) => {
                 upload_if_missing(world, &app::artifact_key(target, build), || build.zip());
             }

@@ -25,7 +25,7 @@ impl Author {
             60..63 => Step::Rubbish(self.pick(&match self.target {
                 Target::Stack(_) => ["template.json", "code/Api.zip"],
                 Target::Function(_) => ["function.json", "code.zip"],
-                Target::Own => ["template.json", "bootstrap.zip"],
+                Target::Deployer => ["template.json", "bootstrap.zip"],
             })),
             63..76 => self.command(),
             // The second starts at once, or a few calls into the first.
@@ -42,7 +42,7 @@ impl Author {
             }
             83..86 => Step::Schedule,
             86..88 => self.edit(),
-            88..93 if self.target != Target::Own => self.overwrite(),
+            88..93 if self.target != Target::Deployer => self.overwrite(),
             93..96 if is_stack => Step::FailUpdates(1),
             96..99 if is_stack => {
                 let mut app = self.earlier_app();
@@ -157,7 +157,7 @@ impl Author {
 
     pub fn build(&mut self) -> Build {
         use Health::*;
-        let last = if self.target == Target::Own { Deaf } else { Alarming };
+        let last = if self.target == Target::Deployer { Deaf } else { Alarming };
         let flaws = [Throws, WrongReply, Unloadable, FailsInit, last];
         let health = if self.one_in(4) { self.pick(&flaws) } else { Healthy };
         Build { health, ..self.healthy_build() }

@@ -50,7 +50,7 @@ impl Author {
     pub fn script(mut self) -> Vec<Step> {
         // The deployer's six functions make its runs the dearest by far.
         self.target = match self.random.u8(..100) {
-            0..2 => Target::Own,
+            0..2 => Target::Deployer,
             2..22 => app::standalone(),
             _ => app::stack(),
         };
@@ -59,7 +59,7 @@ impl Author {
         let policy = self.policy();
         let repairs = policy["drift"] == "repair";
         let mut steps = vec![Step::On(self.target.clone()), Step::Policy(policy)];
-        if self.target == Target::Own {
+        if self.target == Target::Deployer {
             let import = Step::Command(json!({"command": "import"}));
             steps.extend([Step::DeployByHand(first), Step::Rest, import]);
         } else {
@@ -76,7 +76,7 @@ impl Author {
                 let drop = Step::Code(FUNCTION, self.build());
                 steps.extend(self.next_door(drop));
             }
-            if repairs && self.target != Target::Own && self.one_in(4) {
+            if repairs && self.target != Target::Deployer && self.one_in(4) {
                 steps.extend([Step::Tamper(self.function()), Step::Schedule]);
             } else {
                 steps.extend(self.round());
@@ -119,7 +119,7 @@ impl Author {
 
     fn first_app(&mut self) -> App {
         let mut app = App::first();
-        if self.target == Target::Own {
+        if self.target == Target::Deployer {
             return app;
         }
         if self.one_in(3) {
@@ -179,7 +179,7 @@ impl Author {
         match self.target {
             Target::Stack(_) => self.pick(&[API, API, self.apps[0].worker_path()]),
             Target::Function(_) => FUNCTION,
-            Target::Own => "WakeFunction",
+            Target::Deployer => "WakeFunction",
         }
     }
 

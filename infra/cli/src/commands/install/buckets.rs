@@ -11,7 +11,7 @@ use hotdrop_cloud::{
     stacks::{ChangeSetRequest, Stack, Stacks, TemplateSource},
 };
 use hotdrop_template::Node;
-use hotdrop_waiters::stack::Condition;
+use hotdrop_waiters::stack::StackCondition;
 
 use super::{BUCKETS, DeployerStack, whole_template};
 
@@ -20,8 +20,8 @@ pub async fn with_buckets(deployer: &DeployerStack<'_>) -> Result<Stack> {
     match deployer.at_rest(None).await? {
         Some(stack)
             if matches!(
-                Condition::of(&stack.status),
-                Condition::NeverCreated | Condition::Shell
+                StackCondition::of(&stack.status),
+                StackCondition::NeverCreated | StackCondition::Shell
             ) =>
         {
             deployer.delete(&stack).await?;

@@ -63,7 +63,7 @@ pub async fn install(options: &Install, global: &Global, output: &Output) -> Res
     output.activity("making the deployer's role".to_owned());
     self_role::deploy(&aws, &global.name).await?;
     output.activity("uploading the package".to_owned());
-    let stem = hotdrop_protocol::Target::Own.kept_prefix() + &package.digest.hex();
+    let stem = hotdrop_protocol::Target::Deployer.kept_prefix() + &package.digest.hex();
     let mut key = format!("{stem}.zip");
     if let Some(installed) = stack
         .parameters
@@ -153,5 +153,5 @@ fn read_package(path: &Path) -> Result<Package> {
 
 fn whole_template() -> Result<Node> {
     let file = TemplateFile { name: "deployer.yaml".to_owned(), text: TEMPLATE.into() };
-    hotdrop_engine::expand_own_template(&file).map_err(engine_error)
+    hotdrop_engine::expand_deployer_template(&file).map_err(engine_error)
 }

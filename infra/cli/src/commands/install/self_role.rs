@@ -4,14 +4,17 @@ use hotdrop_aws::Aws;
 use hotdrop_client::{Error, Result};
 use hotdrop_cloud::stacks::Stack;
 use hotdrop_protocol::ErrorCode;
-use hotdrop_waiters::stack::Condition;
+use hotdrop_waiters::stack::StackCondition;
 
 use super::DeployerStack;
 
 const TEMPLATE: &str = include_str!("../../../../self-role.yaml");
 
 fn was_never_created(stack: &Stack) -> bool {
-    matches!(Condition::of(&stack.status), Condition::NeverCreated | Condition::Shell)
+    matches!(
+        StackCondition::of(&stack.status),
+        StackCondition::NeverCreated | StackCondition::Shell
+    )
 }
 
 fn is_ours(stack: &Stack) -> bool {

@@ -74,7 +74,7 @@ impl World {
         nested: &mut Option<Vec<stacks::ChangeSet>>,
     ) -> Result<Vec<ResourceChange>> {
         let change = |id: &str, kind: &str, action| ResourceChange {
-            logical_id: id.to_owned(),
+            logical_id: id.into(),
             resource_type: kind.to_owned(),
             action,
             replaces_for_certain: action == Action::Replace,

@@ -36,7 +36,7 @@ impl World {
         let drifts = stack.resources.iter().filter_map(|(logical_id, resource)| {
             let paths = drifted_paths(resource, &self.lambda);
             paths.as_ref().is_none_or(|paths| !paths.is_empty()).then(|| ResourceDrift {
-                logical_id: logical_id.clone(),
+                logical_id: logical_id.clone().into(),
                 resource_type: resource.kind.clone(),
                 deleted: paths.is_none(),
                 property_paths: paths.unwrap_or_default(),

@@ -76,7 +76,7 @@ impl Stack {
     }
 
     pub fn target(&self) -> Target {
-        if self.root == DEPLOYER { Target::Own } else { Target::Stack(self.root.clone()) }
+        if self.root == DEPLOYER { Target::Deployer } else { Target::Stack(self.root.clone()) }
     }
 
     fn is_nested(&self) -> bool {
@@ -135,7 +135,7 @@ impl Stack {
 
     pub fn shown_resources(&self) -> Vec<report::Resource> {
         let shown = |(id, resource): (&String, &Resource)| report::Resource {
-            logical_id: id.clone(),
+            logical_id: id.clone().into(),
             resource_type: resource.kind.clone(),
             physical_id: Some(resource.physical_id.clone()),
             status: "CREATE_COMPLETE".into(),
@@ -260,7 +260,7 @@ impl World {
         let physical_id = stack.resources.get(logical_id).map(|found| found.physical_id.clone());
         stack.events.push(StackEvent {
             id: event_id,
-            logical_id: logical_id.to_owned(),
+            logical_id: logical_id.into(),
             physical_id: if resource.is_none() { Some(id.to_owned()) } else { physical_id },
             resource_type: kind.to_owned(),
             is_stack: resource.is_none(),

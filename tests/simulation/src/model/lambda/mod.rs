@@ -85,7 +85,7 @@ pub struct Behaviour {
 
 impl Behaviour {
     pub fn new(build: Build, layers: Vec<Build>, mut settings: Settings) -> Self {
-        settings.retain(|property, setting| *property != "Layers" && !setting.has_own_call());
+        settings.retain(|property, setting| *property != "Layers" && !setting.has_separate_call());
         // The default log group is named after the function, whose name no template knows.
         if let Some(Setting::LoggingConfig(logging)) = settings.get_mut("LoggingConfig")
             && logging.group.starts_with(LOG_GROUPS)
@@ -172,12 +172,17 @@ impl Lambda {
             role: function.role.clone(),
             state: "Active".into(),
             update_status: Some("Successful".into()),
-            code_sha256: content.package.sha256.clone(),
+            code_sha256: content.package.sha256.clone().into(),
             architecture: "x86_64".into(),
             image: content.package.image.clone(),
             code_url: (content.package.image.is_none())
                 .then(|| format!("https://code.invalid/{}", content.package.sha256).into()),
-            settings: content.settings.values().filter(|s| !s.has_own_call()).cloned().collect(),
+            settings: content
+                .settings
+                .values()
+                .filter(|s| !s.has_separate_call())
+                .cloned()
+                .collect(),
             ..functions::Function::default()
         };
         let Some(qualifier) = qualifier.filter(|qualifier| *qualifier != LATEST) else {

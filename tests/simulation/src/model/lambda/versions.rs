@@ -48,7 +48,12 @@ impl Function {
     fn newest_if_it_has(&self, content: &Content) -> Option<u32> {
         let (number, newest) = self.versions.last_key_value()?;
         let frozen = |content: &Content| {
-            content.settings.values().filter(|s| !s.has_own_call()).cloned().collect::<Vec<_>>()
+            content
+                .settings
+                .values()
+                .filter(|s| !s.has_separate_call())
+                .cloned()
+                .collect::<Vec<_>>()
         };
         let same =
             newest.content.package == content.package && frozen(&newest.content) == frozen(content);
