@@ -36,6 +36,26 @@ pub struct SwapRun {
 }
 
 impl SwapRun {
+    /// With no steps yet.
+    pub fn new(kind: SwapKind, now: Timestamp) -> Self {
+        Self {
+            kind,
+            stage: SwapStage::Layers,
+            stage_since: now,
+            begun: Some(now),
+            layers: Vec::new(),
+            functions: Vec::new(),
+            resources: Vec::new(),
+            aliases: Vec::new(),
+            canary: None,
+            proof_rounds: None,
+            failure: None,
+            uncertain: false,
+            failing_since: None,
+            holds_exposure: false,
+        }
+    }
+
     /// Whether everything is prepared and probed, and no caller has met it yet.
     pub fn is_between_waves(&self) -> bool {
         let exposes = |step: &ResourceStep| step.wave == Wave::Expose && step.sent;

@@ -94,10 +94,6 @@ async fn prepare_run(
     }
     let (functions, saved_code): (Vec<_>, Vec<_>) = functions.into_iter().unzip();
     let mut run = SwapRun {
-        kind,
-        stage: SwapStage::Layers,
-        stage_since: cx.now(),
-        begun: Some(cx.now()),
         layers: swap
             .layers
             .iter()
@@ -106,12 +102,7 @@ async fn prepare_run(
         functions,
         resources,
         aliases,
-        canary: None,
-        proof_rounds: None,
-        failure: None,
-        uncertain: false,
-        failing_since: None,
-        holds_exposure: false,
+        ..SwapRun::new(kind, cx.now())
     };
     if run.layers.is_empty() {
         run.stage = following(cx, &run, SwapStage::Layers);

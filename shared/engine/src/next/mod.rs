@@ -118,3 +118,6 @@ fn is_uninterruptible(activity: &Activity) -> bool {
         },
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -130,3 +130,6 @@ impl Event {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
