@@ -49,9 +49,9 @@ impl Installation {
 
     /// A template chooses its provider, and must not have the deployer call itself.
     pub(crate) fn check_provider(&self, provider: &str) -> std::result::Result<(), Failure> {
-        let own =
+        let is_handler =
             |part: &str| Handler::ALL.iter().any(|handler| part == self.function_of(*handler));
-        if provider.split(':').any(own) {
+        if provider.split(':').any(is_handler) {
             return Err(Failure::new(
                 ErrorCode::ForbiddenReference,
                 "`Provider` names one of the deployer's own functions",

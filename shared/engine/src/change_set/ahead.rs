@@ -112,11 +112,14 @@ async fn add_unsent_code(
         let path = &described.path;
         let is_live_code = release.identity_of(path, None) == live.identity_of(path, None);
         let change = swap.functions.iter_mut().find(|change| change.path == *path);
-        let Some(change) = change.filter(|_| is_live_code) else { continue };
+        let (Some(change), true) = (change, is_live_code) else { continue };
         let right = divergence::right_code(record, &described, &live);
         change.code = right.source;
         let is_sent = release.identity_of(path, None) != recorded.identity_of(path, None);
-        if let Some(hash) = right.sha256.filter(|_| change.code.is_none() && !is_sent) {
+        if change.code.is_none()
+            && !is_sent
+            && let Some(hash) = right.sha256
+        {
             irreplaceable.insert(path.clone(), hash);
         }
     }
@@ -168,11 +171,12 @@ async fn overlooked(
     let is_replaced = |layer: &LayerRef| matches!(layer, LayerRef::Arn(arn) if replaced_layers.contains(arn.as_str()));
     let overlooked = new.into_iter().filter_map(|DesiredFunction { change, .. }| {
         release.versions_since(recorded, &change.path).next()?;
-        let touched =
-            record.divergence.touched().get(&change.path).filter(|_| record.unsettled.is_some());
+        let touched = record.unsettled.as_ref().and(record.divergence.touched().get(&change.path));
         let old = &old.iter().find(|old| old.change.path == change.path)?.change;
         let mut change = divergence::restricted(change, touched.unwrap_or(&BTreeSet::new()));
-        change.code = change.code.filter(|_| is_kept(&change.path));
+        if !is_kept(&change.path) {
+            change.code = None;
+        }
         change.environment.take_if(|new| Some(&*new) != old.environment.as_ref());
         change
             .layers

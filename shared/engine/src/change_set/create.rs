@@ -24,7 +24,7 @@ use super::{
 use crate::{
     Error, Result,
     context::{Reader, Writer},
-    error,
+    error::ok_unless_retryable,
     flow::Flow,
     release_cache::Loaded,
     releases,
@@ -34,8 +34,8 @@ const LONGEST_CREATION: Duration = Duration::from_secs(30 * 60);
 
 pub fn role_for(cx: &Reader<'_>, stack: Option<&Stack>) -> String {
     let by_policy = cx.policy.execution_role.as_ref().map(|role| &role.0);
-    let own = stack.and_then(|stack| stack.role.as_ref());
-    by_policy.or(own).unwrap_or(&cx.installation.execution_role).clone()
+    let of_stack = stack.and_then(|stack| stack.role.as_ref());
+    by_policy.or(of_stack).unwrap_or(&cx.installation.execution_role).clone()
 }
 
 /// `stack` is `None` for one that the change set is to create.
@@ -57,7 +57,7 @@ pub async fn change_set_request(
         cx.store.put(&key, template.into()).await?;
         TemplateSource::Url(cx.installation.url(cx.store.bucket(), &key))
     };
-    let recorded = releases::load_recorded(cx, record).await?.filter(|_| stack.is_some());
+    let recorded = releases::load_if_any(cx, record, stack.and(record.recorded())).await?;
     Ok(ChangeSetRequest {
         stack: stack.map_or(cx.stack_name(), |stack| &stack.id).to_owned(),
         name,
@@ -72,8 +72,10 @@ pub async fn change_set_request(
 
 /// The stack's ARN where it has one, which no stack that is made later shares.
 pub fn stack_of(cx: &Reader<'_>, record: &Record, operation: &StackOperation) -> String {
-    let own = record.stack.as_ref().filter(|_| !operation.creates_stack);
-    own.map_or(cx.stack_name(), |stack| &stack.id).to_owned()
+    match &record.stack {
+        Some(stack) if !operation.creates_stack => stack.id.clone(),
+        _ => cx.stack_name().to_owned(),
+    }
 }
 
 pub async fn make_change_set(
@@ -210,7 +212,7 @@ pub async fn was_overtaken(
 pub async fn explain(cx: &Reader<'_>, stack: &str, name: &str, reason: &str) -> Result<String> {
     let mut details = Vec::new();
     if reason.contains("AWS::EarlyValidation") || reason.contains("DescribeEvents") {
-        details = error::ok_unless_retryable(cx.stacks.validation_failures(stack, name).await)?
+        details = ok_unless_retryable(cx.stacks.validation_failures(stack, name).await)?
             .unwrap_or_default();
     }
     Ok(cx.scrub(&if details.is_empty() { reason.to_owned() } else { details.join("; ") }))

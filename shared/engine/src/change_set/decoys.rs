@@ -21,7 +21,8 @@ use super::{
 use crate::{
     Result,
     context::{Reader, Writer},
-    divergence, error,
+    divergence,
+    error::ok_unless_retryable,
     flow::Flow,
     hotswap,
     releases::{self, PhysicalIds},
@@ -100,8 +101,7 @@ async fn decoys_needed(
         else {
             continue;
         };
-        let Some(newest) =
-            error::ok_unless_retryable(cx.functions.newest_version(name).await)?.flatten()
+        let Some(newest) = ok_unless_retryable(cx.functions.newest_version(name).await)?.flatten()
         else {
             continue;
         };

@@ -23,7 +23,8 @@ use super::{
 use crate::{
     Error, Result,
     context::{Reader, Writer},
-    divergence, error,
+    divergence,
+    error::ok_unless_retryable,
     flow::Flow,
     releases,
 };
@@ -106,7 +107,7 @@ pub async fn watch(
     if operation.stop.is_some() && stack.status == "UPDATE_IN_PROGRESS" {
         let events = cx.stacks.events(&stack.id, after.as_deref()).await?;
         if events_of(operation, &events).is_some_and(|ours| is_last(ours, &events)) {
-            error::ok_unless_retryable(cx.change_stacks().await?.cancel_update(&stack.id).await)?;
+            ok_unless_retryable(cx.change_stacks().await?.cancel_update(&stack.id).await)?;
         }
     }
     if matches!(StackCondition::of(&stack.status), StackCondition::Busy | StackCondition::Shell) {
@@ -128,9 +129,7 @@ pub async fn watch(
     }
     if outcome == StackCondition::RollbackFailed && continued.is_none() && !overtaken {
         let token = operation.token("continue");
-        error::ok_unless_retryable(
-            cx.change_stacks().await?.continue_rollback(&stack.id, &token).await,
-        )?;
+        ok_unless_retryable(cx.change_stacks().await?.continue_rollback(&stack.id, &token).await)?;
         return Ok(go_to(
             cx,
             operation,

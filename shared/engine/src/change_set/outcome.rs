@@ -23,7 +23,9 @@ use super::{
 use crate::{
     Result,
     context::{Reader, Writer},
-    divergence, drift, error, releases,
+    divergence, drift,
+    error::ok_unless_retryable,
+    releases,
 };
 
 /// Deletes a change set that will not be executed.
@@ -35,9 +37,7 @@ pub async fn discard(
 ) -> Result<Advance> {
     if operation.purpose != Purpose::Destroy {
         let (stack, name) = (stack_of(cx, record, operation), operation.name());
-        error::ok_unless_retryable(
-            cx.change_stacks().await?.delete_change_set(&stack, &name).await,
-        )?;
+        ok_unless_retryable(cx.change_stacks().await?.delete_change_set(&stack, &name).await)?;
     }
     if operation.creates_stack
         && let Some(shell) = cx.stack().await?
@@ -45,9 +45,7 @@ pub async fn discard(
         && StackCondition::of(&shell.status) == StackCondition::Shell
     {
         let token = operation.token("discard");
-        error::ok_unless_retryable(
-            cx.change_stacks().await?.delete(&shell.id, None, &token).await,
-        )?;
+        ok_unless_retryable(cx.change_stacks().await?.delete(&shell.id, None, &token).await)?;
     }
     let ending = match why {
         Unexecuted::NoChanges if !was_overtaken(cx, record, operation).await? => {

@@ -84,10 +84,12 @@ fn create_stack(cx: &Reader<'_>, operation: &mut StackOperation) -> Advance {
 pub async fn describe_stuck(cx: &Reader<'_>, stack: &Stack) -> Result<Failure> {
     let events = cx.stacks.events(&stack.id, None).await?;
     // After a delete that was called off, any failed event is of an earlier operation.
-    let last_failed = events
-        .iter()
-        .rposition(|event| !event.is_stack && event.status.ends_with("_FAILED"))
-        .filter(|_| !StackCondition::of(&stack.status).is_usable());
+    let last_failed = match StackCondition::of(&stack.status).is_usable() {
+        true => None,
+        false => {
+            events.iter().rposition(|event| !event.is_stack && event.status.ends_with("_FAILED"))
+        }
+    };
     let cause = cause::root_cause(cx, &events[last_failed.unwrap_or(events.len())..]).await?;
     let cause = cause.or(stack.status_reason.as_deref().map(|reason| cx.scrub(reason)));
     let Stack { name, status, .. } = stack;

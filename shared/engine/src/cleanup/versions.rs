@@ -65,7 +65,7 @@ pub async fn prune_versions(cx: &Writer<'_>, record: &mut Record) -> Result<()> 
         let is_gone = is_due && !is_aliased && delete_version(cx, &version).await?;
         record.retired.retain(|retired| retired.version != version);
         if is_gone {
-            record.managed_versions.retain(|own| *own != version);
+            record.managed_versions.retain(|managed| *managed != version);
         } else if !is_aliased && !is_layer {
             // One that Lambda would not delete is tried again after the same time.
             record.retired.push(Retired { version, since: Some(cx.now()) });

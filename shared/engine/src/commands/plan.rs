@@ -89,7 +89,7 @@ async fn preview(
 ) -> Result<Vec<StackChange>> {
     let seals = releases::lasting_seals(cx, record, release).await?;
     let rendered = releases::render(cx, release, &seals)?;
-    let uploaded = record.stack.as_ref().map_or(&[][..], |own| &own.files);
+    let uploaded = record.stack.as_ref().map_or(&[][..], |recorded| &recorded.files);
     if !(rendered.files.keys().all(|file| uploaded.contains(file)) && request.nested.is_empty()) {
         return Err(Error::refused(
             ErrorCode::NoPreview,

@@ -100,7 +100,8 @@ impl Deployer {
             self.outputs_of(&target, deadline).await?.ok_or_else(|| no_stack(&target))?;
         let lacks =
             |outputs: &BTreeMap<_, _>| require.iter().find(|key| !outputs.contains_key(*key));
-        if let Some(fallback) = fallback.filter(|_| require.is_empty() || lacks(&outputs).is_some())
+        if let Some(fallback) = fallback
+            && (require.is_empty() || lacks(&outputs).is_some())
         {
             let mut merged =
                 self.outputs_of(&fallback, deadline).await?.ok_or_else(|| no_stack(&fallback))?;

@@ -33,7 +33,7 @@ use crate::{
     Error, Result,
     deployer::Deployer,
     installation::Installation,
-    release_cache::{self, Loaded, ReleaseCache},
+    release_cache::{Loaded, ReleaseCache, locked},
 };
 
 /// How long a handler polls for one thing before it hands the wait to a wake-up.
@@ -142,7 +142,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn releases(&self) -> MutexGuard<'_, TurnReleases> {
-        release_cache::locked(&self.releases)
+        locked(&self.releases)
     }
 
     /// Does what the schedule does.
@@ -176,7 +176,7 @@ impl<'a> Reader<'a> {
 
     /// Functions as a run's preparation has just read them, by name.
     pub fn prepared(&self) -> MutexGuard<'_, BTreeMap<String, Function>> {
-        release_cache::locked(&self.prepared)
+        locked(&self.prepared)
     }
 
     pub fn stack_name(&self) -> &'a str {
@@ -185,13 +185,13 @@ impl<'a> Reader<'a> {
 
     pub fn learn_secrets<'s>(&self, secrets: impl IntoIterator<Item = &'s Secret>) {
         let values = secrets.into_iter().map(Secret::expose);
-        let mut known = release_cache::locked(&self.secrets);
+        let mut known = locked(&self.secrets);
         known.extend(values.filter(|value| value.len() >= SHORTEST_SECRET).map(str::to_owned));
     }
 
     /// Makes AWS's own words fit to show.
     pub fn scrub(&self, text: &str) -> String {
-        let known = release_cache::locked(&self.secrets);
+        let known = locked(&self.secrets);
         scrub(text, known.iter().map(String::as_str))
     }
 

@@ -8,7 +8,7 @@ use hotdrop_protocol::Target;
 use hotdrop_waiters::stack::StackCondition;
 
 use super::Reader;
-use crate::{Result, deployer::Deployer, error, release_cache};
+use crate::{Result, deployer::Deployer, error::ok_unless_retryable, release_cache::locked};
 
 /// The outer `None` of each field means that it has not been read.
 #[derive(Default)]
@@ -55,7 +55,7 @@ async fn read_listing(deployer: &Deployer, target: &Target) -> Result<Listing> {
 
 impl Reader<'_> {
     pub fn set_view(&self, view: View) {
-        *release_cache::locked(&self.view) = view;
+        *locked(&self.view) = view;
     }
 
     /// After anything that takes time, what was read is read again.
@@ -68,12 +68,12 @@ impl Reader<'_> {
         slot: fn(&mut View) -> &mut Option<T>,
         read: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let known = slot(&mut release_cache::locked(&self.view)).clone();
+        let known = slot(&mut locked(&self.view)).clone();
         let value = match known {
             Some(known) => return Ok(known),
             None => read.await?,
         };
-        Ok(slot(&mut release_cache::locked(&self.view)).insert(value).clone())
+        Ok(slot(&mut locked(&self.view)).insert(value).clone())
     }
 
     /// The stack that has the target's name now.
@@ -88,8 +88,7 @@ impl Reader<'_> {
 
     /// `None` if AWS refuses to say.
     pub async fn stack_policy(&self) -> Result<Option<String>> {
-        let read =
-            async { error::ok_unless_retryable(self.stacks.policy(self.stack_name()).await) };
+        let read = async { ok_unless_retryable(self.stacks.policy(self.stack_name()).await) };
         self.once(|view| &mut view.stack_policy, read).await
     }
 

@@ -33,8 +33,10 @@ fn remember_alias(record: &mut Record, path: &str, routing: Option<&Routing>, re
 
 /// Reads those that a stack operation has made or moved. `Again` if an upload has come between.
 pub async fn learn_aliases(cx: &Reader<'_>, record: &mut Record) -> Result<Flow> {
-    let hotswaps = cx.policy.strategy != Strategy::ChangeSet;
-    let Some(live) = releases::load_live(cx, record).await?.filter(|_| hotswaps) else {
+    if cx.policy.strategy == Strategy::ChangeSet {
+        return Ok(Flow::Rest);
+    }
+    let Some(live) = releases::load_live(cx, record).await? else {
         return Ok(Flow::Rest);
     };
     let mut aliases: Vec<_> = releases::describe(cx, record, &live)

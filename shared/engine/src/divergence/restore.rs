@@ -59,9 +59,15 @@ pub fn restoration(
 
 /// Only these properties of a function: what others have set stays theirs.
 pub fn restricted(mut change: FunctionChange, properties: &BTreeSet<String>) -> FunctionChange {
-    change.code = change.code.filter(|_| properties.contains(CODE));
-    change.environment = change.environment.filter(|_| properties.contains(ENVIRONMENT));
-    change.layers = change.layers.filter(|_| properties.contains(LAYERS));
+    if !properties.contains(CODE) {
+        change.code = None;
+    }
+    if !properties.contains(ENVIRONMENT) {
+        change.environment = None;
+    }
+    if !properties.contains(LAYERS) {
+        change.layers = None;
+    }
     change.settings.retain(|setting| properties.contains(setting.property()));
     let tag_keys =
         properties.iter().filter_map(|property| property.strip_prefix(&tag_property("")));

@@ -29,7 +29,10 @@ use crate::{
 
 /// Whether a version of this function is kept for callers, and is newer than those in use.
 pub fn has_version_ahead(record: &Record, function: &str) -> bool {
-    record.managed_versions.iter().any(|own| own.is_of(function) && is_ahead(record, own))
+    record
+        .managed_versions
+        .iter()
+        .any(|managed| managed.is_of(function) && is_ahead(record, managed))
 }
 
 pub fn is_shared(record: &Record) -> bool {
@@ -109,7 +112,7 @@ fn has_newest_spacer(record: &Record, function: &str) -> bool {
 
 /// As far as the record knows.
 pub fn is_newest(record: &Record, spacer: &ManagedVersion) -> bool {
-    let numbered = |own: &ManagedVersion| match own {
+    let numbered = |managed: &ManagedVersion| match managed {
         ManagedVersion::Function { name, version } => {
             Some((name.clone(), version.parse::<u64>().ok()?))
         }

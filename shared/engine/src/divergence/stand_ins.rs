@@ -89,19 +89,21 @@ pub async fn retire_stand_ins(
         if live.identity_of(path, stand_in.function.as_ref()) != Some(&stand_in.identity) {
             continue;
         }
-        let own = ids.in_stack(path).map(VersionArn::from);
-        let is_new = own != stand_in.instead_of;
-        if is_new && !(settled_from.is_some() && own.is_some()) {
+        let in_stack = ids.in_stack(path).map(VersionArn::from);
+        let is_new = in_stack != stand_in.instead_of;
+        if is_new && !(settled_from.is_some() && in_stack.is_some()) {
             continue;
         }
         // Otherwise the template came back to what the stack had, and CloudFormation made nothing.
-        let stand_in = StandIn { instead_of: own, ..stand_in.clone() };
-        let made_after = settled_from.filter(|_| is_new);
+        let stand_in = StandIn { instead_of: in_stack, ..stand_in.clone() };
+        let made_after = if is_new { settled_from } else { None };
         if !(succeeded && equals_the_stacks_own(cx, record, &stand_in, made_after, live).await?) {
-            unequal.extend(stand_in.instead_of.clone().filter(|_| is_new));
+            if is_new {
+                unequal.extend(stand_in.instead_of.clone());
+            }
             kept.insert(path.clone(), stand_in);
-        } else if let Some(own) = stand_in.instead_of.filter(|_| !is_new) {
-            twins.insert(stand_in.arn.into(), own.into());
+        } else if !is_new && let Some(in_stack) = stand_in.instead_of {
+            twins.insert(stand_in.arn.into(), in_stack.into());
         }
     }
     let Record { divergence, stack, .. } = record;
@@ -148,8 +150,8 @@ fn name_the_stacks_layers(record: &Record, setting: &mut Setting, ids: &Physical
     let Setting::Layers(arns) = setting else { return };
     for arn in arns {
         let stand_in = record.divergence.stand_ins().iter().find(|(_, layer)| layer.arn == *arn);
-        if let Some(own) = stand_in.and_then(|(path, _)| ids.in_stack(path)) {
-            own.clone_into(arn);
+        if let Some(in_stack) = stand_in.and_then(|(path, _)| ids.in_stack(path)) {
+            in_stack.clone_into(arn);
         }
     }
 }
@@ -166,11 +168,10 @@ pub async fn note_functions_past_their_version(
         let settings = update::frozen(&step.forward.settings).cloned().collect();
         let written = Update { code: step.forward.code.clone(), settings, ..Update::default() };
         let stand_in = record.divergence.stand_in_of(&step.path);
-        let Some(stand_in) =
-            stand_in.filter(|_| record.unsettled.is_some() && written != Update::default())
-        else {
+        let Some(stand_in) = stand_in else { continue };
+        if record.unsettled.is_none() || written == Update::default() {
             continue;
-        };
+        }
         let version = read_version(cx, &stand_in.arn).await?;
         if version.is_some_and(|version| update::lacking(written, &version) != Update::default()) {
             past.push(step.path.clone());

@@ -161,7 +161,7 @@ pub fn record_undone(record: &mut Record, run: &SwapRun) {
             continue;
         }
         // Callers may still meet it, and after a failed undo something may still point at it.
-        if let Some(step) = served.filter(|_| is_clean) {
+        if is_clean && let Some(step) = served {
             record.retired.push(Retired { version: version.clone(), since: None });
             record.spacers_due.extend(record.stack.as_ref().map(|_| step.to.function.clone()));
         }

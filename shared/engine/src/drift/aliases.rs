@@ -131,5 +131,5 @@ fn code_meant_for<'h>(
     // A standalone function gets a version with each change of its code.
     let has_release_code = !cx.rules.has_stack
         && record.managed_versions.contains(&ManagedVersion::Function { name, version });
-    record.version_code.get(arn).or(code.filter(|_| has_release_code))
+    record.version_code.get(arn).or(if has_release_code { code } else { None })
 }

@@ -6,7 +6,7 @@ use hotdrop_cloud::stacks::{Detection, ResourceDrift, STACK_TYPE};
 use hotdrop_protocol::{ResourcePath, report::Drifted};
 use hotdrop_store::record::Record;
 
-use crate::{Result, context::Reader, error, flow::Flow, hotswap::DELETED};
+use crate::{Result, context::Reader, error::ok_unless_retryable, flow::Flow, hotswap::DELETED};
 
 const LONGEST_DETECTION: Duration = Duration::from_secs(30 * 60);
 
@@ -21,13 +21,13 @@ const COMPARED_ELSEWHERE: [&str; 5] = [
 
 /// The root stack and the nested ones, which a detection of the root skips.
 fn stacks_to_detect(record: &Record) -> Vec<(ResourcePath, String)> {
-    let Some(own) = &record.stack else { return Vec::new() };
+    let Some(root) = &record.stack else { return Vec::new() };
     let parents: BTreeSet<_> =
-        own.physical_ids.keys().filter_map(|path| Some(path.rsplit_once('/')?.0)).collect();
+        root.physical_ids.keys().filter_map(|path| Some(path.rsplit_once('/')?.0)).collect();
     let nested = parents
         .into_iter()
-        .filter_map(|path| Some((ResourcePath::from(path), own.physical_ids.get(path)?.clone())));
-    nested.chain([(ResourcePath::default(), own.id.clone())]).collect()
+        .filter_map(|path| Some((ResourcePath::from(path), root.physical_ids.get(path)?.clone())));
+    nested.chain([(ResourcePath::default(), root.id.clone())]).collect()
 }
 
 pub async fn begin_detection(cx: &Reader<'_>, record: &mut Record) -> Result<()> {
@@ -49,13 +49,13 @@ pub async fn begin_detection(cx: &Reader<'_>, record: &mut Record) -> Result<()>
 
 pub async fn continue_detection(cx: &Reader<'_>, record: &mut Record) -> Result<Flow> {
     let drift = &record.drift;
-    let Some(began) = drift.detected_at.filter(|_| !drift.detections.is_empty()) else {
+    let (Some(began), false) = (drift.detected_at, drift.detections.is_empty()) else {
         return Ok(Flow::Rest);
     };
     let stacks = &cx.stacks;
     let mut incomplete = drift.incomplete.clone();
     for id in drift.detections.values() {
-        match error::ok_unless_retryable(stacks.detection(id).await)? {
+        match ok_unless_retryable(stacks.detection(id).await)? {
             Some(Detection::Finished) => {}
             Some(Detection::InProgress) if cx.since(began) < LONGEST_DETECTION => {
                 return Ok(Flow::look_later(cx, began));
@@ -68,9 +68,8 @@ pub async fn continue_detection(cx: &Reader<'_>, record: &mut Record) -> Result<
     for (path, stack) in
         stacks_to_detect(record).into_iter().filter(|(path, _)| drift.detections.contains_key(path))
     {
-        let found = error::ok_unless_retryable(stacks.drifts(&stack).await)?
-            .unwrap_or_default()
-            .into_iter();
+        let found =
+            ok_unless_retryable(stacks.drifts(&stack).await)?.unwrap_or_default().into_iter();
         let others =
             found.filter(|found| !COMPARED_ELSEWHERE.contains(&found.resource_type.as_str()));
         resources.extend(others.filter_map(|found| as_drifted(&path, found)));

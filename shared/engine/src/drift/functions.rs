@@ -43,7 +43,7 @@ pub async fn compare_functions(
     drift.repairs.retain(|_, times| !times.is_empty());
     let mut swap = Swap::default();
     for Finding { mut drifted, fix } in findings {
-        if let Some(fix) = fix.filter(|_| repair) {
+        if repair && let Some(fix) = fix {
             let times = drift.repairs.entry(drifted.logical_id.clone()).or_default();
             if times.len() >= MOST_REPAIRS {
                 drifted.note = Some(format!(

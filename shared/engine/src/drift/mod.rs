@@ -23,7 +23,7 @@ use self::{
 use crate::{
     Result,
     context::{Reader, Writer},
-    error,
+    error::ok_unless_retryable,
     flow::Flow,
     releases,
 };
@@ -117,7 +117,7 @@ async fn announce_drift(cx: &Writer<'_>, record: &mut Record) -> Result<()> {
             "target": cx.target,
             "drifted": drifted,
         });
-        error::ok_unless_retryable(cx.signals.announce("Drift Detected", &detail).await)?;
+        ok_unless_retryable(cx.signals.announce("Drift Detected", &detail).await)?;
     }
     record.drift.announced = drifted;
     Ok(())

@@ -23,7 +23,7 @@ pub fn destination<'a>(step: &'a AliasStep, functions: &'a [FunctionStep]) -> Op
         VersionRef::Published => {
             let function = functions.iter().find(|function| function.path == step.to.function)?;
             // A repair goes on after a step has failed, perhaps over the code that it has published.
-            Some(&function.version.as_ref().filter(|_| function.failure.is_none())?.number)
+            function.failure.is_none().then_some(&function.version.as_ref()?.number)
         }
     }
 }
@@ -117,8 +117,7 @@ async fn route(
         };
         let error = match sent {
             Ok(moved) => {
-                (step.revision, step.at) =
-                    (moved.map(|moved| moved.revision).unwrap_or_default(), routing.cloned());
+                step.revision = moved.map(|moved| moved.revision).unwrap_or_default(); step.at = routing.cloned();
                 return Ok(Outcome::Done);
             }
             Err(error) if routing.is_none() && error.kind == ErrorKind::NotFound => {

@@ -19,10 +19,10 @@ pub fn step_count(run: &SwapRun) -> usize {
     let splits = |step| {
         alias::destination(step, &run.functions).is_some_and(|to| alias::can_split(step, to))
     };
-    run.canary
-        .as_ref()
-        .filter(|_| run.aliases.iter().any(splits))
-        .map_or(0, |canary| canary.steps.0.len())
+    match &run.canary {
+        Some(canary) if run.aliases.iter().any(splits) => canary.steps.0.len(),
+        _ => 0,
+    }
 }
 
 pub async fn shift(attempt: Attempt<'_>, run: &mut SwapRun, step: usize) -> Result<Outcome> {

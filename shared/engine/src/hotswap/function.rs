@@ -91,10 +91,12 @@ pub async fn update_all(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outco
 pub async fn undo_all(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome> {
     let touched =
         |step: &&mut FunctionStep| !step.progress.finished && (step.sent || attempt.uncertain);
-    let begun = run.begun.filter(|_| run.kind == SwapKind::Deploy);
+    let begun = if run.kind == SwapKind::Deploy { run.begun } else { None };
     let undos = run.functions.iter_mut().filter(touched).map(|step| async move {
         let outcome = undo(attempt, step).await?;
-        if let Some(begun) = begun.filter(|_| outcome == Outcome::Done) {
+        if outcome == Outcome::Done
+            && let Some(begun) = begun
+        {
             publish::find_unrecorded(attempt, step, begun).await?;
         }
         Ok(outcome)
@@ -160,8 +162,8 @@ impl FunctionUpdate<'_> {
         let mut races = 0;
         // The first call is guarded by the very revision from which its undo was written.
         let is_fresh = !self.undoing && self.step.progress == Progress::default();
-        let prepared = cx.prepared().remove(&self.step.name).filter(|_| is_fresh);
-        let mut prepared = prepared.map(condition::idle);
+        let prepared = cx.prepared().remove(&self.step.name);
+        let mut prepared = if is_fresh { prepared.map(condition::idle) } else { None };
         while self.step.progress.awaiting || self.step.progress.parts_sent < parts.len() {
             if doomed.load(Ordering::Relaxed) || cx.time_left().is_zero() {
                 return Ok(Outcome::Pending(Duration::ZERO));
@@ -204,8 +206,9 @@ impl FunctionUpdate<'_> {
         revision_before: &str,
     ) -> std::result::Result<Function, Outcome> {
         let Attempt { cx, .. } = self.attempt;
-        let awaited = last.filter(|_| self.step.progress.awaiting);
-        let version = self.step.version.as_ref().filter(|_| awaited == Some(&Part::Publish));
+        let awaited = if self.step.progress.awaiting { last } else { None };
+        let version =
+            if awaited == Some(&Part::Publish) { self.step.version.as_ref() } else { None };
         let look = || async {
             let found =
                 cx.functions.get(&self.step.name, version.map(|v| v.number.as_str())).await?;

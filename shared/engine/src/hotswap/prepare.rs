@@ -16,7 +16,10 @@ use super::{
     running_code::RunningCode,
     update::{self, Difference},
 };
-use crate::{Error, Result, context::Reader, deployer::PARALLEL, error, release_cache::Loaded};
+use crate::{
+    Error, Result, context::Reader, deployer::PARALLEL, error::ok_unless_retryable,
+    release_cache::Loaded,
+};
 
 pub struct Prepared {
     pub run: SwapRun,
@@ -128,7 +131,9 @@ async fn alias_step(
         failure: None,
     };
     // `GetFunction` confirms the version to go back to. Lambda itself checks the revision.
-    if let Some(known) = known.filter(|_| to.to == VersionRef::Published) {
+    if to.to == VersionRef::Published
+        && let Some(known) = known
+    {
         let served = cx.functions.get(&to.function_name, Some(&to.name)).await?;
         if served.is_some_and(|served| served.version == known.version) {
             let from = Some(Routing::all_to(&known.version));
@@ -150,13 +155,13 @@ async fn function_step(
     change: &FunctionChange,
     running: Option<&RunningCode<'_>>,
 ) -> Result<Step<(FunctionStep, Option<SavedCode>)>> {
-    let ahead = running.filter(|_| change.code.is_some()).map(|code| code.look_ahead(&change.path));
+    let ahead = change.code.as_ref().and(running).map(|code| code.look_ahead(&change.path));
     let (live, _) =
         futures::join!(observe(cx, &change.name, &change.settings), OptionFuture::from(ahead));
     let Some(live) = live? else {
-        return match lifecycle::creation(change).filter(|_| !cx.rules.has_stack) {
-            Some(step) => Ok(Ok((step, None))),
-            None => blocked(&change.path, "the function has been deleted"),
+        return match lifecycle::creation(change) {
+            Some(step) if !cx.rules.has_stack => Ok(Ok((step, None))),
+            _ => blocked(&change.path, "the function has been deleted"),
         };
     };
     if kind == SwapKind::Deploy && !cx.rules.has_stack && running.is_none() {
@@ -193,11 +198,13 @@ async fn function_step(
         }
     }
     let mut saved = None;
-    if let Some(running) = running.filter(|_| step.forward.code.is_some()) {
+    if step.forward.code.is_some()
+        && let Some(running) = running
+    {
         let Some((code, copy)) = running.of(&change.path, &live).await? else {
             return blocked(&change.path, "its running code cannot be saved for a rollback");
         };
-        (step.undo.code, saved) = (Some(code), copy);
+        step.undo.code = Some(code); saved = copy;
     }
     Ok(Ok((step, saved)))
 }
@@ -218,8 +225,7 @@ pub async fn observe(
             live.settings.push(Setting::Role(live.role.clone()));
         }
         if setting.has_separate_call() && live.setting(setting.property()).is_none() {
-            live.settings
-                .extend(error::ok_unless_retryable(functions.get_setting(name, setting).await)?);
+            live.settings.extend(ok_unless_retryable(functions.get_setting(name, setting).await)?);
         }
     }
     Ok(Some(live))

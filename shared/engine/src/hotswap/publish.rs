@@ -10,7 +10,7 @@ use hotdrop_waiters::{Verdict, function as condition};
 use jiff::Timestamp;
 
 use super::{attempt::Attempt, update};
-use crate::error;
+use crate::error::ok_unless_retryable;
 
 /// `UpdateFunctionCode` can publish too, but takes no description and no guard on the hash.
 pub fn can_join_update(step: &FunctionStep) -> bool {
@@ -85,8 +85,7 @@ pub async fn find_unrecorded(
     if !(in_doubt && updated && step.publish.is_some() && step.version.is_none()) {
         return Ok(());
     }
-    let newest =
-        error::ok_unless_retryable(newest_since(attempt, &step.name, begun).await)?.flatten();
+    let newest = ok_unless_retryable(newest_since(attempt, &step.name, begun).await)?.flatten();
     let ours = newest.filter(|newest| {
         step.forward.code.as_ref().is_none_or(|code| update::runs(code, newest))
             && settings.iter().all(|setting| newest.settings.contains(setting))

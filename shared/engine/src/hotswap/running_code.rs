@@ -14,7 +14,7 @@ use super::update;
 use crate::{
     Result,
     context::Reader,
-    error,
+    error::ok_unless_retryable,
     release_cache::Loaded,
     releases::{self, files},
 };
@@ -75,7 +75,7 @@ impl<'a> RunningCode<'a> {
         if let Some(artifact) = self.artifact(&live.code_sha256).await? {
             return Ok(Some((code(CodeSource::Object(artifact.object.clone())), None)));
         }
-        let Some(artifact) = error::ok_unless_retryable(save(cx, live).await)?.flatten() else {
+        let Some(artifact) = ok_unless_retryable(save(cx, live).await)?.flatten() else {
             return Ok(None);
         };
         let identity =

@@ -14,7 +14,7 @@ use hotdrop_store::state::{Build, TargetState};
 use crate::{
     Error, Result,
     context::Writer,
-    error,
+    error::ok_unless_retryable,
     flow::Flow,
     releases::{self, BuildOrder},
     targets::PendingDrop,
@@ -92,7 +92,7 @@ async fn start_build(
 pub async fn continue_build(cx: &Writer<'_>, state: &mut TargetState) -> Result<Option<Flow>> {
     let Some(build) = state.build.clone() else { return Ok(None) };
     let store = cx.store;
-    let reason = match error::ok_unless_retryable(cx.builds.status(&build.id).await)? {
+    let reason = match ok_unless_retryable(cx.builds.status(&build.id).await)? {
         Some(BuildStatus::Running) => return Ok(Some(Flow::look_later(cx, build.since))),
         Some(BuildStatus::Succeeded)
             if cx.objects.head(&store.object(&build.output)).await?.is_some() =>
@@ -123,7 +123,7 @@ pub async fn continue_build(cx: &Writer<'_>, state: &mut TargetState) -> Result<
 
 pub async fn stop_build(cx: &Writer<'_>, state: &mut TargetState) -> Result<()> {
     if let Some(build) = state.build.take() {
-        error::ok_unless_retryable(cx.change_builds().await?.stop(&build.id).await)?;
+        ok_unless_retryable(cx.change_builds().await?.stop(&build.id).await)?;
     }
     Ok(())
 }

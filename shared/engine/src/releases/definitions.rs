@@ -107,13 +107,16 @@ pub fn function_swap(
     let version = slot.versions.keys().next();
     let published =
         version.and_then(|path| version_number(PhysicalIds::new(record, new).live(path)?));
-    let published = published.filter(|_| old_slot.is_some_and(|old| old.versions == slot.versions));
+    let keeps_version = old_slot.is_some_and(|old| old.versions == slot.versions);
+    let published = if keeps_version { published } else { None };
+    let keeps_code = old_slot.is_some_and(|old| old.code == slot.code);
+    let unpublished = if published.is_none() { version } else { None };
 
     let mut function = FunctionChange {
         path: FUNCTION.into(),
         name: name.to_owned(),
-        code: slot.code.clone().filter(|_| old_slot.is_none_or(|old| old.code != slot.code)),
-        publish: version.filter(|_| published.is_none()).map(|path| VersionPublish {
+        code: if keeps_code { None } else { slot.code.clone() },
+        publish: unpublished.map(|path| VersionPublish {
             path: path.clone(),
             description: None,
             code_sha256: None,

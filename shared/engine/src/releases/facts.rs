@@ -6,7 +6,7 @@ use hotdrop_plan::{DesiredFunction, Facts, Outcome, Question, ResourceUpdate, SA
 use hotdrop_protocol::{ResourcePath, drop_key::FUNCTION};
 use hotdrop_store::record::Record;
 
-use crate::{Result, context::Reader, error, release_cache::Loaded};
+use crate::{Result, context::Reader, error::ok_unless_retryable, release_cache::Loaded};
 
 /// Physical ids by the paths that a release uses.
 pub struct PhysicalIds<'a> {
@@ -17,7 +17,7 @@ pub struct PhysicalIds<'a> {
 
 impl<'a> PhysicalIds<'a> {
     pub fn new(record: &'a Record, release: &'a Loaded) -> Self {
-        let standalone = release.slots.get(FUNCTION).filter(|_| release.release.function.is_some());
+        let standalone = release.release.function.as_ref().and(release.slots.get(FUNCTION));
         let standalone_name = standalone.and_then(|slot| slot.function_name.as_deref());
         Self { record, sam_prefixes: release.model.stack_id_prefixes(), standalone_name }
     }
@@ -31,7 +31,7 @@ impl<'a> PhysicalIds<'a> {
     /// What CloudFormation has on record.
     pub fn in_stack(&self, path: &str) -> Option<&'a str> {
         let Some(stack) = &self.record.stack else {
-            return self.standalone_name.filter(|_| path == FUNCTION);
+            return if path == FUNCTION { self.standalone_name } else { None };
         };
         let ids = &stack.physical_ids;
         let Some(prefix) = self.sam_prefixes.get(path) else {
@@ -75,9 +75,8 @@ pub async fn answer_questions<T>(
                 Question::PhysicalId(path) => ids.live(path).map(str::to_owned),
                 Question::Export(name) => {
                     if exports.is_none() {
-                        exports = Some(
-                            error::ok_unless_retryable(stacks.exports().await)?.unwrap_or_default(),
-                        );
+                        exports =
+                            Some(ok_unless_retryable(stacks.exports().await)?.unwrap_or_default());
                     }
                     exports.as_ref().and_then(|exports| exports.get(name).cloned())
                 }
@@ -96,7 +95,7 @@ pub async fn answer_questions<T>(
                 }
                 Question::StackPolicy(path) if path.is_empty() => cx.stack_policy().await?,
                 Question::StackPolicy(path) => match ids.in_stack(path) {
-                    Some(stack) => error::ok_unless_retryable(stacks.policy(stack).await)?,
+                    Some(stack) => ok_unless_retryable(stacks.policy(stack).await)?,
                     None => None,
                 },
             };

@@ -12,7 +12,7 @@ use hotdrop_protocol::{
 use hotdrop_template::limits::MAX_BYTES;
 use tempfile::SpooledTempFile;
 
-use crate::{Error, Result, context::Reader, error};
+use crate::{Error, Result, context::Reader, error::ok_unless_retryable};
 
 /// No zip that is larger can meet Lambda's limit on unzipped code.
 const LARGEST_PACKAGE: u64 = hotdrop_archive::MAX_UNZIPPED_BYTES;
@@ -50,13 +50,13 @@ fn is_plain(key: &str) -> bool {
 
 /// The deployer can read its own buckets whole; an uploader must not do so through it.
 pub fn check_reach(cx: &Reader<'_>, object: &ObjectRef) -> Result<()> {
-    let own = [cx.target.drop_prefix(), cx.target.kept_prefix()];
-    let within_own =
-        is_plain(&object.key) && own.iter().any(|prefix| object.key.starts_with(prefix));
+    let prefixes = [cx.target.drop_prefix(), cx.target.kept_prefix()];
+    let is_within_target =
+        is_plain(&object.key) && prefixes.iter().any(|prefix| object.key.starts_with(prefix));
     // An ARN or a path could name the same bucket in other words.
     let forbidden = object.bucket.contains([':', '/'])
         || object.bucket == cx.installation.state_bucket
-        || (object.bucket == cx.installation.drop_bucket && !within_own);
+        || (object.bucket == cx.installation.drop_bucket && !is_within_target);
     if forbidden {
         return Err(Error::refused(
             ErrorCode::ForbiddenReference,
@@ -125,10 +125,8 @@ pub async fn read_package(
     hotdrop_archive::check_zip(&mut copy).map_err(|error| invalid_package(object, error))?;
     for slot in users {
         // An empty runtime is one of which nothing is expected but the size.
-        let runtime = slot
-            .runtime
-            .as_deref()
-            .filter(|_| slot.handler.is_some() && slot.architecture.is_some());
+        let is_known = slot.handler.is_some() && slot.architecture.is_some();
+        let runtime = if is_known { slot.runtime.as_deref() } else { None };
         let searches_elsewhere =
             slot.variables.iter().any(|name| SEARCH_PATH_VARIABLES.contains(&name.as_str()));
         let expectation = Expectation {
@@ -205,7 +203,7 @@ fn artifact(object: &ObjectRef, info: ObjectInfo, sha256: CodeHash) -> Artifact 
 
 /// Whether the object still holds what it held.
 pub async fn is_intact(cx: &Reader<'_>, artifact: &Artifact) -> Result<bool> {
-    let found = error::ok_unless_retryable(cx.objects.head(&artifact.object).await)?;
+    let found = ok_unless_retryable(cx.objects.head(&artifact.object).await)?;
     Ok(found.flatten().is_some_and(|info| info.etag == artifact.etag))
 }
 

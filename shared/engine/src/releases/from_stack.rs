@@ -14,7 +14,7 @@ use super::{
     evaluate,
     inputs::{Sources, with_inputs},
 };
-use crate::{Result, context::Reader, error, release_cache::Loaded};
+use crate::{Result, context::Reader, error::ok_unless_retryable, release_cache::Loaded};
 
 /// Takes the values that the stack's SSM-typed parameters have resolved to. One that may be masked
 /// only confirms the value that the release has, or makes that unknown.
@@ -70,17 +70,20 @@ pub async fn read_release_over(
         }
     }
     take_resolved_values(&mut release, stack);
-    let own = record.stack.as_ref();
-    let deployed = own.map(|stack| &stack.physical_ids);
+    let on_record = record.stack.as_ref();
+    let deployed = on_record.map(|stack| &stack.physical_ids);
     let mut release =
         with_inputs(cx, record, release, Sources { deployed, ..sources }).await?.release;
     take_resolved_values(&mut release, stack);
 
     // CloudFormation does not read a key or tag again while its name stays the same. In place of
     // a seal, it is a new name.
-    let seals = own.into_iter().flat_map(|own| own.seals.values());
-    let reread: BTreeSet<_> =
-        seals.filter(|_| !sources.is_as_base).map(|seal| &seal.named).collect();
+    let reread: BTreeSet<_> = match on_record {
+        Some(on_record) if !sources.is_as_base => {
+            on_record.seals.values().map(|seal| &seal.named).collect()
+        }
+        _ => BTreeSet::new(),
+    };
     if let Some(earlier) = sources.base.map(|earlier| &earlier.release.inputs) {
         for (name, artifact) in
             release.inputs.objects.iter_mut().filter(|(name, _)| !reread.contains(name))
@@ -103,12 +106,13 @@ pub async fn has_nested_templates_of(
     recorded: &Loaded,
 ) -> Result<bool> {
     // With files of our own, the root names copies that nobody overwrites.
-    let Some(own) = record.stack.as_ref().filter(|own| own.files.is_empty()) else {
+    let Some(on_record) = record.stack.as_ref().filter(|on_record| on_record.files.is_empty())
+    else {
         return Ok(true);
     };
     for (path, file) in recorded.model.nested_templates() {
-        let Some(stack) = own.physical_ids.get(path) else { continue };
-        let shown = error::ok_unless_retryable(cx.stacks.template(stack).await)?;
+        let Some(stack) = on_record.physical_ids.get(path) else { continue };
+        let shown = ok_unless_retryable(cx.stacks.template(stack).await)?;
         if shown
             .is_some_and(|shown| !masked::is_template_shown_as(file.text.expose(), shown.expose()))
         {

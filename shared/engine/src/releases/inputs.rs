@@ -12,7 +12,10 @@ use hotdrop_protocol::{
 use hotdrop_store::record::Record;
 
 use super::{evaluate, facts::answer_questions, files, pins::with_pins_after};
-use crate::{Error, Result, context::Reader, deployer::PARALLEL, error, release_cache::Loaded};
+use crate::{
+    Error, Result, context::Reader, deployer::PARALLEL, error::ok_unless_retryable,
+    release_cache::Loaded,
+};
 
 #[derive(Clone, Copy, Default)]
 pub struct Sources<'a> {
@@ -113,17 +116,17 @@ fn record_input(inputs: &mut Inputs, found: Found) {
 async fn read(cx: &Reader<'_>, input: Input, sources: Sources<'_>) -> Result<Found> {
     Ok(match input {
         Input::Ssm(name) => {
-            let value = error::ok_unless_retryable(cx.lookups.ssm_parameter(&name).await)?;
+            let value = ok_unless_retryable(cx.lookups.ssm_parameter(&name).await)?;
             Found::Ssm(name, value.flatten())
         }
         Input::StackOutput { stack, output } => {
-            let found = error::ok_unless_retryable(cx.stacks.describe(&stack).await)?.flatten();
+            let found = ok_unless_retryable(cx.stacks.describe(&stack).await)?.flatten();
             let value = found.and_then(|mut found| found.outputs.remove(&output));
             let value = value.filter(|value| !masked::may_be_masked(value));
             Found::StackOutput(format!("{stack}/{output}"), value.map(Secret::from))
         }
         Input::Image(uri) => {
-            let digest = error::ok_unless_retryable(cx.lookups.image_digest(&uri).await)?;
+            let digest = ok_unless_retryable(cx.lookups.image_digest(&uri).await)?;
             Found::Image(uri, digest.flatten())
         }
         // CloudFormation's role may read what the deployer will not read for an uploader.
@@ -160,7 +163,7 @@ async fn read_object(
     if earlier.is_some() && is_kept_artifact(cx, object, sources) {
         return Ok(earlier.cloned());
     }
-    let found = error::ok_unless_retryable(files::identify(cx, object, earlier).await)?.flatten();
+    let found = ok_unless_retryable(files::identify(cx, object, earlier).await)?.flatten();
     Ok(found.or_else(|| planned_upload(sources.planned?, object)))
 }
 
@@ -196,7 +199,7 @@ async fn read_template(
     if sources.is_as_base && earlier.is_some() {
         return Ok(earlier);
     }
-    let Some(shown) = error::ok_unless_retryable(cx.stacks.template(stack).await)? else {
+    let Some(shown) = ok_unless_retryable(cx.stacks.template(stack).await)? else {
         return Ok(earlier);
     };
     // `GetTemplate` loses characters, so a file that it shows in this way is the better source.

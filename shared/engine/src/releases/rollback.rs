@@ -18,7 +18,8 @@ use super::{
     storage::{load, load_live},
 };
 use crate::{
-    Error, Result, context::Reader, error, installation::BUILD_PARAMETERS, release_cache::Loaded,
+    Error, Result, context::Reader, error::ok_unless_retryable, installation::BUILD_PARAMETERS,
+    release_cache::Loaded,
 };
 
 impl Loaded {
@@ -109,7 +110,7 @@ async fn stand_in_for(
     let artifact = match (wanted, &slot.named) {
         (Some(PinnedCode::Object(artifact)), _) => Some(artifact),
         (Some(PinnedCode::Image(image)), Some(Input::Image(uri))) if !is_pinned => {
-            let digest = error::ok_unless_retryable(cx.lookups.image_digest(uri).await)?.flatten();
+            let digest = ok_unless_retryable(cx.lookups.image_digest(uri).await)?.flatten();
             let moved = digest.is_none_or(|digest| !image.ends_with(&digest));
             return Ok(moved.then_some(PinnedCode::Image(image)));
         }
@@ -170,8 +171,8 @@ fn keep_version_ids(release: &mut Release, before: &Loaded, live: Option<&Loaded
 /// A rollback takes back a build or a template, and never what `install` has allowed since.
 fn keep_options(release: &mut Release, live: &Release) {
     for (name, value) in &mut release.parameters {
-        if let Some(now) =
-            live.parameters.get(name).filter(|_| !BUILD_PARAMETERS.contains(&name.as_str()))
+        if !BUILD_PARAMETERS.contains(&name.as_str())
+            && let Some(now) = live.parameters.get(name)
         {
             value.clone_from(now);
         }

@@ -24,8 +24,8 @@ pub async fn all_resources(cx: &Reader<'_>, stack: &str) -> Result<Vec<Resource>
                 continue;
             }
             resource.logical_id = format!("{prefix}{}", resource.logical_id).into();
-            if let Some(child) =
-                resource.physical_id.clone().filter(|_| resource.resource_type == STACK_TYPE)
+            if resource.resource_type == STACK_TYPE
+                && let Some(child) = resource.physical_id.clone()
             {
                 stacks.push((format!("{}/", resource.logical_id), child));
             }
@@ -59,11 +59,11 @@ pub async fn read_functions(
 
 /// Whether the stack has had no operation since the last one that the record accounts for.
 pub fn is_as_recorded(record: &Record, stack: &Stack) -> bool {
-    record.stack.as_ref().is_some_and(|own| own.stamp.as_ref() == Some(&stack.stamp))
+    record.stack.as_ref().is_some_and(|recorded| recorded.stamp.as_ref() == Some(&stack.stamp))
 }
 
 pub fn is_managed(record: &Record, stack: &Stack) -> bool {
-    record.stack.as_ref().is_some_and(|own| own.id == stack.id)
+    record.stack.as_ref().is_some_and(|recorded| recorded.id == stack.id)
 }
 
 /// Whether someone else's update is under way, or has ended and is yet to be taken in.

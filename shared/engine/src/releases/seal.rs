@@ -14,7 +14,10 @@ use super::{
     running::read_functions,
     storage::{load_if_any, load_recorded},
 };
-use crate::{Error, Result, context::Reader, deployer::PARALLEL, error, release_cache::Loaded};
+use crate::{
+    Error, Result, context::Reader, deployer::PARALLEL, error::ok_unless_retryable,
+    release_cache::Loaded,
+};
 
 pub fn render(cx: &Reader<'_>, release: &Loaded, seals: &Seals) -> Result<Rendered> {
     let (bucket, prefix) = (cx.installation.drop_bucket.clone(), cx.target.kept_prefix());
@@ -85,7 +88,7 @@ async fn seal_of(
     {
         return Ok(Some(seal.clone()));
     }
-    let Some(content) = site.content.as_ref().filter(|_| site.is_read || in_stack.is_some()) else {
+    let (Some(content), true) = (&site.content, site.is_read || in_stack.is_some()) else {
         return Ok(None);
     };
     if site.is_content_addressed && still_holds(cx, site, release).await? {
@@ -111,8 +114,7 @@ async fn seal_of(
 
 async fn exists(cx: &Reader<'_>, place: &Place) -> Result<bool> {
     let Place::Object(object) = place else { return Ok(true) };
-    Ok(error::ok_unless_retryable(cx.objects.head(object).await)?
-        .is_none_or(|found| found.is_some()))
+    Ok(ok_unless_retryable(cx.objects.head(object).await)?.is_none_or(|found| found.is_some()))
 }
 
 /// What the deployer may not read, or never could, is taken to be as it was.
@@ -122,11 +124,11 @@ async fn still_holds(cx: &Reader<'_>, site: &Site, release: &Loaded) -> Result<b
             Input::Object(named) | Input::File(named),
             Some(Content::Code(then) | Content::File(then)),
         ) => {
-            let found = error::ok_unless_retryable(files::identify(cx, named, Some(then)).await)?;
+            let found = ok_unless_retryable(files::identify(cx, named, Some(then)).await)?;
             found.is_none_or(|now| now.is_some_and(|now| now.sha256 == then.sha256))
         }
         (Input::Image(uri), Some(Content::Image(then))) => {
-            let found = error::ok_unless_retryable(cx.lookups.image_digest(uri).await)?;
+            let found = ok_unless_retryable(cx.lookups.image_digest(uri).await)?;
             found.is_none_or(|now| now.is_some_and(|digest| then.ends_with(&digest)))
         }
         (Input::Template { url, .. } | Input::Snippet(url), Some(_)) => {
@@ -162,8 +164,7 @@ async fn lasting_code(
         return Ok(Some(code.object.clone()));
     }
     let named = ObjectRef { version: None, ..code.object.clone() };
-    let current =
-        error::ok_unless_retryable(files::identify(cx, &named, Some(code)).await)?.flatten();
+    let current = ok_unless_retryable(files::identify(cx, &named, Some(code)).await)?.flatten();
     let saved = record.saved_code.iter().map(|saved| &saved.artifact);
     let sources = [code].into_iter().chain(&current).chain(saved);
     for source in sources.filter(|source| source.sha256 == code.sha256) {

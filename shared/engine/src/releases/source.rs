@@ -66,7 +66,8 @@ pub async fn package_source(
         if let Some(output) = output.clone()
             && cx.objects.head(&output).await?.is_none()
         {
-            let dependencies = dependencies.clone().filter(|_| phase == Phase::Compilation);
+            let dependencies =
+                if phase == Phase::Compilation { dependencies.clone() } else { None };
             let order = BuildOrder {
                 recipe,
                 phase,

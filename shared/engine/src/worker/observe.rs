@@ -59,8 +59,9 @@ pub async fn announce(cx: &Reader<'_>, report: DeploymentReport) {
         let context =
             json!({"deployment": report.deployment, "Route": route, "Outcome": report.state});
         emit(cx, "Deployments", "Count", 1.0, &["Route", "Outcome"], context.clone());
-        let went_live = report.finished_at.filter(|_| report.state == State::Succeeded);
-        if let Some((live, dropped)) = went_live.zip(report.dropped_at) {
+        if report.state == State::Succeeded
+            && let Some((live, dropped)) = report.finished_at.zip(report.dropped_at)
+        {
             let seconds = live.duration_since(dropped).as_secs_f64().max(0.0);
             emit(cx, "DropToLive", "Seconds", seconds, &["Route"], context.clone());
         }
@@ -76,7 +77,7 @@ pub fn take_readings(cx: &Reader<'_>, state: &TargetState) {
     let drifted = drift::found(record).filter(|one| !one.repaired).count();
     emit(cx, "DriftedResources", "Count", drifted as f64, &[], json!({}));
     // A target that is never to settle is not late.
-    let unsettled = record.unsettled.as_ref().filter(|_| cx.policy.settle_after.0.is_some());
+    let unsettled = cx.policy.settle_after.0.and(record.unsettled.as_ref());
     let age = unsettled.map_or(0.0, |unsettled| cx.since(unsettled.since).as_secs_f64());
     emit(cx, "UnsettledAge", "Seconds", age, &[], json!({}));
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use hotdrop_protocol::{DeploymentId, report::Failure};
 use hotdrop_store::state::TargetState;
 
-use crate::{actions::Act, release_cache};
+use crate::{actions::Act, release_cache::locked};
 
 /// Enough for a command to find its token again after rivals have had their turn.
 const TOKENS_KEPT: usize = 8;
@@ -39,7 +39,7 @@ impl Order {
     }
 
     pub fn fate(&self) -> Fate {
-        release_cache::locked(&self.fate).clone()
+        locked(&self.fate).clone()
     }
 
     /// Finding it there also settles the fate of a write whose reply was lost.
@@ -52,18 +52,17 @@ impl Order {
     }
 
     pub(super) fn refuse(&self, failure: Failure) {
-        *release_cache::locked(&self.fate) = Fate::Refused(failure);
+        *locked(&self.fate) = Fate::Refused(failure);
     }
 
     pub(super) fn sign(&self, state: &mut TargetState, acted_on: Option<DeploymentId>) {
         state.commands.push(self.token.clone());
         state.commands.drain(..state.commands.len().saturating_sub(TOKENS_KEPT));
-        *release_cache::locked(&self.fate) =
-            Fate::Sent(OrderEffect { state: Box::new(state.clone()), acted_on });
+        *locked(&self.fate) = Fate::Sent(OrderEffect { state: Box::new(state.clone()), acted_on });
     }
 
     pub(super) fn confirm(&self) {
-        let mut fate = release_cache::locked(&self.fate);
+        let mut fate = locked(&self.fate);
         if let Fate::Sent(effect) = &*fate {
             *fate = Fate::Recorded(effect.clone());
         }

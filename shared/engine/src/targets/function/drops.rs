@@ -15,7 +15,8 @@ use super::import::definition_as_it_runs;
 use crate::{
     Error, Result,
     context::Reader,
-    error, hotswap,
+    error::ok_unless_retryable,
+    hotswap,
     release_cache::Loaded,
     releases::{self, MASK, Package, files},
     targets::draft::{Applied, Batch, Draft, PendingDrop},
@@ -190,7 +191,7 @@ async fn with_code(
 }
 
 async fn pinned_image(cx: &Reader<'_>, uri: String) -> Result<PinnedCode> {
-    let digest = error::ok_unless_retryable(cx.lookups.image_digest(&uri).await)?.flatten();
+    let digest = ok_unless_retryable(cx.lookups.image_digest(&uri).await)?.flatten();
     let inputs = Inputs { images: [(uri.clone(), digest)].into(), ..Inputs::default() };
     Ok(releases::content(&inputs, &Input::Image(uri.clone())).unwrap_or(PinnedCode::Image(uri)))
 }

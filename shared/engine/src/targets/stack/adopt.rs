@@ -90,7 +90,7 @@ async fn record_stack(cx: &Reader<'_>, record: &mut Record, stack: &Stack) -> Re
         }
         _ => {
             let template = divergence::survey(cx, record, stack).await?;
-            record.stack.iter_mut().for_each(|own| own.is_shared = true);
+            record.stack.iter_mut().for_each(|recorded| recorded.is_shared = true);
             let release = releases::read_release(cx, record, stack, template, None).await?;
             let release = without_unproven_code(cx, record, release).await?;
             let release = releases::register(cx, record, release);
@@ -118,7 +118,7 @@ async fn without_unproven_code(cx: &Reader<'_>, record: &Record, loaded: Loaded)
         match &slot.named {
             _ if expected == Some(&function.code_sha256) => {}
             Some(Input::Object(object)) => {
-                drop(release.inputs.objects.insert(object.to_string(), None))
+                release.inputs.objects.insert(object.to_string(), None);
             }
             Some(Input::Image(uri)) => {
                 release.inputs.images.insert(uri.clone(), None);
