@@ -76,7 +76,18 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
     let record = &state.record;
     let mut recent = deployments(target, state);
     recent.truncate(RECENT);
-    let newest = recent.first();
+    let newest = match &recent[..] {
+        // Half of a new function may wait for long, and must not hide how the other half was refused.
+        [half, refused, ..]
+            if half.state == State::Queued
+                && intake::lacks_a_half(target, state)
+                && refused.state == State::Rejected
+                && refused.started_at >= half.started_at =>
+        {
+            Some(refused)
+        }
+        _ => recent.first(),
+    };
     let is_repairing = matches!(state.activity, Activity::Repairing { .. });
     Status {
         target: target.clone(),

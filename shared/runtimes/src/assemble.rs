@@ -25,7 +25,11 @@ pub fn assemble(
     out: impl Write + Seek,
 ) -> Result<(), Error> {
     let Tree { archive: mut source, mut entries } = Tree::open(source).map_err(Error::Source)?;
-    let mut dependencies = dependencies.map(Tree::open).transpose().map_err(Error::Dependencies)?;
+    let mut dependencies = match dependencies.map(Tree::open).transpose() {
+        // Markers can exclude every requirement, and then nothing is installed.
+        Err(ZipFault::Empty) => None,
+        opened => opened.map_err(Error::Dependencies)?,
+    };
     let mut installed = std::collections::BTreeSet::new();
     if let Some(tree) = &mut dependencies {
         if within(&tree.entries, NODE_MODULES).next().is_some() {

@@ -137,6 +137,11 @@ impl Journal {
         self.last.lock().await.1.is_some()
     }
 
+    /// For a target with no stored state: what the first write starts from, in place of an empty state.
+    pub async fn start_from(&self, state: TargetState) {
+        self.last.lock().await.0.state = state;
+    }
+
     pub async fn is_held(&self) -> bool {
         self.lease_of(&self.last.lock().await.0).is_some()
     }

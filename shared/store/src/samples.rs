@@ -58,13 +58,14 @@ fn a_state_of_format_1_loses_nothing_on_its_way_through_the_working_types() {
         let (entry, mut stored) = read::<v1::Entry>(&path);
         let written =
             json!(v1::Entry { state: v1::State::store(entry.state.open().unwrap()), ..entry });
-        // Earlier builds went on showing the last state while they discarded a change set or ended.
+        // The shown state is derived, and earlier builds stored another in these phases.
         let state = &mut stored["state"];
-        let is_over = state["operation"]["stage"]["discard"] != Value::Null
+        let differs = state["deployment"]["reverting"] != Value::Null
+            || state["operation"]["stage"]["discard"] != Value::Null
             || ["ending", "probing"]
                 .iter()
                 .any(|phase| state["deployment"]["phase"][phase] != Value::Null);
-        if let Some(report) = state.pointer_mut("/deployment/report").filter(|_| is_over) {
+        if let Some(report) = state.pointer_mut("/deployment/report").filter(|_| differs) {
             report.as_object_mut().unwrap().remove("state");
         }
         assert!(holds_all_of(&written, &stored), "{}: {written:#}", path.display());

@@ -37,6 +37,10 @@ pub struct TargetState {
     pub activity: Activity,
     pub queued_rollback: Option<QueuedRollback>,
     pub blocked: Option<Blocked>,
+    /// When turns began to end in errors. Any progress clears it.
+    pub failing_since: Option<Timestamp>,
+    /// When someone else's operation on the stack was first seen.
+    pub stack_busy_since: Option<Timestamp>,
     /// The tokens of the last few commands, by which each can tell that it has been recorded.
     pub commands: Vec<String>,
     /// Finished deployments, in the order in which they ended.
@@ -113,12 +117,10 @@ impl TargetState {
         id
     }
 
-    /// Moves a deployment whose outcome is known to the history, unless a repair has to end first.
-    /// Answers whether it did.
+    /// Moves a deployment whose outcome is known to the history. Answers whether it did.
     pub fn file_ended_deployment(&mut self, now: Timestamp) -> bool {
-        let is_repairing = matches!(self.activity, Activity::Repairing { .. });
         let ended = self.activity.deployment().and_then(Deployment::final_report);
-        let (Some(report), false) = (ended, is_repairing) else { return false };
+        let Some(report) = ended else { return false };
         self.activity.take_deployment();
         self.add_to_history(report, now);
         self.record.cleanup_due = true;

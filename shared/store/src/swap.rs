@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hotdrop_cloud::functions::Routing;
 use hotdrop_plan::{AliasMove, LayerPublish, LayerRef, ResourceUpdate, VersionPublish, Wanted};
 use hotdrop_protocol::{
-    CodeHash, ResourcePath, VersionArn,
+    CodeHash, ErrorCode, ResourcePath, VersionArn,
     function::{Code, Setting},
     policy::Canary,
     report::Failure,
@@ -94,11 +94,16 @@ impl SwapRun {
         self.failing_since = None;
     }
 
-    /// Turns the run round. One that is being undone already keeps its first cause.
+    /// Turns the run round. One that is being undone already keeps its first cause, unless that
+    /// would have its release deployed after all.
     pub fn begin_undo(&mut self, failure: Failure, now: Timestamp) {
         use SwapStage::*;
         let first_undo = match self.stage {
-            UndoAliases | UndoResources | UndoFunctions | Undone => return,
+            UndoAliases | UndoResources | UndoFunctions | Undone => {
+                self.failure.take_if(|first| first.code == ErrorCode::NeedsChangeSet);
+                self.failure.get_or_insert(failure);
+                return;
+            }
             Resources | Probes if !self.resources.is_empty() => UndoResources,
             Layers | Functions | Resources | Probes => UndoFunctions,
             Shift(_) | Bake(_) | Aliases | Proof | HandOver | Provisioning | Done => UndoAliases,

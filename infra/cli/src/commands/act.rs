@@ -32,6 +32,16 @@ pub async fn stop(client: &Client, command: &Command, output: &Output) -> Result
             "`hotdrop rollback` undoes it",
         );
     }
+    // Queued drops can be withdrawn while the deployment ahead of them is past stopping.
+    let is_running = |state: State| !state.is_final() && state != State::Queued;
+    for report in followed.status.recent.iter().filter(|report| is_running(report.state)) {
+        if Some(&report.deployment) != followed.status.deployment.as_ref() {
+            output.warn(&format!(
+                "deployment {} is {}, and goes on",
+                report.deployment, report.state
+            ));
+        }
+    }
     let state = followed.status.state;
     let is_stopped = matches!(state, Some(State::RolledBack | State::Rejected | State::Superseded));
     let outcome = Outcome::success_if(followed.end == End::Finished && is_stopped);

@@ -4,7 +4,10 @@ use hotdrop_client::{
     Error,
     follow::{End, Followed},
 };
-use hotdrop_protocol::report::{State, Status};
+use hotdrop_protocol::{
+    ErrorCode,
+    report::{State, Status},
+};
 use serde_json::{Value, json};
 
 use crate::output::{Output, error_field};
@@ -26,6 +29,10 @@ fn block(followed: &Followed, awaited: Awaited) -> Option<Error> {
     let Status { target, state, .. } = &followed.status;
     let goes_on = "goes on by itself once the cause is fixed";
     let hint = match awaited {
+        // A target whose state cannot be read takes no command.
+        Awaited::Drop if matches!(cause.code, ErrorCode::DamagedState | ErrorCode::NewerFormat) => {
+            format!("the drop {goes_on}; to withdraw it, delete its object from the drop bucket")
+        }
         Awaited::Drop if *state == Some(State::Queued) => format!(
             "the drop stays queued and {goes_on}, or `hotdrop cancel {target}` withdraws it"
         ),

@@ -44,7 +44,7 @@ pub async fn roll_back(
     let Some(running) = state.activity.deployment_mut() else {
         return Ok(deployment::begin(cx, state, Cause::Rollback, Some(release)));
     };
-    // Until a repin has ended, the live release on record is not what runs.
+    // A repin that was stopped would leave pinned code running under a release without it.
     if deployment::can_stop(&state.record, running) && running.cause != Cause::Repin {
         deployment::stop(cx, &mut state.record, running, State::Superseded, failure).await?;
     }
@@ -84,7 +84,12 @@ async fn destination(
     if let Some(before) = state.activity.deployment().and_then(release_before) {
         return Ok(before.clone());
     }
-    let live = releases::load(cx, record, &require_live(cx, record)?).await?;
+    // Until a repin has ended, its release is what runs, and the live one on record is not.
+    let repin = state.activity.deployment().filter(|running| running.cause == Cause::Repin);
+    let running = repin
+        .and_then(|repin| repin.requested.clone())
+        .map_or_else(|| require_live(cx, record), Ok)?;
+    let live = releases::load(cx, record, &running).await?;
     for id in record.kept.iter().rev().filter(|id| **id != live.id) {
         if releases::differs_in_what_runs(
             cx,
@@ -103,6 +108,8 @@ async fn destination(
 /// What served before a deployment, if that has begun to change what runs.
 fn release_before(deployment: &Deployment) -> Option<&ReleaseId> {
     match (&deployment.goal, deployment.shown()) {
+        // A rollback that is being undone is tried again, since its `previous` is the release to get away from.
+        _ if deployment.cause == Cause::Rollback => deployment.requested.as_ref(),
         (Goal::Revert { to, .. }, _) => Some(to),
         (_, State::Planning | State::AwaitingApproval) => None,
         _ if deployment.cause == Cause::Repin => None,

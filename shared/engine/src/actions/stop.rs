@@ -72,7 +72,11 @@ pub async fn destroy(
     let failure =
         Failure::new(ErrorCode::Superseded, "the target was destroyed before it was live");
     match state.activity.deployment() {
-        Some(running) if running.goal == Goal::Destroy => return Ok(Some(running.id.clone())),
+        Some(running) if running.goal == Goal::Destroy => {
+            let id = running.id.clone();
+            intake::withdraw_drops(cx, state, State::Superseded, failure).await?;
+            return Ok(Some(id));
+        }
         // Work that cannot go on need not be undone, since all that it has changed is deleted.
         _ if is_blocked && exists => {
             if let Some(stalled) = take(&mut state.activity).take_deployment() {
@@ -88,5 +92,10 @@ pub async fn destroy(
     withdraw_rollback(state, State::Superseded, &failure, cx.now());
     intake::withdraw_drops(cx, state, State::Superseded, failure).await?;
     state.consumed = cx.listing().await?.iter().map(|entry| entry.version.clone()).collect();
+    if !exists && !intake::halves_of_failed_creation(&cx.listing().await?, state).is_empty() {
+        // This line keeps the halves of the failed deployment from joining a later drop.
+        let report = state.open_report(Cause::Destroy, Vec::new(), cx.now());
+        state.add_to_history(DeploymentReport { state: State::Succeeded, ..report }, cx.now());
+    }
     Ok(exists.then(|| deployment::begin(cx, state, Cause::Destroy, None)))
 }

@@ -99,7 +99,8 @@ async fn with_todays_values(
         return Ok(None);
     }
     let mut release = live.release.clone();
-    release.inputs.ssm.clear(); release.inputs.stack_outputs.clear();
+    release.inputs.ssm.clear();
+    release.inputs.stack_outputs.clear();
     let sources = Sources { base: Some(live), ..Sources::default() };
     let mut release = releases::with_inputs(cx, record, release, sources).await?.release;
     // A value that only one of the two could read is left to CloudFormation's list.

@@ -74,8 +74,11 @@ impl Deployer {
                 return document(self.import_by_tags(&tags, deadline).await?);
             }
             Command::Import { target: Some(target), code_only, .. } => {
-                self.order(&target, Some(Act::Import { code_only }), deadline).await?;
-                return document(self.status(&target, deadline).await?);
+                let (state, _) =
+                    self.order(&target, Some(Act::Import { code_only }), deadline).await?;
+                // The import is recorded, so its answer can do without the details.
+                let status = self.status(&target, deadline).await;
+                return document(status.unwrap_or_else(|_| status::of(&target, &state)));
             }
             Command::Rollback { target, to } => (target, Act::Rollback { to }),
             Command::Settle { target } => (target, Act::Settle),

@@ -50,7 +50,7 @@ async fn dry_run(
 ) -> Result<PlanReport> {
     let kind = targets::kind_of(cx.target);
     follow::follow_in_memory(cx, state).await?;
-    kind.admit(cx, &mut state.record).await?;
+    kind.admit(cx, &mut state.record, cx.policy.adopt).await?;
     let record = &state.record;
     let live = releases::load_live(cx, record).await?;
     let draft = kind.apply_planned(cx, record, live.as_deref(), request).await?;

@@ -41,7 +41,8 @@ pub async fn choose_route(
         _ => {}
     }
     let kind = targets::kind_of(cx.target);
-    kind.admit(cx, record).await?;
+    // The release was made without whatever has appeared since, so that is not adopted now.
+    kind.admit(cx, record, false).await?;
     let new = goal_release(cx, record, deployment).await?;
     if !is_half_live(deployment) {
         deployment.previous.clone_from(&record.live);

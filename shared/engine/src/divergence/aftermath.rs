@@ -143,7 +143,7 @@ pub async fn record_operation<'a>(
         note_spacers_due(record, &live, operation.and(before));
         // The Versions of an imported stack may be meant to hold older code.
         if operation.is_some() || before.is_some() {
-            record_version_code(record, &live, before);
+            record_version_code(record, &live, before, operation.is_none());
         }
         record.divergence.untouch_all_but(&scope.spared);
     }

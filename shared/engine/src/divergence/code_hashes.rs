@@ -81,11 +81,27 @@ pub async fn refresh_code_hashes(
 }
 
 /// Notes the code that the new Versions of a stack operation were meant to hold.
-pub fn record_version_code(record: &mut Record, release: &Loaded, before: Option<&Loaded>) {
+pub fn record_version_code(
+    record: &mut Record,
+    release: &Loaded,
+    before: Option<&Loaded>,
+    is_foreign: bool,
+) {
     let ids = PhysicalIds::new(record, release);
     let mut hashes = Vec::new();
     for (function, slot) in release.slots.iter().filter(|(_, slot)| !slot.is_layer) {
-        let Some(hash) = slot.code.as_ref().and_then(|code| code.sha256.as_ref()) else {
+        // Inline code has no hash of its own. Unless it was sent again, it is what ran before.
+        let is_unsent = is_foreign
+            && before.and_then(|before| before.identity_of(function, None)) == Some(&slot.identity)
+            && record
+                .divergence
+                .touched()
+                .get(function)
+                .is_none_or(|touched| !touched.contains(CODE));
+        let running =
+            if slot.is_inline && is_unsent { record.code_hashes.get(function) } else { None };
+        let Some(hash) = slot.code.as_ref().and_then(|code| code.sha256.as_ref()).or(running)
+        else {
             continue;
         };
         let versions: Vec<_> = match before {

@@ -64,7 +64,8 @@ async fn to_restore(cx: &Reader<'_>, record: &Record, release: &Loaded) -> Resul
     let mut desired = releases::describe(cx, record, release).await?;
     for change in desired.iter_mut().map(|function| &mut function.change) {
         change.settings = update::frozen(&change.settings).cloned().collect();
-        change.environment = None; change.set_tags.clear();
+        change.environment = None;
+        change.set_tags.clear();
     }
     find_drift(cx, record, desired, release).await
 }

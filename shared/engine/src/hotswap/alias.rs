@@ -117,7 +117,8 @@ async fn route(
         };
         let error = match sent {
             Ok(moved) => {
-                step.revision = moved.map(|moved| moved.revision).unwrap_or_default(); step.at = routing.cloned();
+                step.revision = moved.map(|moved| moved.revision).unwrap_or_default();
+                step.at = routing.cloned();
                 return Ok(Outcome::Done);
             }
             Err(error) if routing.is_none() && error.kind == ErrorKind::NotFound => {

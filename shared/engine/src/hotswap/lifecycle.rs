@@ -74,7 +74,8 @@ pub async fn create(attempt: Attempt<'_>, step: &mut FunctionStep) -> Result<Out
         Err(error) => return Ok(attempt.after_error(&step.path, &error)),
     };
     step.code_sha256 = Some(hash);
-    step.progress.parts_sent = 1; step.progress.awaiting = true;
+    step.progress.parts_sent = 1;
+    step.progress.awaiting = true;
     Ok(Outcome::Done)
 }
 

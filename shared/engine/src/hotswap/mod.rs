@@ -36,8 +36,6 @@ use crate::{
     flow::Flow,
 };
 
-/// The code of a failure after which the release is planned again, for a change set.
-
 /// Works on the run's stage. The caller saves the run before the next one.
 pub async fn advance(cx: &Writer<'_>, run: &mut SwapRun) -> Result<Flow> {
     let attempt = Attempt::at(cx, run);

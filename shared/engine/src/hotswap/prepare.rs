@@ -204,7 +204,8 @@ async fn function_step(
         let Some((code, copy)) = running.of(&change.path, &live).await? else {
             return blocked(&change.path, "its running code cannot be saved for a rollback");
         };
-        step.undo.code = Some(code); saved = copy;
+        step.undo.code = Some(code);
+        saved = copy;
     }
     Ok(Ok((step, saved)))
 }

@@ -18,12 +18,12 @@ use jiff::Timestamp;
 
 pub use self::{
     build::BUILD_TARGET_VARIABLE,
-    pending::pending_drops,
+    pending::{halves_of_failed_creation, pending_drops},
     queue::{lacks_a_half, note_queued_drops, requeue_deployment, withdraw_drops},
 };
 use self::{
     build::{begin_build, continue_build},
-    pending::{consume_artifacts, halves_of_failed_creation},
+    pending::consume_artifacts,
     queue::withdraw_deleted_drops,
     stray::refuse_misspelt_keys,
 };
@@ -99,7 +99,7 @@ async fn merge(
     mut drops: Vec<PendingDrop>,
 ) -> Result<Merged> {
     let kind = targets::kind_of(cx.target);
-    if let Err(error) = kind.admit(cx, &mut state.record).await {
+    if let Err(error) = kind.admit(cx, &mut state.record, cx.policy.adopt).await {
         let refusal = Some(cx.into_failure(error)?);
         let verdicts = drops.into_iter().map(|drop| (drop, refusal.clone())).collect();
         return Ok(Merged { verdicts, ..Merged::default() });

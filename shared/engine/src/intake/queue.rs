@@ -22,13 +22,7 @@ use crate::{
 pub async fn note_queued_drops(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
     let listing = cx.listing().await?;
     withdraw_deleted_drops(state, &listing, cx.now());
-    let mut waiting = pending_drops(cx, state).await?;
-    // Half of a new function may wait for long, and must not hide how the other half was refused.
-    if let Some(last) = state.history.last()
-        && lacks_a_half(cx.target, state)
-    {
-        waiting.retain(|drop| drop.modified > last.started_at || last.state != State::Rejected);
-    }
+    let waiting = pending_drops(cx, state).await?;
     state.queued = waiting.into_iter().map(|drop| drop.reference).collect();
     state.queued_at = (!state.queued.is_empty()).then(|| state.queued_at.unwrap_or(cx.now()));
     if state.deployments_begun > 0 {

@@ -8,8 +8,7 @@ use hotdrop_protocol::{ErrorCode, Target, report::Failure};
 use hotdrop_store::{deployment::Deployment, state::TargetState};
 use jiff::Timestamp;
 
-use super::Observed;
-use crate::{follow::ForeignChange, intake, status};
+use crate::{intake, status};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -19,12 +18,7 @@ const LONGEST_BUILD: Duration = Duration::from_secs(2 * HOUR.as_secs());
 const LONGEST_WAIT_FOR_A_HALF: Duration = Duration::from_secs(15 * 60);
 
 /// Why a target that has paused counts as blocked, if it does.
-pub fn overdue(
-    target: &Target,
-    state: &TargetState,
-    observed: &Observed,
-    now: Timestamp,
-) -> Option<Failure> {
+pub fn overdue(target: &Target, state: &TargetState, now: Timestamp) -> Option<Failure> {
     let deployment = state.activity.deployment();
     let hours = LONGEST_STACK_OPERATION.as_secs() / HOUR.as_secs();
     let (since, limit, code, message) = match (state.activity.operation(), &state.build) {
@@ -41,12 +35,18 @@ pub fn overdue(
                 ),
             )
         }
-        _ if observed.stack == Some(ForeignChange::Busy) => {
-            let rollback = state.queued_rollback.as_ref().map(|rollback| rollback.since);
-            let waiting =
-                [deployment.map(|deployment| deployment.started_at), rollback, state.queued_at];
+        _ if state.stack_busy_since.is_some() => {
+            let is_asked_to_settle =
+                state.record.unsettled.as_ref().is_some_and(|unsettled| unsettled.requested);
+            if deployment.is_none()
+                && state.queued_rollback.is_none()
+                && state.queued.is_empty()
+                && !is_asked_to_settle
+            {
+                return None;
+            }
             (
-                waiting.into_iter().flatten().min()?,
+                state.stack_busy_since?,
                 LONGEST_STACK_OPERATION,
                 ErrorCode::StackBusy,
                 format!(

@@ -65,6 +65,8 @@ fn state(facts: &str) -> TargetState {
             "settling" => state.activity.begin_settle(*operation(Purpose::Settle)),
             "repairing" => state.activity.begin_repair(run_at(SwapStage::Functions)),
             "garbage" => state.record.garbage.push(ManagedVersion::Layer { arn: "a:1".into() }),
+            "busy" => state.stack_busy_since = Some(START),
+            "requested" => state.record.unsettled.as_mut().unwrap().requested = true,
             "cleanup" => state.record.cleanup_due = true,
             "spacers" => state.record.spacers_due = ["Api".into()].into(),
             "rollback" => {
@@ -161,19 +163,19 @@ fn work_is_tried_in_this_order() {
 #[test]
 fn each_wait_but_that_for_a_person_has_a_deadline() {
     let target = Target::Function("f".to_owned());
-    for (facts, stack, expected) in [
-        ("operating", None, Some(ErrorCode::Timeout)),
-        ("hotswap-to-approve settling", None, Some(ErrorCode::Timeout)),
-        ("queued building", None, Some(ErrorCode::Timeout)),
-        ("queued", Some(ForeignChange::Busy), Some(ErrorCode::StackBusy)),
-        ("planning", Some(ForeignChange::Busy), Some(ErrorCode::StackBusy)),
-        ("queued", None, Some(ErrorCode::IncompleteFunction)),
-        ("", Some(ForeignChange::Busy), None),
-        ("change-set-to-approve", None, None),
+    for (facts, expected) in [
+        ("operating", Some(ErrorCode::Timeout)),
+        ("hotswap-to-approve settling", Some(ErrorCode::Timeout)),
+        ("queued building", Some(ErrorCode::Timeout)),
+        ("queued busy", Some(ErrorCode::StackBusy)),
+        ("planning busy", Some(ErrorCode::StackBusy)),
+        ("unsettled requested busy", Some(ErrorCode::StackBusy)),
+        ("queued", Some(ErrorCode::IncompleteFunction)),
+        ("unsettled busy", None),
+        ("change-set-to-approve", None),
     ] {
-        let (state, observed) = (state(facts), Observed { stack, waiting: Vec::new() });
         let code = |elapsed| {
-            overdue(&target, &state, &observed, START + seconds(elapsed)).map(|cause| cause.code)
+            overdue(&target, &state(facts), START + seconds(elapsed)).map(|cause| cause.code)
         };
         assert_eq!((code(600), code(24 * 3600)), (None, expected), "{facts}");
     }

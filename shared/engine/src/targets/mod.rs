@@ -33,8 +33,8 @@ pub struct Planned {
 
 #[async_trait]
 pub trait TargetKind: Sync {
-    /// Refuses a target that hotdrop may not deploy. With `adopt: true` it takes one over instead.
-    async fn admit(&self, cx: &Reader<'_>, record: &mut Record) -> Result<()>;
+    /// Refuses a target that hotdrop may not deploy. With `adopts`, it takes over another tool's instead.
+    async fn admit(&self, cx: &Reader<'_>, record: &mut Record, adopts: bool) -> Result<()>;
 
     /// Takes over what another tool has made. Changes nothing if it fails, or if that is done already.
     async fn import(&self, cx: &Reader<'_>, record: &mut Record, code_only: bool) -> Result<()>;

@@ -56,6 +56,7 @@ pub async fn recover_lost_state(
     let seen = listing
         .iter()
         .filter(|entry| entry.modified <= horizon && !waiting.contains(&entry.version));
+    state.status_stale = true;
     state.consumed = seen.map(|entry| entry.version.clone()).collect();
     state.deployments_begun =
         begun.iter().filter_map(|report| status::number_of(&report.deployment)).max().unwrap_or(0);

@@ -1,6 +1,7 @@
 //! A worker: one invocation that takes a turn at a target.
 
 mod errors;
+mod interruption;
 mod lost_state;
 mod observe;
 mod order;
@@ -9,29 +10,31 @@ mod perform;
 mod turn;
 mod wake;
 
-use std::{mem::take, time::Duration};
+use std::{
+    mem::take,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use futures::future::OptionFuture;
-use hotdrop_protocol::{
-    Target,
-    command::Wake,
-    policy::PolicyFile,
-    report::{Blocked, Failure},
-};
-use hotdrop_store::{Journal, Opened, StoreError, state::TargetState};
+use hotdrop_protocol::{Target, command::Wake, policy::PolicyFile, report::Failure};
+use hotdrop_store::{Opened, StoreError, state::TargetState};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
-use self::{errors::after_error, turn::Session, wake::send_wake};
 pub use self::{
     errors::{blocked_by, explain_error},
     observe::METRICS_TARGET,
     order::{Fate, Order},
     wake::Request,
 };
+use self::{
+    interruption::Interruption, lost_state::recover_lost_state, turn::Session, wake::send_wake,
+};
 use crate::{
     Error, Result,
+    actions::Act,
     context::{Reader, View, Writer},
     deployer::Deployer,
 };
@@ -72,7 +75,11 @@ impl Deployer {
         time_limit: Duration,
     ) -> Result<()> {
         let request = match &trigger {
-            Trigger::Wake(wake) => Request { wake: Some(wake), ..Request::default() },
+            Trigger::Wake(wake) => Request {
+                wake: Some(wake),
+                failing_since: wake.failing_since,
+                ..Request::default()
+            },
             // Every stack in the account sends events.
             Trigger::StackEvent if matches!(self.store.state(target).await, Ok(None)) => {
                 return Ok(());
@@ -92,7 +99,7 @@ impl Deployer {
         // The holder may be past the point where it would notice this event.
         let cx = Reader::new(self, target, PolicyFile::default(), "", deadline);
         let backoff = Duration::from_secs(1 << request.wake.map_or(0, |wake| wake.hops.min(4)));
-        let failing_since = request.wake.and_then(|wake| wake.failing_since);
+        let failing_since = request.failing_since;
         let wake = request.with_tick(Wake { failing_since, ..request.next_wake(target) });
         send_wake(&cx, wake, cx.until(until).min(backoff)).await
     }
@@ -121,7 +128,7 @@ pub async fn take_turn(
 async fn try_turn(
     deployer: &Deployer,
     target: &Target,
-    request: Request<'_>,
+    mut request: Request<'_>,
     looks_ahead: bool,
     deadline: Instant,
 ) -> Turn {
@@ -136,7 +143,14 @@ async fn try_turn(
         Ok(Opened::LeasedUntil(until)) => return Turn::LeasedUntil(until),
         Err(error) => {
             let cx = Reader::new(deployer, target, policy_file, "", deadline);
-            return interrupted(&cx, None, request, None, &error.into()).await;
+            let unopened = Interruption {
+                cx: &cx,
+                request,
+                journal: None,
+                was_blocked: None,
+                has_watchdog: false,
+            };
+            return unopened.by(&error.into()).await;
         }
     };
     let cx =
@@ -150,30 +164,35 @@ async fn try_turn(
     if abandoned {
         state.activity.mark_uncertain();
     }
-    let blocked = state.blocked.take();
-    let session =
-        Session { cx: &cx, journal: &journal, request, was_blocked: blocked.as_ref(), abandoned };
-    let outcome = match policy {
-        Ok(_) => session.work(state).await,
-        Err(error) => Err(error.into()),
+    let (blocked, failing_since) = (state.blocked.take(), state.failing_since.take());
+    // A watchdog is sent before its turn can know of an error.
+    if request.wake.is_some() && request.tick().is_none() {
+        request.failing_since = request.failing_since.or(failing_since);
+    }
+    let (was_blocked, has_watchdog) = (blocked.as_ref(), &AtomicBool::new(false));
+    let interruption = |journal| Interruption {
+        cx: &cx,
+        request,
+        journal,
+        was_blocked,
+        has_watchdog: has_watchdog.load(Ordering::Relaxed),
     };
-    match outcome {
+    if !journal.exists().await {
+        let is_import = request.order.is_some_and(|order| matches!(order.act, Act::Import { .. }));
+        match recover_lost_state(&cx, &mut state, is_import).await {
+            Ok(()) => journal.start_from(state.clone()).await,
+            Err(Error::Store(StoreError::LeaseLost)) => return Turn::LeasedUntil(cx.now()),
+            Err(error) => return interruption(None).by(&error).await,
+        }
+    }
+    let session =
+        Session { cx: &cx, journal: &journal, request, was_blocked, abandoned, has_watchdog };
+    match session.work(state, policy.map(drop).map_err(Error::from)).await {
         Ok(state) => Turn::Taken(Box::new(state)),
         // A rival wrote first, and this worker has changed nothing.
         Err(Error::Store(StoreError::LeaseLost)) if !journal.is_held().await => {
             Turn::LeasedUntil(cx.now())
         }
-        Err(error) => interrupted(&cx, Some(&journal), request, blocked.as_ref(), &error).await,
+        Err(error) => interruption(Some(&journal)).by(&error).await,
     }
-}
-
-async fn interrupted(
-    cx: &Reader<'_>,
-    journal: Option<&Journal>,
-    request: Request<'_>,
-    was_blocked: Option<&Blocked>,
-    error: &Error,
-) -> Turn {
-    let continued = after_error(cx, journal, request, was_blocked, error).await;
-    Turn::Interrupted { cause: explain_error(cx, error), continued }
 }

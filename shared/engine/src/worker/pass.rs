@@ -9,18 +9,26 @@ use hotdrop_protocol::{
 };
 use hotdrop_store::{
     Journal,
+    activity::Activity,
     deployment::{Deployment, Phase},
     state::TargetState,
 };
 use tokio::{sync::watch, time::Instant};
 
-use super::{errors::blocked_by, observe::Changes, order::Order, perform::perform};
+use super::{
+    errors::{blocked_by, explain_error},
+    observe::Changes,
+    order::Order,
+    perform::perform,
+    wake::Request,
+};
 use crate::{
     Result,
-    actions::{self, Preparation},
+    actions::{self, Act, Preparation},
     context::Writer,
     flow::Flow,
-    follow, intake,
+    follow::{self, ForeignChange},
+    intake,
     next::{self, Observed, Work},
     releases, settle, status,
 };
@@ -41,6 +49,8 @@ pub struct Pass<'a> {
     state: TargetState,
     saved: TargetState,
     observed: Observed,
+    request: Request<'a>,
+
     /// The schedule's wake-up, until drift has been checked.
     tick: Option<Wake>,
     subscribers: Subscribers,
@@ -58,15 +68,17 @@ impl<'a> Pass<'a> {
         cx: &'a Writer<'a>,
         journal: &'a Journal,
         state: TargetState,
-        tick: Option<Wake>,
+        request: Request<'a>,
         subscribers: Subscribers,
     ) -> Self {
+        let tick = request.tick().cloned();
         Self {
             cx,
             journal,
             saved: state.clone(),
             state,
             observed: Observed::default(),
+            request,
             tick,
             subscribers,
         }
@@ -75,17 +87,24 @@ impl<'a> Pass<'a> {
     /// `was_blocked` is what the last turn has left. It is lifted unless this pass meets it again.
     pub async fn run(
         mut self,
-        order: Option<&Order>,
+        policy: Result<()>,
         was_blocked: Option<&Blocked>,
     ) -> Result<Paused> {
-        if let Some(order) = order.filter(|order| !order.is_in(&self.state)) {
+        let order = self.request.order.filter(|order| !order.is_in(&self.state));
+        // No policy bears on a cancel, so one that cannot be read must not keep it from withdrawing drops.
+        if let Some(order) = order
+            && (policy.is_ok() || matches!(order.act, Act::Cancel))
+        {
             Box::pin(self.obey(order, was_blocked.is_some())).await?;
         }
+        policy?;
         let delay = self.work_while(|_| true).await?;
         let Self { cx, mut state, observed, subscribers, .. } = self;
         intake::note_queued_drops(cx, &mut state).await?;
         releases::store_registered(cx).await?;
-        let overdue = next::overdue(cx.target, &state, &observed, cx.now());
+        let is_busy = observed.stack == Some(ForeignChange::Busy);
+        state.stack_busy_since = is_busy.then(|| state.stack_busy_since.unwrap_or(cx.now()));
+        let overdue = next::overdue(cx.target, &state, cx.now());
         state.blocked = overdue.map(|cause| blocked_by(cause, was_blocked, cx.now()));
         Ok(Paused { state, delay, changes: subscribers.changes })
     }
@@ -104,11 +123,15 @@ impl<'a> Pass<'a> {
         let mut state = self.state.clone();
         match actions::carry_out(self.cx, &mut state, &order.act, is_blocked).await {
             Ok(acted_on) => {
-                state.file_ended_deployment(self.cx.now());
+                // One that had ended before the command still waits for its repair.
+                if self.state.activity.deployment().and_then(Deployment::final_report).is_none() {
+                    state.file_ended_deployment(self.cx.now());
+                }
                 order.sign(&mut state, acted_on);
             }
+            Err(error) if error.is_retryable() => return Err(error),
             Err(error) => {
-                order.refuse(self.cx.into_failure(error)?);
+                order.refuse(explain_error(self.cx, &error));
                 return Ok(());
             }
         }
@@ -127,6 +150,10 @@ impl<'a> Pass<'a> {
         while !cx.time_left().is_zero() {
             let work = next::next(&self.state, &self.observed, &cx.policy, cx.now());
             if let Work::Pause(delay) = work {
+                // The calls that end the turn may fail, and must not take the record of sent steps with them.
+                if self.state.activity != self.saved.activity {
+                    self.save().await?;
+                }
                 return Ok(delay);
             }
             if !is_allowed(work) {
@@ -143,7 +170,14 @@ impl<'a> Pass<'a> {
                 continue;
             }
             // Boxed, or each future that holds a pass would be as large as its largest step.
-            let flow = Box::pin(perform(cx, &mut self.state, work, &mut self.tick)).await?;
+            let flow = Box::pin(perform(
+                cx,
+                &mut self.state,
+                work,
+                &mut self.tick,
+                self.request.failing_for(cx),
+            ))
+            .await?;
             let is_planning =
                 self.state.activity.deployment().map(Deployment::phase) == Some(&Phase::Planning);
             is_newly_begun = work == Work::TakeDrops && !had_deployment && is_planning;
@@ -161,7 +195,9 @@ impl<'a> Pass<'a> {
             Flow::SettleFirst => settle::begin(&mut self.state, self.cx.now()),
         }
         self.observed = Observed::default();
-        if self.state.file_ended_deployment(self.cx.now()) {
+        // A deployment answers for the repair that follows its stack operation.
+        let is_repairing = matches!(self.state.activity, Activity::Repairing { .. });
+        if !is_repairing && self.state.file_ended_deployment(self.cx.now()) {
             self.cx.forget_view();
         }
     }

@@ -8,7 +8,7 @@ use hotdrop_protocol::{
 };
 use hotdrop_store::{activity::Activity, record::Record, state::TargetState};
 
-use super::errors::{Handling, handling_of};
+use super::errors::{Handling, Stakes, explain_error, handling_of};
 use crate::{
     Error, Result, actions, change_set, cleanup,
     context::{Reader, Writer},
@@ -24,15 +24,16 @@ pub async fn perform(
     state: &mut TargetState,
     work: Work,
     tick: &mut Option<Wake>,
+    failing_for: Duration,
 ) -> Result<Flow> {
-    let can_fail = can_fail(work, &state.activity);
+    let stakes = stakes_of(work, &state.activity);
     let error = match attempt(cx, state, work, tick).await {
         Err(error) => error,
         flow => return flow,
     };
     let ending = if matches!(error, Error::Refused(_)) { State::Rejected } else { State::Failed };
-    match handling_of(&error, can_fail, Duration::ZERO) {
-        Handling::Fail => fail(cx, state, work, ending, cx.into_failure(error)?).await,
+    match handling_of(&error, stakes, failing_for) {
+        Handling::Fail => fail(cx, state, work, ending, explain_error(cx, &error)).await,
         Handling::Retry | Handling::Stall => Err(error),
     }
 }
@@ -108,13 +109,17 @@ async fn continue_activity(
     Ok(flow)
 }
 
-/// Whether giving the work up leaves the target whole, and its status true.
-fn can_fail(work: Work, activity: &Activity) -> bool {
+fn stakes_of(work: Work, activity: &Activity) -> Stakes {
     match (work, activity) {
-        (Work::Continue, Activity::Deploying(deployment)) => deployment::can_fail(deployment),
-        (Work::Continue, Activity::Settling { settle, .. }) => change_set::can_fail(settle),
-        (Work::BeginRollback, Activity::Idle) => true,
-        (work, _) => matches!(work, Work::BeginSpacers | Work::CheckDrift | Work::CleanUp),
+        (Work::BeginSpacers | Work::CheckDrift | Work::CleanUp, _) => Stakes::Nothing,
+        (Work::Continue, Activity::Deploying(one)) if deployment::can_fail(one) => {
+            Stakes::CleanFailure
+        }
+        (Work::Continue, Activity::Settling { settle, .. }) if change_set::can_fail(settle) => {
+            Stakes::CleanFailure
+        }
+        (Work::BeginRollback, Activity::Idle) => Stakes::CleanFailure,
+        _ => Stakes::HalfDone,
     }
 }
 
@@ -138,7 +143,11 @@ async fn fail(
         // Housekeeping is tried again when it is next due.
         _ => {
             tracing::warn!(?work, error = failure.message, "housekeeping was cut short");
-            state.record.cleanup_due &= work != Work::CleanUp;
+            match work {
+                Work::CheckDrift => state.record.drift.incomplete = Some(failure.message),
+                Work::CleanUp => state.record.cleanup_due = false,
+                _ => {}
+            }
             return Ok(Flow::Rest);
         }
     }

@@ -1,18 +1,21 @@
 //! One worker's turn under the lease: the pass, its heartbeat, the published status and the events.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use hotdrop_protocol::report::{Blocked, Status};
 use hotdrop_store::{Journal, LEASE, state::TargetState};
 use tokio::sync::{mpsc, watch};
 
 use super::{
-    lost_state::recover_lost_state,
+    interruption::is_worth_watching,
     observe::{Changes, announce, announce_block, take_readings},
     pass::{Pass, Paused, Subscribers},
     wake::{Request, arrange_wake, send_wake},
 };
-use crate::{Error, Result, actions::Act, context::Writer, status};
+use crate::{Error, Result, context::Writer, status};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 
@@ -23,16 +26,13 @@ pub struct Session<'a> {
     pub was_blocked: Option<&'a Blocked>,
     /// The last worker let its lease run out.
     pub abandoned: bool,
+    pub has_watchdog: &'a AtomicBool,
 }
 
 impl Session<'_> {
     /// Announcements go out beside the work, so that a slow bus holds up neither it nor the lease.
-    pub async fn work(&self, mut state: TargetState) -> Result<TargetState> {
-        if !self.journal.exists().await {
-            let is_import =
-                self.request.order.is_some_and(|order| matches!(order.act, Act::Import { .. }));
-            recover_lost_state(self.cx, &mut state, is_import).await?;
-        }
+    /// `policy` fails if the policy could not be read.
+    pub async fn work(&self, state: TargetState, policy: Result<()>) -> Result<TargetState> {
         let (changes, mut announcements) = mpsc::unbounded_channel();
         let announcing = async {
             while let Some(report) = announcements.recv().await {
@@ -40,21 +40,26 @@ impl Session<'_> {
             }
         };
         let changes = Changes::since(self.cx.target, &state, changes);
-        futures::join!(self.work_under_lease(state, changes), announcing).0
+        futures::join!(self.work_under_lease(state, policy, changes), announcing).0
     }
 
-    async fn work_under_lease(&self, state: TargetState, changes: Changes) -> Result<TargetState> {
+    async fn work_under_lease(
+        &self,
+        state: TargetState,
+        policy: Result<()>,
+        changes: Changes,
+    ) -> Result<TargetState> {
         let Self { cx, journal, request, was_blocked, .. } = *self;
+        // A worker that could not write the state has left its block only in the published status.
+        let mut shown_block = None;
+        if request.is_retry() && was_blocked.is_none() {
+            shown_block =
+                status::published(cx).await.ok().flatten().and_then(|status| status.blocked);
+        }
         let (statuses, saves) = watch::channel(None);
-        let pass = Pass::new(
-            cx,
-            journal,
-            state,
-            request.tick().cloned(),
-            Subscribers { statuses, changes },
-        );
+        let pass = Pass::new(cx, journal, state, request, Subscribers { statuses, changes });
         // The pass drops its sender as it ends, which stops the heartbeat after any status write in flight.
-        let pass = async { Ok(Box::pin(pass.run(request.order, was_blocked)).await) };
+        let pass = async { Ok(Box::pin(pass.run(policy, was_blocked)).await) };
         let (paused, published) = futures::try_join!(pass, self.heartbeat(saves))?;
         let Paused { mut state, delay, mut changes } = paused?;
         // A command that was refused, as an import can be, leaves no state where there was none.
@@ -64,13 +69,13 @@ impl Session<'_> {
         if let Some(delay) = delay {
             arrange_wake(cx, &mut state, request, delay).await?;
         }
-        let was_shown_blocked = self.publish(&mut state, published).await?;
+        let shown_block = self.publish(&mut state, published).await?.or(shown_block);
         if self.abandoned || journal.is_held().await || state != journal.saved_state().await {
             journal.release(&state).await?;
         }
         changes.note(cx.target, &state);
         let since = |blocked: Option<&Blocked>| blocked.map(|blocked| blocked.since);
-        if since(state.blocked.as_ref()) != since(was_blocked.or(was_shown_blocked.as_ref())) {
+        if since(state.blocked.as_ref()) != since(was_blocked.or(shown_block.as_ref())) {
             announce_block(cx, state.blocked.as_ref()).await;
         }
         if request.tick().is_some() && state.record.live.is_some() {
@@ -118,7 +123,7 @@ impl Session<'_> {
     ) -> Result<Option<Status>> {
         let cx = self.cx;
         let mut published = None;
-        let mut is_watched = false;
+        let mut is_watched = !is_worth_watching(cx, self.request);
         loop {
             if matches!(tokio::time::timeout(HEARTBEAT, saves.changed()).await, Ok(Err(_))) {
                 return Ok(published);
@@ -128,7 +133,12 @@ impl Session<'_> {
             }
             // If this worker dies, that wake-up finds its lease run out.
             let (wake, delay) = (self.request.next_wake(cx.target), LEASE + Duration::from_secs(1));
-            let set_watchdog = async { is_watched || send_wake(cx, wake, delay).await.is_ok() };
+            let set_watchdog = async {
+                if !is_watched && send_wake(cx, wake, delay).await.is_ok() {
+                    self.has_watchdog.store(true, Ordering::Relaxed);
+                    is_watched = true;
+                }
+            };
             let publish = async {
                 cx.hold_lease().await?;
                 let status = saves.borrow_and_update().clone();
@@ -137,9 +147,7 @@ impl Session<'_> {
                 }
                 Ok::<_, Error>(())
             };
-            let (is_set, held) = futures::join!(set_watchdog, publish);
-            held?;
-            is_watched = is_set;
+            futures::join!(set_watchdog, publish).1?;
         }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use hotdrop_cloud::services::LONGEST_DELAY;
 use hotdrop_protocol::{Target, command::Wake};
 use hotdrop_store::state::TargetState;
+use jiff::Timestamp;
 
 use super::order::Order;
 use crate::{Result, context::Reader};
@@ -20,6 +21,8 @@ pub struct Request<'a> {
     pub wait_for_lease: Duration,
     /// The stack and the drops are read beside the state, and not after it.
     pub expects_drops: bool,
+    /// When the turns that led to this one began to end in errors.
+    pub failing_since: Option<Timestamp>,
 }
 
 impl Request<'_> {
@@ -30,7 +33,11 @@ impl Request<'_> {
 
     /// Whether the turn before it ended in an error.
     pub(super) fn is_retry(&self) -> bool {
-        self.wake.is_some_and(|wake| wake.failing_since.is_some())
+        self.failing_since.is_some()
+    }
+
+    pub(super) fn failing_for(&self, cx: &Reader<'_>) -> Duration {
+        self.failing_since.map_or(Duration::ZERO, |since| cx.since(since))
     }
 
     pub(super) fn next_wake(&self, target: &Target) -> Wake {

@@ -142,6 +142,12 @@ fn two_zips_that_are_unsafe_only_together_are_refused() {
 }
 
 #[test]
+fn an_installation_of_nothing_leaves_the_source_alone() {
+    let (source, nothing) = (zipped(&[("index.py", "code")]), zipped::<&str>(&[]));
+    assert_eq!(assembled(&source, Some(&nothing)).unwrap(), assembled(&source, None).unwrap());
+}
+
+#[test]
 fn a_package_is_sorted_readable_and_prefers_the_source() {
     let files = [("z.py", "own"), ("./run*", ""), ("link@", "z.py"), ("node_modules/stale.js", "")];
     let installed = zipped(&[("z.py", "installed"), ("node_modules/a.js", "a")]);

@@ -91,6 +91,19 @@ fn a_stop_undoes_a_hotswap_from_where_it_is() {
 }
 
 #[test]
+fn a_stop_during_an_undo_ends_a_release_that_would_have_gone_on_by_change_set() {
+    for (first, expected) in [
+        (ErrorCode::NeedsChangeSet, ErrorCode::Cancelled),
+        (ErrorCode::ProbeFailed, ErrorCode::ProbeFailed),
+    ] {
+        let mut run = run_at(SwapStage::UndoFunctions);
+        run.failure = Some(Failure::new(first, ""));
+        let Ok(Phase::Swapping(run)) = transition(Phase::Swapping(run), stop()) else { panic!() };
+        assert_eq!(run.failure.unwrap().code, expected);
+    }
+}
+
+#[test]
 fn a_stop_discards_a_change_set_that_waits_and_only_marks_one_that_may_be_running() {
     let stopped = |phase| match transition(phase, stop()) {
         Ok(Phase::Operating(operation)) => operation,

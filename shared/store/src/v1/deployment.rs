@@ -55,7 +55,11 @@ enum Phase {
 
 impl Deployment {
     pub fn store(working: working::Deployment) -> (Self, Option<Operation>) {
-        let (report, release) = (working.report(), working.goal.release().cloned());
+        let (mut report, release) = (working.report(), working.goal.release().cloned());
+        if working.goal.is_revert() {
+            // The first release cannot end a revert from `awaiting_approval`. Later ones derive this field.
+            report.state = State::RollingBack;
+        }
         let (reverting, half) = match working.goal {
             Goal::Release(_) | Goal::Destroy => (None, None),
             Goal::DeployerTemplate(_) => (None, Some(Half::Template)),

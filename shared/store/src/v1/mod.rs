@@ -73,6 +73,10 @@ pub(crate) struct State {
     blocked: Option<Blocked>,
     #[serde(skip_serializing_if = "is_default")]
     commands: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    failing_since: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    stack_busy_since: Option<Timestamp>,
     garbage: Vec<OwnVersion>,
     history: Vec<DeploymentReport>,
     wake_at: Option<Timestamp>,
@@ -115,6 +119,8 @@ impl State {
             queued_rollback: Stored::store(working.queued_rollback),
             blocked: working.blocked,
             commands: working.commands,
+            failing_since: working.failing_since,
+            stack_busy_since: working.stack_busy_since,
             garbage,
             history: working.history,
             wake_at: working.wake_at,
@@ -183,6 +189,8 @@ impl State {
             queued_rollback: self.queued_rollback.open(),
             blocked: self.blocked,
             commands: self.commands,
+            failing_since: self.failing_since,
+            stack_busy_since: self.stack_busy_since,
             history: self.history,
             wake_at: self.wake_at,
             status_stale: self.status_stale,

@@ -36,8 +36,8 @@ pub struct DeployerTarget;
 
 #[async_trait]
 impl TargetKind for DeployerTarget {
-    async fn admit(&self, cx: &Reader<'_>, record: &mut Record) -> Result<()> {
-        StackTarget.admit(cx, record).await
+    async fn admit(&self, cx: &Reader<'_>, record: &mut Record, adopts: bool) -> Result<()> {
+        StackTarget.admit(cx, record, adopts).await
     }
 
     async fn import(&self, cx: &Reader<'_>, record: &mut Record, code_only: bool) -> Result<()> {

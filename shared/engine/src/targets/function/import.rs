@@ -36,11 +36,11 @@ pub async fn deployable_function(cx: &Reader<'_>, record: &Record) -> Result<Opt
 }
 
 /// Refuses a drop for a function that is not ours, unless policy says to adopt it.
-pub async fn admit_function(cx: &Reader<'_>, record: &mut Record) -> Result<()> {
+pub async fn admit_function(cx: &Reader<'_>, record: &mut Record, adopts: bool) -> Result<()> {
     if deployable_function(cx, record).await?.is_none() || record.live.is_some() {
         return Ok(());
     }
-    if cx.policy.adopt {
+    if adopts {
         return import_function(cx, record, false).await;
     }
     let target = cx.target;

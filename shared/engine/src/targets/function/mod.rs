@@ -27,8 +27,8 @@ pub struct FunctionTarget;
 
 #[async_trait]
 impl TargetKind for FunctionTarget {
-    async fn admit(&self, cx: &Reader<'_>, record: &mut Record) -> Result<()> {
-        admit_function(cx, record).await
+    async fn admit(&self, cx: &Reader<'_>, record: &mut Record, adopts: bool) -> Result<()> {
+        admit_function(cx, record, adopts).await
     }
 
     async fn import(&self, cx: &Reader<'_>, record: &mut Record, code_only: bool) -> Result<()> {

@@ -40,8 +40,8 @@ pub struct StackTarget;
 
 #[async_trait]
 impl TargetKind for StackTarget {
-    async fn admit(&self, cx: &Reader<'_>, record: &mut Record) -> Result<()> {
-        if cx.policy.adopt && cx.stack().await?.is_some() {
+    async fn admit(&self, cx: &Reader<'_>, record: &mut Record, adopts: bool) -> Result<()> {
+        if adopts && cx.stack().await?.is_some() {
             adopt(cx, record).await?;
         }
         require_managed_stack(cx, record).await
