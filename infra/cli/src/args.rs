@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use hotdrop_client::Settings;
-use hotdrop_protocol::{Target, policy::Period};
+use hotdrop_protocol::{DeploymentId, ReleaseId, ResourcePath, Target, policy::Period};
 
 const OVERVIEW: &str = "\
 A target is `stacks/<name>`, `functions/<name>`, or `self` for the deployer.
@@ -150,7 +150,7 @@ pub enum Command {
         target: Target,
         /// Go to this release, which `history` lists
         #[arg(long, value_name = "RELEASE")]
-        to: Option<String>,
+        to: Option<ReleaseId>,
     },
     /// Bring CloudFormation's record up to what was hotswapped, now
     #[command(after_help = examples(&["settle orders"]))]
@@ -164,7 +164,7 @@ pub enum Command {
         /// A stack's name
         target: Target,
         /// The function's or layer's logical id
-        id: String,
+        id: ResourcePath,
     },
     /// Undo the deployment under way, and withdraw queued drops
     #[command(after_help = examples(&["cancel orders"]))]
@@ -178,7 +178,7 @@ pub enum Command {
         #[arg(help = TARGET)]
         target: Target,
         #[arg(help = DEPLOYMENT)]
-        deployment: String,
+        deployment: DeploymentId,
     },
     /// Refuse a deployment that awaits approval
     #[command(after_help = examples(&["reject orders d7-3fa9"]))]
@@ -186,7 +186,7 @@ pub enum Command {
         #[arg(help = TARGET)]
         target: Target,
         #[arg(help = DEPLOYMENT)]
-        deployment: String,
+        deployment: DeploymentId,
     },
     /// Compare what runs with the live release, and fail on drift
     #[command(after_help = examples(&["drift", "drift orders --repair"]))]

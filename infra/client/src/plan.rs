@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use hotdrop_bundle::StackBundle;
 use hotdrop_protocol::{
+    CodeHash,
     command::{Command, Document, PlanRequest},
     plan::PlanReport,
 };
@@ -18,12 +19,15 @@ pub async fn plan(client: &Client, stack: StackBundle) -> Result<PlanReport> {
 /// Nothing is uploaded for a plan, so the deployer is told what `push` would have put where.
 fn request(stack: StackBundle, drop_bucket: &str) -> PlanRequest {
     let prefix = stack.target.drop_prefix();
-    let hashes: BTreeMap<_, _> =
-        stack.artifacts.iter().map(|file| (&file.key, &file.sha256_base64)).collect();
+    let hashes: BTreeMap<_, _> = stack
+        .artifacts
+        .iter()
+        .map(|file| (&file.key, CodeHash::from(file.sha256_base64.clone())))
+        .collect();
     let dropped =
-        hashes.iter().map(|(key, hash)| (format!("{drop_bucket}/{prefix}{key}"), (*hash).clone()));
+        hashes.iter().map(|(key, hash)| (format!("{drop_bucket}/{prefix}{key}"), hash.clone()));
     let copied = stack.release.assets.iter().filter_map(|asset| {
-        Some((format!("{}/{}", asset.bucket, asset.key), (*hashes.get(&asset.source)?).clone()))
+        Some((format!("{}/{}", asset.bucket, asset.key), hashes.get(&asset.source)?.clone()))
     });
     PlanRequest {
         uploads: dropped.chain(copied).collect(),

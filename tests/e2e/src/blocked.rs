@@ -53,7 +53,7 @@ fn await_event(stack: &Stack, kind: &str) -> Value {
 
 /// Pushes the build `b`, and checks that every way to look at the target tells of the block.
 #[track_caller]
-fn push_into_block(stack: &Stack, code: &str) {
+fn push_into_block(stack: &Stack, code: &str, withdrawal: &str) {
     let (deployer, folder) = (stack.deployer, Folder::new());
     let template = folder.write("template.json", &stack.app(&["Api"], "b"));
     let pushed = deployer.run(&["push", &template, "--target", &stack.target, "--json"]);
@@ -63,9 +63,9 @@ fn push_into_block(stack: &Stack, code: &str) {
     assert_eq!(document["state"], "queued");
     let message = document["blocked"]["message"].as_str().unwrap();
     assert_eq!(document["error"]["message"], message);
-    assert_contains(&document["error"]["hint"], &format!("`hotdrop cancel {}`", stack.target));
+    assert_contains(&document["error"]["hint"], withdrawal);
     assert_contains(&pushed.stderr, message);
-    assert_contains(&pushed.stderr, "the drop stays queued");
+    assert_contains(&pushed.stderr, "goes on by itself once the cause is fixed");
 
     assert_eq!(await_event(stack, "Target Blocked")["blocked"]["code"], code);
     assert_contains(&deployer.run(&["status", &stack.target]).stdout, message);
@@ -94,7 +94,7 @@ fn a_denied_call_blocks_the_target_until_the_right_is_back() {
     let deployer = Deployer::on_own_cloud(&[]);
     let stack = stack_at_rest(&deployer, "denied");
     let fault = deny(&stack, "DescribeStacks");
-    push_into_block(&stack, "aws_error");
+    push_into_block(&stack, "aws_error", "`hotdrop cancel stacks/denied` withdraws it");
     assert_eq!(stack.ok("status", &[])["blocked"]["code"], "aws_error");
     deployer.cloud.remove_fault(&fault);
     await_recovery(&stack);
@@ -120,7 +120,7 @@ fn a_damaged_state_blocks_the_target_until_it_is_restored() {
     let deployer = Deployer::on_own_cloud(&[]);
     let stack = stack_at_rest(&deployer, "damaged");
     let intact = replace_state(&stack, "{ damaged");
-    push_into_block(&stack, "damaged_state");
+    push_into_block(&stack, "damaged_state", "delete its object");
     let status = stack.fails("status", &[]);
     assert_eq!([&status["blocked"]["code"], &status["error"]["code"]], ["damaged_state"; 2]);
     assert_contains(&status["error"]["hint"], "hotdrop");

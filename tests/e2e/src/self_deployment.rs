@@ -7,6 +7,7 @@ use hotdrop_cloud::{
     stacks::Stacks,
 };
 use hotdrop_protocol::{
+    CodeHash,
     function::Setting,
     handler::Handler,
     report::State::{Applying, Rejected, RolledBack, Verifying},
@@ -29,12 +30,12 @@ pub fn build(folder: &Folder, name: &str, first: &str) -> String {
     path
 }
 
-fn hash_of(package: impl AsRef<std::path::Path>) -> BTreeSet<String> {
-    [hotdrop_archive::sha256(&std::fs::read(package).unwrap()).base64()].into()
+fn hash_of(package: impl AsRef<std::path::Path>) -> BTreeSet<CodeHash> {
+    [hotdrop_archive::sha256(&std::fs::read(package).unwrap()).base64().into()].into()
 }
 
 /// What the handlers' aliases serve.
-fn served(own: &Stack) -> BTreeSet<String> {
+fn served(own: &Stack) -> BTreeSet<CodeHash> {
     Handler::ALL.map(|handler| own.function(&format!("{}:live", handler.name())).code_sha256).into()
 }
 
@@ -95,7 +96,7 @@ fn a_good_build_takes_over_during_a_users_deployment_and_can_be_rolled_back() {
     assert_eq!(deployer.ok(&push)["route"], "noop");
     own.ok("settle", &[]);
     let settled = own.describe().unwrap();
-    let recorded = [settled.parameters["PackageSha256"].value.expose().to_owned()].into();
+    let recorded = [settled.parameters["PackageSha256"].value.expose().into()].into();
     assert_eq!((served(&own), hash_of(&good)), (hash_of(&good), recorded));
     assert_contains(&settled.role.unwrap(), ":role/hotdrop/hotdrop/self/");
 

@@ -74,7 +74,7 @@ fn a_function_is_created_updated_rolled_back_repaired_and_destroyed() {
         (function.ok("outputs", &[])["outputs"].take(), function.function(":live"));
     assert_eq!(
         [&outputs["version"], &outputs["source_code_hash"]],
-        [&live.version, &live.code_sha256]
+        [live.version.as_str(), live.code_sha256.as_str()]
     );
     assert_eq!(
         outputs["qualified_arn"],

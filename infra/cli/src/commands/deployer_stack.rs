@@ -14,7 +14,7 @@ use hotdrop_cloud::{
 use hotdrop_protocol::{ErrorCode, Secret};
 use hotdrop_waiters::{
     Pace, Verdict, change_set, poll,
-    stack::{self, Condition, STATUS_LAG},
+    stack::{self, STATUS_LAG, StackCondition},
 };
 
 const PATIENCE: Duration = Duration::from_secs(30 * 60);
@@ -46,7 +46,7 @@ impl DeployerStack<'_> {
         let asked = Instant::now();
         let look = || async {
             Ok::<_, Error>(match self.aws.describe(self.name).await? {
-                Some(stack) if Condition::of(&stack.status) == Condition::Busy => {
+                Some(stack) if StackCondition::of(&stack.status) == StackCondition::Busy => {
                     Verdict::Pending(Pace::Steady)
                 }
                 // A delete that is called off, as for an export in use, leaves the stack as it was.
@@ -99,7 +99,7 @@ impl DeployerStack<'_> {
         self.aws.execute_change_set(self.name, change_set).await?;
         match self.at_rest(Some(&before)).await? {
             Some(after)
-                if Condition::of(&after.status) == Condition::Complete
+                if StackCondition::of(&after.status) == StackCondition::Complete
                     && after.stamp != before.stamp =>
             {
                 Ok(after)
@@ -121,13 +121,13 @@ impl DeployerStack<'_> {
     /// Ends a rollback that has failed or was switched off, so that the stack can be updated.
     pub async fn made_usable(&self, stack: Stack) -> Result<Stack> {
         let token = format!("hotdrop-recover-{}", self.aws.unique_id());
-        match Condition::of(&stack.status) {
-            Condition::RollbackFailed => self.aws.continue_rollback(&stack.id, &token).await?,
-            Condition::HalfUpdated => self.aws.roll_back(&stack.id, &token).await?,
+        match StackCondition::of(&stack.status) {
+            StackCondition::RollbackFailed => self.aws.continue_rollback(&stack.id, &token).await?,
+            StackCondition::HalfUpdated => self.aws.roll_back(&stack.id, &token).await?,
             _ => return Ok(stack),
         }
         match self.at_rest(Some(&stack)).await? {
-            Some(after) if Condition::of(&after.status).is_usable() => Ok(after),
+            Some(after) if StackCondition::of(&after.status).is_usable() => Ok(after),
             _ => Err(self.cause(&stack).await?),
         }
     }

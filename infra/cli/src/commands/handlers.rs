@@ -6,7 +6,10 @@ use hotdrop_cloud::{
     functions::Functions,
     stacks::{Stack, Stacks},
 };
-use hotdrop_protocol::handler::{Handler, PACKAGE_SHA256};
+use hotdrop_protocol::{
+    CodeHash,
+    handler::{Handler, PACKAGE_SHA256},
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Expected {
@@ -20,7 +23,7 @@ pub enum Expected {
 pub async fn altered(aws: &Aws, stack: &Stack, expected: Expected) -> Result<Option<String>> {
     let is_recorded = expected == Expected::AsRecorded;
     let recorded = stack.parameters.get(PACKAGE_SHA256).filter(|_| is_recorded);
-    let mut hash = recorded.map(|hash| hash.value.expose().to_owned());
+    let mut hash = recorded.map(|hash| CodeHash::from(hash.value.expose()));
     let resources = aws.resources(&stack.id).await?;
     for handler in Handler::ALL {
         let name = format!("{}-{}", stack.name, handler.name());
