@@ -73,6 +73,8 @@ struct Inbox {
     serial: u32,
     longest_idle_time: Duration,
     answers: Vec<Answer>,
+    /// What the command that ended last has answered, unless that was an error.
+    last_document: Option<Value>,
 }
 
 impl Inbox {
@@ -94,7 +96,7 @@ impl Job {
         seconds.map(|seconds| Duration::from_secs(seconds.into()))
     }
 
-    async fn run(&self, hub: &Hub, deployer: &Deployer) -> Ending {
+    async fn run(&self, hub: &Hub, inbox: &Mutex<Inbox>, deployer: &Deployer) -> Ending {
         let advance = async |target, trigger| deployer.advance(&target, trigger, TIME_LIMIT).await;
         let result = match self.clone() {
             Self::Event(Event::Upload(_) | Event::Proof(_)) if is_deaf(&hub.lock().world) => Ok(()),
@@ -112,6 +114,7 @@ impl Job {
             Self::Command(command) => {
                 let answer = deployer.execute(command, TIME_LIMIT).await;
                 output::show(answer.as_ref().map_or_else(|e| format!("{e:?}"), Value::to_string));
+                inbox.lock().unwrap().last_document = answer.as_ref().ok().cloned();
                 return match answer.as_ref().map_err(|failure| failure.code.as_str()) {
                     Ok(_) => Ending::Done,
                     Err("outcome_unknown") => Ending::BrokeOff,
@@ -179,6 +182,10 @@ impl Driver {
     pub async fn run_for_calls(&mut self, count: usize) -> Verdict {
         let end = self.hub.lock().calls.len() + count;
         self.run_while(None, |shared| shared.calls.len() < end).await
+    }
+
+    pub fn last_document(&self) -> Option<Value> {
+        self.inbox.lock().unwrap().last_document.clone()
     }
 
     pub fn take_answers(&self, target: &Target) -> Vec<Answer> {
@@ -254,7 +261,7 @@ impl Driver {
                 () = link.killed() => Ending::BrokeOff,
                 () = sleep(TIME_LIMIT) => Ending::BrokeOff,
                 // Boxed, or each spawn would copy the whole of it several times.
-                ending = Box::pin(job.run(&hub, &deployer)) => ending,
+                ending = Box::pin(job.run(&hub, &inbox, &deployer)) => ending,
             };
             let now = hub.lock().world.now;
             let mut inbox = inbox.lock().unwrap();

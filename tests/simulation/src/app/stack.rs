@@ -4,8 +4,8 @@ use hotdrop_cloud::stacks::STACK_TYPE;
 use serde_json::{Value, json};
 
 use super::{
-    ALIAS_NAME, API, App, FLOW, FROM_SSM, Function, Kind, Packaging, SHARED, WORKER, artifact_key,
-    stack,
+    ALIAS_NAME, API, App, FLOW, FROM_SSM, Function, Kind, Packaging, SECRET, SHARED, WORKER,
+    artifact_key, stack,
 };
 use crate::model::{
     DEPLOYER, DROP_BUCKET, REGION,
@@ -53,7 +53,7 @@ impl App {
                 "ServiceToken": {"Fn::ImportValue": SERVICE_TOKEN_EXPORT},
                 "ServiceTimeout": 600,
                 "Provider": function_arn(PROVIDER),
-                "Token": {"Ref": "Token"},
+                "Key": SECRET,
                 "Zone": flag.zone,
                 "Value": flag.value,
             }});

@@ -81,7 +81,9 @@ pub fn the_newest_won(
             ensure!(candidate.is_some() || report.cause == Cause::Destroy, "{id} took rubbish");
             expected = candidate;
         } else if report.state == State::Superseded {
-            ensure!(index + 1 < deployments.len(), "{id} was superseded by nothing");
+            // The newer drop may have been deleted before its own deployment began.
+            let is_gone = ledger.drops.iter().any(|upload| upload.deleted);
+            ensure!(index + 1 < deployments.len() || is_gone, "{id} was superseded by nothing");
         } else if !ledger.round.obstructed && !ledger.account.updates_failed {
             let sound = candidate.iter().chain(&expected).all(|intent| is_sound(intent));
             let may_fail = candidate.is_none() || !sound || is_excused(report, ledger);
@@ -136,6 +138,10 @@ impl Replay<'_> {
                 let pins = [(FUNCTION.to_owned(), build)].into();
                 let definition = app.definition(self.target);
                 intent = Some(Intent::recorded(self.world, definition, self.record.clone(), pins));
+            }
+            // Only a release file gives a new stack its parameters.
+            if intent.is_none() && upload.key.ends_with("template.json") {
+                return None;
             }
             intent = Some(self.apply(intent, upload.content)?);
         }

@@ -21,13 +21,15 @@ fn is_a_settle(mover: &Mover) -> bool {
 
 pub fn settles_changed_nothing(world: &World, ledger: &Ledger) -> Verdict {
     for (path, served) in served(world, ledger).filter(|(_, it)| is_a_settle(&it.mover)) {
-        if let Some(before) = served.before.as_ref().filter(|it| is_released(ledger, path, it)) {
+        if let Some(before) =
+            served.before.as_ref().filter(|it| is_released(ledger, served.at, path, it))
+        {
             let what = format!("at {:?} a settle changed what is served: {path}", served.at);
             live::same(&what, &served.behaviour, before)?;
         }
     }
     for Applied { at, id, mover, before, value } in applied(world, ledger) {
-        if let Some(before) = before.as_ref().filter(|it| is_released_value(ledger, it)) {
+        if let Some(before) = before.as_ref().filter(|it| is_released_value(ledger, *at, it)) {
             let is_kept = !is_a_settle(mover) || before == value;
             ensure!(is_kept, "at {at:?} a settle changed {id} from {before} to {value}");
         }

@@ -70,7 +70,7 @@ pub async fn all(run: &mut Run) -> Verdict {
         (ledger.status, ledger.history) = (Some(status), Some(history));
         return Ok(());
     }
-    only_releases::went_live(world, ledger)?;
+    only_releases::went_live(world, &history, ledger)?;
     only_releases::were_read(world, ledger)?;
     housekeeping::settles_changed_nothing(world, ledger)?;
     housekeeping::versions_outlasted_their_callers(world)?;
@@ -87,7 +87,7 @@ pub async fn all(run: &mut Run) -> Verdict {
                 live::has_its_resources(world, &target, live)?;
             }
             ensure!(status.drifted.is_empty(), "drift is reported: {:?}", status.drifted);
-            stack::tells_the_truth(world, &status, ledger)?;
+            stack::tells_the_truth(world, &status, live, ledger)?;
             kept_releases_are_whole(world, &history, &state, ledger)?;
         }
         None => live::nothing_runs(world, &target)?,

@@ -1,5 +1,8 @@
 //! Only a release goes live: what callers have met on the way, and what CloudFormation has read.
 
+use std::time::Duration;
+
+use hotdrop_protocol::{plan::Route, report::History};
 use serde_json::Value;
 
 use super::{Ledger, Verdict, ensure, live::is_healthy};
@@ -41,13 +44,14 @@ pub fn applied<'a>(world: &'a World, ledger: &'a Ledger) -> impl Iterator<Item =
     world.journal.applied.iter().filter(move |it| is_the_stack && it.at > ledger.checked_at)
 }
 
-pub fn is_released(ledger: &Ledger, path: &str, behaviour: &Behaviour) -> bool {
-    let mut functions = ledger.releases.all().filter_map(|release| release.functions.get(path));
+pub fn is_released(ledger: &Ledger, at: Duration, path: &str, behaviour: &Behaviour) -> bool {
+    let mut functions =
+        ledger.releases.made_by(at).filter_map(|release| release.functions.get(path));
     functions.any(|wanted| wanted.behaviour == *behaviour)
 }
 
-pub fn is_released_value(ledger: &Ledger, value: &Value) -> bool {
-    ledger.releases.all().flat_map(|release| release.values.values()).any(|it| it == value)
+pub fn is_released_value(ledger: &Ledger, at: Duration, value: &Value) -> bool {
+    ledger.releases.made_by(at).flat_map(|release| release.values.values()).any(|it| it == value)
 }
 
 /// Other people, and CloudFormation at their request, are free to serve anything.
@@ -55,19 +59,32 @@ fn is_hotdrops(mover: &Mover) -> bool {
     *mover == Mover::Deployer || matches!(mover, Mover::Stack(it) if it.starts_with("hotdrop-"))
 }
 
-pub fn went_live(world: &World, ledger: &Ledger) -> Verdict {
-    for (path, Served { at, behaviour, mover, .. }) in served(world, ledger) {
+/// After a change set the probes run last, and before them the deployer may have to move an alias.
+fn awaits_its_probes(history: &History, ledger: &Ledger, path: &str, served: &Served) -> bool {
+    let mut change_sets =
+        history.deployments.iter().filter(|it| it.route == Some(Route::ChangeSet));
+    change_sets.any(|report| {
+        let release = report.release.as_ref().map(|id| ledger.releases.get(&ledger.target, id));
+        let wanted = release.iter().flatten().find_map(|release| release.functions.get(path));
+        wanted.is_some_and(|wanted| wanted.behaviour == *served.behaviour)
+            && World::time_of(report.started_at) <= served.at
+            && report.finished_at.is_some_and(|end| served.at <= World::time_of(end))
+    })
+}
+
+pub fn went_live(world: &World, history: &History, ledger: &Ledger) -> Verdict {
+    for (path, served @ Served { at, behaviour, mover, .. }) in served(world, ledger) {
         let build = behaviour.build;
-        // After a change set the probes run last, so only direct moves promise health.
-        let may_be_broken = *mover != Mover::Deployer;
+        let may_be_broken =
+            *mover != Mover::Deployer || awaits_its_probes(history, ledger, path, served);
         ensure!(may_be_broken || is_healthy(behaviour), "{path} served {build:?} at {at:?}");
-        let known = !is_hotdrops(mover) || is_released(ledger, path, behaviour);
+        let known = !is_hotdrops(mover) || is_released(ledger, *at, path, behaviour);
         ensure!(known, "at {at:?} {path} served {build:?} as no release has it");
     }
     for Applied { at, id, mover, value, .. } in applied(world, ledger) {
         // An undo puts back what it found, even if that was an edit.
         let was_found = ledger.round.tampered && *mover == Mover::Deployer;
-        let known = !is_hotdrops(mover) || was_found || is_released_value(ledger, value);
+        let known = !is_hotdrops(mover) || was_found || is_released_value(ledger, *at, value);
         ensure!(known, "at {at:?} {id} was given {value}, which no release has");
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Reads the releases that the deployer has stored.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use hotdrop_protocol::{
     Target,
@@ -50,8 +50,8 @@ impl Record {
 /// The intents of one target's releases, each worked out once.
 #[derive(Clone, Default)]
 pub struct Releases {
-    /// By key. A release that has been deleted stays.
-    intents: BTreeMap<String, Arc<Intent>>,
+    /// By key, with the time at which each was first stored. One that has been deleted stays.
+    intents: BTreeMap<String, (Duration, Arc<Intent>)>,
     writes_read: usize,
 }
 
@@ -60,18 +60,20 @@ impl Releases {
         let prefix = Store::releases_prefix(target);
         let written = &world.s3.written[self.writes_read..];
         for stored in written.iter().filter(|stored| stored.key.starts_with(&prefix)) {
-            self.intents.entry(stored.key.clone()).or_insert_with(|| intent(world, decode(stored)));
+            self.intents
+                .entry(stored.key.clone())
+                .or_insert_with(|| (stored.at, intent(world, decode(stored))));
         }
         self.writes_read = world.s3.written.len();
     }
 
     pub fn get(&self, target: &Target, id: &str) -> Verdict<Arc<Intent>> {
-        let found = self.intents.get(&release_object(target, id).key).cloned();
+        let found = self.intents.get(&release_object(target, id).key).map(|(_, it)| it.clone());
         found.ok_or_else(|| format!("release {id} was never stored"))
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Arc<Intent>> {
-        self.intents.values()
+    pub fn made_by(&self, time: Duration) -> impl Iterator<Item = &Arc<Intent>> {
+        self.intents.values().filter(move |(at, _)| *at <= time).map(|(_, intent)| intent)
     }
 }
 

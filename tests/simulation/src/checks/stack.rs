@@ -25,7 +25,7 @@ pub fn change_sets_are_tidy(world: &World, ledger: &Ledger) -> Verdict {
     Ok(())
 }
 
-pub fn tells_the_truth(world: &World, status: &Status, ledger: &Ledger) -> Verdict {
+pub fn tells_the_truth(world: &World, status: &Status, live: &Intent, ledger: &Ledger) -> Verdict {
     let target = &ledger.target;
     if !status.settled {
         let may_fail = ledger.account.updates_failed
@@ -38,7 +38,11 @@ pub fn tells_the_truth(world: &World, status: &Status, ledger: &Ledger) -> Verdi
     }
     ensure!(status.settle_error.is_none(), "it has settled, but says {:?}", status.settle_error);
     let Some(stack) = live::stack_of(world, target) else { return Ok(()) };
-    describes_what_runs(world, target).map_err(|why| format!("of the settled template, {why}"))?;
+    // A key that has been overwritten since CloudFormation read it changes nothing in the stack.
+    let record = live.record.clone();
+    let settled = Intent::recorded(world, (*stack.definition).clone(), record, Default::default());
+    describes_what_runs(world, target, &settled)
+        .map_err(|why| format!("of the settled template, {why}"))?;
     for app in ledger.earlier_apps.iter().filter(|app| !ledger.is_overwritten(app)) {
         let definition = app.definition(target);
         // No handler runs in this copy of the world, so none would answer for the flag.
@@ -55,17 +59,18 @@ pub fn tells_the_truth(world: &World, status: &Status, ledger: &Ledger) -> Verdi
         if let Some(failed) = events.iter().find(|event| event.status.ends_with("ATE_FAILED")) {
             return Err(format!("a plain deploy of an earlier template fails: {failed:?}"));
         }
-        describes_what_runs(&world, target)
+        let deployed =
+            Intent::new(&world, (*world.cloudformation.stacks[&stack.id].definition).clone());
+        describes_what_runs(&world, target, &deployed)
             .map_err(|why| format!("after a plain deploy, {why}"))?;
     }
     Ok(())
 }
 
-fn describes_what_runs(world: &World, target: &Target) -> Verdict {
+fn describes_what_runs(world: &World, target: &Target, intent: &Intent) -> Verdict {
     let stack = live::stack_of(world, target).unwrap();
-    let intent = Intent::new(world, (*stack.definition).clone());
-    live::runs_exactly(world, target, &intent)?;
-    live::has_its_resources(world, target, &intent)?;
+    live::runs_exactly(world, target, intent)?;
+    live::has_its_resources(world, target, intent)?;
     for (id, resource) in world.cloudformation.resources_of(stack) {
         let (arn, qualifier) = (&resource.physical_id, resource.qualifier());
         if resource.kind == VERSION {

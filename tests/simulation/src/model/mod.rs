@@ -80,6 +80,14 @@ pub enum Defect {
     IgnoresFences,
     /// An update back to the settings of the newest version is answered, but has no effect.
     SwallowsUndo,
+    /// A direct move of an alias is answered, but has no effect.
+    SwallowsAliasMoves,
+    /// Lambda reads what a key holds now, whichever version it is asked for.
+    IgnoresObjectVersions,
+    /// Every update of a stack replaces its queue, which no change set shows.
+    ReplacesQueues,
+    /// A status is answered as written, but is not.
+    LosesStatuses,
 }
 
 /// What makes Lambda start a handler.

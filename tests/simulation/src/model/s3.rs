@@ -15,7 +15,7 @@ use hotdrop_protocol::{drop_key::PROOFS, release::ObjectRef};
 use jiff::Timestamp;
 
 use super::{
-    DROP_BUCKET, Event, World,
+    DROP_BUCKET, Defect, Event, World,
     build::{Build, Package},
     error,
 };
@@ -169,6 +169,9 @@ impl World {
             build: body.starts_with(b"PK").then(|| Build::unzip(&body)).flatten(),
             body,
         });
+        if self.defect == Some(Defect::LosesStatuses) && key.starts_with("status/") {
+            return Ok(stored.info());
+        }
         let entries = self.s3.keys.entry((bucket.to_owned(), key.to_owned())).or_default();
         entries.push(Entry::Object(stored.clone()));
         self.s3.written.push(stored.clone());

@@ -1,10 +1,13 @@
 //! Scripts with one right outcome. Each is run once whole, and then with a worker killed before
 //! and after each of its writes in turn; under `STOP=every`, its reads too.
 
+mod blocked;
 mod builds;
 mod change_sets;
+mod commands;
 mod hand_edits;
 mod hotswaps;
+mod lost_state;
 mod nested;
 mod outside_values;
 mod own;
@@ -103,6 +106,22 @@ fn says(end: &Snapshot, words: &str) -> Verdict {
     let error = &end.ledger.status.as_ref().unwrap().error;
     let text = error.as_ref().map(|error| format!("{}: {error}", error.code.as_str()));
     ensure!(text.is_some_and(|text| text.contains(words)), "the error is {error:?}");
+    Ok(())
+}
+
+/// Expects the deployments of the last round to have ended so, oldest first.
+fn ended(end: &Snapshot, states: &[State]) -> Verdict {
+    let newest = end.ledger.history.iter().flat_map(|it| &it.deployments).take(states.len());
+    let mut found: Vec<_> = newest.map(|report| report.state).collect();
+    found.reverse();
+    ensure!(found == states, "the deployments ended {found:?}");
+    Ok(())
+}
+
+/// Expects that no alias has ever sent traffic to this build.
+fn never_served(end: &Snapshot, build: Build) -> Verdict {
+    let mut served = end.world.journal.served.iter();
+    ensure!(served.all(|it| it.behaviour.build != build), "{build:?} has served");
     Ok(())
 }
 

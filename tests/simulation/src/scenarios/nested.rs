@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Outcome, Scenario, broken, command, deployed, ends, unsettled, was_swapped};
 use crate::{
-    app::{App, NESTED_WORKER},
+    app::{App, NESTED_WORKER, SHARED},
     model::{
         build::{Build, Health},
         cloudformation::TAKEN_NAME,
@@ -39,6 +39,14 @@ fn a_code_drop_is_pinned_inside_the_child() {
     let build = Build::healthy(7);
     let then = ends(Succeeded, with_worker(build)).pinning(&[NESTED_WORKER]);
     over_first(vec![Code(NESTED_WORKER, build)], then).survives_every_stop();
+}
+
+#[test]
+#[ignore = "a layer's pin publishes no Version of a function in another stack"]
+fn a_code_drop_for_the_parents_layer_reaches_the_childs_alias() {
+    let [first, next] = [5, 6].map(|n| first().with(|app| app.layer = Some(Build::healthy(n))));
+    let (given, when) = (deployed(first, json!({})), vec![Code(SHARED, Build::healthy(6))]);
+    Scenario { given, when, then: ends(Succeeded, next).pinning(&[SHARED]) }.holds_with_no_stop();
 }
 
 #[test]

@@ -10,7 +10,10 @@ use super::{Scenario, broken, command, ends, says, standalone::running, unsettle
 use crate::{
     app::App,
     model::build::{Build, Health},
-    script::Step::{self, *},
+    script::{
+        Decision,
+        Step::{self, *},
+    },
 };
 
 pub fn installed(policy: Value) -> Vec<Step> {
@@ -62,4 +65,18 @@ fn an_edited_handler_is_repaired() {
         (installed(json!({"drift": "repair"})), vec![Tamper("WakeFunction"), Schedule]);
     let then = super::Outcome { state: None, ..ends(Succeeded, App::first()) };
     Scenario { given, when, then }.survives_every_stop();
+}
+
+#[test]
+fn a_drop_during_the_second_half_of_a_template_goes_live() {
+    let (next, build) = (App::first().with(|app| app.queue = Some("jobs")), Build::healthy(7));
+    let when = vec![
+        EditCode("WakeFunction"),
+        Push(next),
+        Await(|world| world.lambda.functions.values().any(|it| it.versions.len() > 1)),
+        drop_build(build),
+        Decide(Decision::Approve),
+    ];
+    Scenario { given: installed(json!({})), when, then: ends(Succeeded, running(build)) }
+        .holds_with_no_stop();
 }

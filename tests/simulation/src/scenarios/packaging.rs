@@ -46,6 +46,14 @@ fn drift_of_inline_code_is_repaired() {
 }
 
 #[test]
+fn an_edit_of_inline_code_that_someone_elses_update_has_published_is_repaired() {
+    let first = app(Packaging::Inline, Build::healthy(1));
+    let theirs = first.with(|app| app.api.memory = 512);
+    let (given, when) = (deployed(first, json!({})), vec![EditCode(API), DeployByHand(theirs)]);
+    Scenario { given, when, then: ends(Succeeded, theirs) }.holds_with_no_stop();
+}
+
+#[test]
 fn an_image_is_swapped_and_settled() {
     is_swapped_and_settled(Packaging::Image);
 }

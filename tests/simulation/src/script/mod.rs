@@ -39,6 +39,9 @@ impl Run {
         let (now, target) = (self.world(|world| world.now), self.target());
         let stack = stack_name(&target);
         output::trace(now, || format!("STEP {step:?}"));
+        if self.would_deploy_an_overwrite(step) {
+            return Ok(());
+        }
         self.ledger.note(step, now);
         self.ledgers().for_each(|ledger| ledger.note_for_account(step));
         match step.clone() {
@@ -46,6 +49,10 @@ impl Run {
             Step::Policy(defaults) => self.apply_policy(defaults).await?,
             Step::Release(app) if matches!(target, Target::Stack(_)) => self.push_release(app),
             Step::Push(app) | Step::Release(app) => self.push(app),
+            Step::Reformatted(app) => {
+                let text = app.template().replace("},", "},\n");
+                self.drop_object("template.json", text.into(), Dropped::App(app));
+            }
             Step::Settings(app) => self.drop_settings(app),
             Step::Code(path, build) => self.drop_code(path, build),
             Step::Source(path, build, library) => self.drop_source(path, build, library),
@@ -58,6 +65,7 @@ impl Run {
                 self.command(json!({"command": "rollback", "to": to}));
             }
             Step::Decide(decision) => self.decide(decision).await?,
+            Step::WillDecide(_) => {}
             Step::Schedule => self.driver.start(Job::Event(Event::Schedule), 1),
 
             Step::DeployByHand(app) => drop(self.world(|w| by_hand::deploy(w, &target, &app))),
@@ -91,6 +99,7 @@ impl Run {
             Step::Refuse(operation) => self.driver.hub.lock().refused = Some(operation),
             Step::Lift => self.lift().await?,
             Step::Inject(faults) => self.driver.hub.lock().faults = faults,
+            Step::LoseTokens => self.world(|w| w.quirks.stack_events_lack_the_token = true),
             Step::RunHandlerChecks => self.driver.hub.lock().handlers_check = true,
 
             Step::Wait(duration) => self.driver.run_for(duration).await?,
@@ -117,6 +126,15 @@ impl Run {
 
     pub fn published_status(&self) -> Option<Status> {
         self.world(|world| published_status(world, &self.ledger.target))
+    }
+
+    /// Another tool deploys whatever a key holds, and hotdrop promises nothing about that.
+    fn would_deploy_an_overwrite(&self, step: &Step) -> bool {
+        match step {
+            Step::DeployByHand(app) => self.ledger.is_overwritten(app),
+            Step::Overwrite(..) | Step::OverwriteFiles(..) => self.ledger.round.changed_by_hand,
+            _ => false,
+        }
     }
 
     async fn apply_policy(&mut self, mut defaults: Value) -> Verdict {
@@ -180,7 +198,9 @@ impl Run {
     }
 
     fn command(&mut self, mut command: Value) {
-        command["target"] = self.target().to_string().into();
+        if command.get("target").is_none() {
+            command["target"] = self.target().to_string().into();
+        }
         self.send(command);
     }
 

@@ -21,6 +21,8 @@ pub enum Step {
     Policy(Value),
     /// Uploads the artifacts that are missing, and then the template or the function's definition.
     Push(App),
+    /// The same template with other white space.
+    Reformatted(App),
     /// The same with a release file, which has the parameters too.
     Release(App),
     /// A standalone function's definition that names no code.
@@ -32,12 +34,14 @@ pub enum Step {
     /// A drop that cannot be read.
     Rubbish(&'static str),
     DeleteLastDrop,
-    /// A command, less its target. The script goes on at once, so commands can race.
+    /// A command, which may leave out its target. The script goes on at once, so commands can race.
     Command(Value),
     /// To the release that was live at that check, counted from 0.
     RollBackTo(usize),
     /// Answers each deployment that comes to await approval.
     Decide(Decision),
+    /// The same, but only once the next check has begun.
+    WillDecide(Decision),
     Schedule,
 
     DeployByHand(App),
@@ -74,6 +78,8 @@ pub enum Step {
     Lift,
     /// Until the next check.
     Inject(Faults),
+    /// From now on no stack event has the token of its request.
+    LoseTokens,
     /// From now on the deployer's new builds really make their checks.
     RunHandlerChecks,
 

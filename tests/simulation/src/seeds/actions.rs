@@ -81,13 +81,19 @@ impl Author {
             let library = self.pick(&["requests", "requests", "numpy", MISSING_LIBRARY]);
             return Step::Source(path, build, library);
         }
-        let is_stack = matches!(self.target, Target::Stack(_));
-        Step::Code(if is_stack && self.one_in(6) { SHARED } else { path }, build)
+        Step::Code(if self.may_pin_the_layer() && self.one_in(6) { SHARED } else { path }, build)
+    }
+
+    /// A layer's pin publishes no Version in another stack, which an ignored scenario shows.
+    fn may_pin_the_layer(&self) -> bool {
+        matches!(self.target, Target::Stack(_)) && !self.apps[0].nested
     }
 
     fn template(&mut self) -> Step {
         let app = self.next_app();
-        let may_lack_code = self.target.is_function() && app.api.packaging == Packaging::Zip;
+        // After an image, a definition that names no code would wait for some.
+        self.had_image |= app.api.packaging == Packaging::Image;
+        let may_lack_code = self.target.is_function() && !self.had_image;
         if may_lack_code && self.one_in(4) { Step::Settings(app) } else { Step::Push(app) }
     }
 
@@ -105,7 +111,10 @@ impl Author {
         let is_worker = !self.target.is_function() && self.random.bool();
         let function = if is_worker { named.worker } else { named.api };
         Step::Overwrite(
-            named.layer.filter(|_| self.one_in(3)).unwrap_or(function.build),
+            named
+                .layer
+                .filter(|_| self.may_pin_the_layer() && self.one_in(3))
+                .unwrap_or(function.build),
             self.build(),
         )
     }

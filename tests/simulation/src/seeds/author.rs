@@ -40,11 +40,19 @@ pub struct Author {
     pub builds: u32,
     /// Code is dropped as source.
     pub uses_source: bool,
+    pub had_image: bool,
 }
 
 impl Author {
     pub fn new(random: Rng) -> Self {
-        Self { random, target: app::stack(), apps: Vec::new(), builds: 10, uses_source: false }
+        Self {
+            random,
+            target: app::stack(),
+            apps: Vec::new(),
+            builds: 10,
+            uses_source: false,
+            had_image: false,
+        }
     }
 
     pub fn script(mut self) -> Vec<Step> {
@@ -67,9 +75,9 @@ impl Author {
             steps.extend([Step::Release(first), Step::Decide(Decision::Approve)]);
         }
         let has_neighbour = self.target == app::stack() && self.one_in(20);
-        steps.extend(
-            has_neighbour.then(|| self.next_door(Step::Push(App::first()))).into_iter().flatten(),
-        );
+        if has_neighbour {
+            steps.extend(self.next_door(Step::Push(App::first())));
+        }
         for _ in 0..self.random.u8(1..=2) {
             steps.extend([Step::Check, self.faults()]);
             if has_neighbour {
@@ -113,8 +121,9 @@ impl Author {
         Step::Wait(Duration::from_millis(self.random.u64(..longest)))
     }
 
-    fn next_door(&self, step: Step) -> [Step; 3] {
-        [Step::On(app::standalone()), step, Step::On(self.target.clone())]
+    fn next_door(&self, step: Step) -> [Step; 4] {
+        let (there, back) = (Step::On(app::standalone()), Step::On(self.target.clone()));
+        [there, step, Step::WillDecide(Decision::Approve), back]
     }
 
     fn first_app(&mut self) -> App {
@@ -136,6 +145,10 @@ impl Author {
         // A new layer makes SAM publish no Version, and an image takes no layer and no snapshot.
         let has_image = app.worker.packaging == Packaging::Image;
         app.layer = app.layer.filter(|_| !app.sam && !has_image);
+        // The seal of an image's tag renames SAM's Version, which an ignored scenario shows.
+        if app.sam && has_image {
+            app.worker.packaging = Packaging::HashedZip;
+        }
         app
     }
 

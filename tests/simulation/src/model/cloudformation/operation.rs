@@ -8,7 +8,7 @@ use super::{
     Resource, invalid,
     template::{CUSTOM, Definition, text},
 };
-use crate::model::{Timer, World, take_one};
+use crate::model::{Defect, Timer, World, take_one};
 
 #[derive(Clone, Default)]
 pub struct Operation {
@@ -95,11 +95,12 @@ impl World {
             let properties = definition.properties(&logical_id, &|id, a| stack.resolve(id, a));
             let old = stack.resources.get(&logical_id);
             let matches = |old: &Resource| old.matches(&properties, &definition.tags);
-            if old.is_some_and(|old| old.kind != STACK_TYPE && matches(old)) {
+            let is_renewed = logical_id == "Queue" && self.defect == Some(Defect::ReplacesQueues);
+            if old.is_some_and(|old| old.kind != STACK_TYPE && matches(old)) && !is_renewed {
                 continue;
             }
             let declared = definition.resource(&logical_id);
-            let kept = old.filter(|old| !old.is_replaced_by(&properties));
+            let kept = old.filter(|old| !old.is_replaced_by(&properties) && !is_renewed);
             let new = Resource {
                 kind: text(&declared["Type"]).to_owned(),
                 physical_id: kept.map(|old| old.physical_id.clone()).unwrap_or_default(),

@@ -9,7 +9,7 @@ use hotdrop_cloud::{
 
 use super::{Lambda, VersionState, conflict, function_name, invalid, not_found};
 use crate::model::{
-    Timer, World,
+    Defect, Timer, World,
     build::Health,
     journal::{Route, Served},
 };
@@ -76,7 +76,9 @@ impl World {
         revision: &str,
     ) -> Result<functions::Alias> {
         self.fence(self.lambda.alias(name, alias)?.revision == revision)?;
-        self.point_alias(name, alias, routing, Mover::Deployer)?;
+        if self.defect != Some(Defect::SwallowsAliasMoves) {
+            self.point_alias(name, alias, routing, Mover::Deployer)?;
+        }
         Ok(self.lambda.alias(name, alias)?.shown(alias))
     }
 

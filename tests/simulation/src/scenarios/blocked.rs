@@ -1,0 +1,99 @@
+//! Where the deployer cannot go on, the status says so, and it goes on by itself once it can.
+
+use std::time::Duration;
+
+use hotdrop_protocol::{
+    drop_key::FUNCTION,
+    report::State::{Failed, NeedsAttention, RolledBack, Succeeded},
+};
+use serde_json::json;
+
+use super::{
+    Outcome, Scenario, broken, deployed, ends, second,
+    standalone::{nothing_yet, running},
+};
+use crate::{
+    app::App,
+    checks::{Verdict, ensure},
+    model::{
+        build::{Build, Health},
+        cloudformation::TAKEN_NAME,
+    },
+    run::Run,
+    script::Step::{self, *},
+};
+
+pub fn is_blocked(run: &Run) -> Verdict {
+    let status = run.published_status();
+    ensure!(status.as_ref().is_some_and(|it| it.blocked.is_some()), "the status is {status:?}");
+    Ok(())
+}
+
+fn over_first(when: Vec<Step>, then: Outcome) -> Scenario {
+    Scenario { given: deployed(App::first(), json!({})), when, then }
+}
+
+fn with_queue(name: &'static str) -> App {
+    second().with(|app| app.queue = Some(name))
+}
+
+#[test]
+fn a_drop_that_cannot_be_looked_at_blocks_the_target_until_the_refusal_is_lifted() {
+    let soon = Wait(Duration::from_secs(30));
+    let when = vec![Refuse("DescribeStacks"), Push(second()), soon, Expect(is_blocked), Lift];
+    let then = ends(Succeeded, second()).and(|end| {
+        let events = end.world.journal.announced.iter().map(|(kind, _)| kind);
+        let events: Vec<_> = events.filter(|kind| kind.starts_with("Target")).collect();
+        ensure!(events == ["Target Blocked", "Target Unblocked"], "the events are {events:?}");
+        Ok(())
+    });
+    over_first(when, then).holds_with_no_stop();
+}
+
+#[test]
+fn a_refusal_in_the_middle_of_a_change_set_blocks_the_target() {
+    let when = vec![
+        Push(with_queue("jobs")),
+        AwaitStackStatus("UPDATE_IN_PROGRESS"),
+        Refuse("DescribeStacks"),
+        Rest,
+        Expect(is_blocked),
+    ];
+    over_first(when, ends(Succeeded, with_queue("jobs"))).holds_with_no_stop();
+}
+
+#[test]
+fn a_refusal_before_anything_has_changed_fails_the_deployment() {
+    let when = vec![Refuse("CreateChangeSet"), Push(with_queue("jobs"))];
+    over_first(when, ends(Failed, App::first())).survives_every_stop();
+}
+
+#[test]
+fn a_refused_undo_needs_attention() {
+    let when = vec![
+        Push(running(broken(Health::Throws))),
+        Await(|world| world.lambda.functions.values().any(|it| it.updating.is_some())),
+        Refuse("UpdateFunctionCode"),
+    ];
+    over_first(when, ends(NeedsAttention, App::first())).holds_with_no_stop();
+}
+
+#[test]
+fn an_update_whose_events_lack_the_token_ends() {
+    let when = vec![LoseTokens, Push(with_queue("jobs"))];
+    over_first(when, ends(Succeeded, with_queue("jobs"))).survives_every_stop();
+}
+
+#[test]
+fn a_failed_update_whose_events_lack_the_token_ends() {
+    let when = vec![LoseTokens, Push(with_queue(TAKEN_NAME))];
+    over_first(when, ends(RolledBack, App::first())).holds_with_no_stop();
+}
+
+#[test]
+fn better_code_after_a_new_function_has_failed_is_deployed() {
+    let (mut given, build) = (nothing_yet(json!({})), Build::healthy(7));
+    given.extend([Settings(App::first()), Code(FUNCTION, broken(Health::Throws))]);
+    Scenario { given, when: vec![Code(FUNCTION, build)], then: ends(Succeeded, running(build)) }
+        .holds_with_no_stop();
+}

@@ -1,0 +1,138 @@
+//! Commands mean what a person under stress means by them.
+
+use std::time::Duration;
+
+use hotdrop_protocol::report::{
+    Cause,
+    State::{Rejected, Succeeded, Superseded},
+};
+use serde_json::json;
+
+use super::{
+    Outcome, Scenario, command, deployed, ended, ends, never_served, says, second,
+    standalone::running, unsettled,
+};
+use crate::{
+    app::{API, App},
+    calls::Faults,
+    checks::ensure,
+    model::build::Build,
+    run::Snapshot,
+    script::{
+        Step::{self, *},
+        canary,
+    },
+};
+
+/// It passes its probes, so only a person can keep it from going live.
+const UNWANTED: Build = Build::healthy(13);
+
+/// The first app, and then the second hotswapped over it and not settled.
+fn two_releases() -> Vec<Step> {
+    [deployed(App::first(), unsettled()), vec![Check, Push(second())]].concat()
+}
+
+/// Leaves the unwanted build queued behind a settle, and then takes these steps.
+fn behind_a_settle(steps: Vec<Step>, then: Outcome) -> Scenario {
+    let queue =
+        vec![command("settle"), AwaitStackStatus("UPDATE_IN_PROGRESS"), Code(API, UNWANTED)];
+    let when = [queue, vec![Wait(Duration::from_secs(2))], steps].concat();
+    Scenario { given: two_releases(), when, then }
+}
+
+fn rollbacks(end: &Snapshot) -> usize {
+    let deployments = end.ledger.history.iter().flat_map(|history| &history.deployments);
+    deployments.filter(|report| report.cause == Cause::Rollback).count()
+}
+
+#[test]
+fn a_cancel_withdraws_a_queued_drop() {
+    let then = ends(Rejected, second()).and(|end| says(end, "cancelled"));
+    behind_a_settle(vec![command("cancel")], then).survives_every_stop();
+}
+
+#[test]
+fn a_rollback_withdraws_an_older_queued_drop() {
+    let then = ends(Succeeded, App::first()).and(|end| never_served(end, UNWANTED));
+    behind_a_settle(vec![RollBackTo(0)], then).survives_every_stop();
+}
+
+#[test]
+fn a_destroy_gives_a_queued_drop_an_outcome() {
+    let outcome = ends(Succeeded, App::first()).and(|end| ended(end, &[Superseded, Succeeded]));
+    let destroy = Command(json!({"command": "destroy", "yes": true}));
+    behind_a_settle(vec![destroy], Outcome { runs: None, ..outcome }).holds_with_no_stop();
+}
+
+#[test]
+fn a_queued_drop_that_was_deleted_does_not_come_back_with_the_next_upload() {
+    let steps = vec![DeleteLastDrop, Rest, Rubbish("code/Api.zip")];
+    behind_a_settle(steps, ends(Rejected, second())).survives_every_stop();
+}
+
+#[test]
+fn a_rollback_passes_over_a_release_that_runs_the_same() {
+    let bad = running(UNWANTED);
+    let mut given = deployed(App::first(), unsettled());
+    given.extend([Check, Push(bad), Follow, Reformatted(bad)]);
+    Scenario { given, when: vec![command("rollback")], then: ends(Succeeded, App::first()) }
+        .holds_with_no_stop();
+}
+
+#[test]
+fn a_rollback_stops_a_canary_and_returns_to_what_ran_before_it() {
+    let policy = json!({"canary": canary(&[10], "5m"), "settle_after": "never"});
+    let given = [deployed(App::first(), policy), vec![Check, Push(second())]].concat();
+    let when = vec![Code(API, UNWANTED), AwaitCanary, command("rollback")];
+    let then = ends(Succeeded, second()).and(|end| ended(end, &[Superseded, Succeeded]));
+    Scenario { given, when, then }.holds_with_no_stop();
+}
+
+#[test]
+fn a_rollback_waits_behind_a_change_set_that_cannot_be_stopped() {
+    let bad = second().with(|app| (app.api.build, app.queue) = (UNWANTED, Some("jobs")));
+    let when = vec![
+        Push(bad),
+        Await(|world| world.journal.served.iter().any(|it| it.behaviour.build == UNWANTED)),
+        AwaitStackStatus("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"),
+        command("rollback"),
+        Decide(crate::script::Decision::Approve),
+    ];
+    Scenario { given: two_releases(), when, then: ends(Succeeded, second()) }.holds_with_no_stop();
+}
+
+#[test]
+fn two_rollbacks_at_once_go_back_once() {
+    let slow = |app: App| app.with(|app| app.api.kind = crate::app::Kind::InVpc);
+    let mut given = deployed(slow(App::first()), unsettled());
+    given.extend([Check, Push(slow(second()))]);
+    let then = ends(Succeeded, slow(App::first())).and(|end| {
+        ensure!(rollbacks(end) == 1, "there were {} rollbacks", rollbacks(end));
+        Ok(())
+    });
+    Scenario { given, when: vec![command("rollback"), command("rollback")], then }
+        .holds_with_no_stop();
+}
+
+#[test]
+fn a_rollback_that_is_recorded_does_not_answer_with_an_error() {
+    let scenario =
+        Scenario { given: two_releases(), when: Vec::new(), then: ends(Succeeded, App::first()) };
+    let start = scenario.start().unwrap();
+    let when = [Inject(Faults { errors: 300, ..Faults::NONE }), command("rollback")];
+    // Every check holds the answers against the history, so the run need only meet the errors.
+    for seed in 0..40 {
+        let mut start = start.clone();
+        start.world.random.seed(seed);
+        start.play(&when, None).unwrap_or_else(|broken| panic!("with seed {seed}: {broken}"));
+    }
+}
+
+#[test]
+fn one_failed_read_of_the_alarm_late_in_a_canary_does_not_undo_it() {
+    let policy = json!({"canary": canary(&[10], "35m"), "settle_after": "never"});
+    let late = Wait(Duration::from_secs(31 * 60));
+    let when = vec![Push(second()), AwaitCanary, late, FailAlarmReads(1)];
+    Scenario { given: deployed(App::first(), policy), when, then: ends(Succeeded, second()) }
+        .holds_with_no_stop();
+}
