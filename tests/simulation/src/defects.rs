@@ -63,9 +63,8 @@ fn a_seal_that_does_not_hold_lets_other_code_go_live() {
 #[test]
 fn a_seal_that_does_not_hold_lets_a_settle_change_what_is_served() {
     let next = App::first().with(|app| app.api.build = Build::healthy(7));
-    let refused = Build { number: 66, health: Health::Throws };
-    let overwrite = Overwrite(next.api.build, refused);
-    let when = [Push(next), Follow, settle(), AwaitStackStatus("UPDATE_IN_PROGRESS"), overwrite];
+    let overwrite = Overwrite(next.api.build, Build { number: 66, health: Health::Throws });
+    let when = [Push(next), Follow, overwrite, Follow, settle()];
     breaks(Defect::IgnoresObjectVersions, App::first(), &when, "a settle changed what is served");
 }
 

@@ -112,6 +112,10 @@ impl Job {
                 Ok(())
             }
             Self::Command(command) => {
+                if let Command::Approve { deployment, .. } = &command {
+                    let world = &mut hub.lock().world;
+                    world.journal.approvals.push((deployment.clone(), world.now));
+                }
                 let answer = deployer.execute(command, TIME_LIMIT).await;
                 output::show(answer.as_ref().map_or_else(|e| format!("{e:?}"), Value::to_string));
                 inbox.lock().unwrap().last_document = answer.as_ref().ok().cloned();

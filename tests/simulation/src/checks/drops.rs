@@ -107,10 +107,11 @@ pub fn the_newest_won(
     })
 }
 
-/// A provider's `create` is sent at most once, so a lost reply or a dead handler fails it.
+/// A provider's `create` is sent at most once, and a new build of the deployer gets two attempts
+/// at each check. So random faults can fail either.
 fn is_excused(report: &DeploymentReport, ledger: &Ledger) -> bool {
-    let message = report.error.as_ref().map_or("", |error| &error.message);
-    ledger.round.faulty && message.contains("Flag")
+    let Some(error) = report.error.as_ref().filter(|_| ledger.round.faulty) else { return false };
+    error.message.contains("Flag") || error.code.as_str() == "proof_failed"
 }
 
 struct Replay<'a> {

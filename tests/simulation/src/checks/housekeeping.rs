@@ -47,7 +47,7 @@ pub fn no_data_was_lost_unasked(world: &World, history: &History, ledger: &Ledge
             continue;
         };
         let allowed = report.cause == Cause::Destroy
-            || was_approved(world, ledger, report, token)
+            || was_approved(world, report, token)
             || (ledger.account.never_asks && was_asked_for(ledger, report, loss)?);
         ensure!(allowed, "{token} deleted {path}, which holds data, without approval");
     }
@@ -55,12 +55,12 @@ pub fn no_data_was_lost_unasked(world: &World, history: &History, ledger: &Ledge
 }
 
 /// The approval of a deployment does not cover the rollback that follows its failed probe.
-fn was_approved(world: &World, ledger: &Ledger, report: &DeploymentReport, token: &str) -> bool {
+fn was_approved(world: &World, report: &DeploymentReport, token: &str) -> bool {
     let executed = world.journal.executed.iter();
     let mut own = executed.filter(|it| it.name.contains(report.deployment.as_str())).rev();
     let Some(execution) = own.find(|execution| execution.name == token) else { return false };
     let since = own.next().map(|earlier| earlier.at).unwrap_or_default();
-    let mut approvals = ledger.approvals.iter();
+    let mut approvals = world.journal.approvals.iter();
     approvals.any(|(id, at)| *id == report.deployment && (since..=execution.at).contains(at))
 }
 

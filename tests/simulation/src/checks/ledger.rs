@@ -35,8 +35,6 @@ pub struct Ledger {
     pub checked_at: Duration,
     pub writes_checked: usize,
     pub decision: Option<Decision>,
-    /// Each deployment that was approved, and when.
-    pub approvals: Vec<(String, Duration)>,
     /// When someone edited `$LATEST`.
     pub edits: Vec<Duration>,
     /// A rollback that would have lost data was not approved, so the stack may have more than is live.
@@ -116,7 +114,6 @@ impl Ledger {
             checked_at: Duration::ZERO,
             writes_checked: 0,
             decision: None,
-            approvals: Vec::new(),
             edits: Vec::new(),
             kept_data: false,
             ssm_changed: false,

@@ -20,6 +20,8 @@ pub struct Journal {
     pub routes: Vec<Route>,
     pub applied: Vec<Applied>,
     pub executed: Vec<Execution>,
+    /// Each deployment that someone has tried to approve, and when.
+    pub approvals: Vec<(String, Duration)>,
     pub losses: Vec<Loss>,
     /// Each object that a stack operation has read, with that operation's token.
     pub reads: Vec<(String, ObjectRef)>,

@@ -82,7 +82,7 @@ pub enum Defect {
     SwallowsUndo,
     /// A direct move of an alias is answered, but has no effect.
     SwallowsAliasMoves,
-    /// Lambda reads what a key holds now, whichever version it is asked for.
+    /// CloudFormation reads what a key holds now, whichever version it is asked for.
     IgnoresObjectVersions,
     /// Every update of a stack replaces its queue, which no change set shows.
     ReplacesQueues,

@@ -10,6 +10,7 @@ mod hotswaps;
 mod lost_state;
 mod nested;
 mod outside_values;
+mod overwrites;
 mod own;
 mod packaging;
 mod providers;

@@ -68,15 +68,12 @@ fn an_edited_handler_is_repaired() {
 }
 
 #[test]
-fn a_drop_during_the_second_half_of_a_template_goes_live() {
-    let (next, build) = (App::first().with(|app| app.queue = Some("jobs")), Build::healthy(7));
+fn the_first_half_is_taken_back_when_the_build_fails() {
     let when = vec![
-        EditCode("WakeFunction"),
-        Push(next),
-        Await(|world| world.lambda.functions.values().any(|it| it.versions.len() > 1)),
-        drop_build(build),
+        Push(App::first().with(|app| app.queue = Some("jobs"))),
+        drop_build(broken(Health::Unloadable)),
         Decide(Decision::Approve),
     ];
-    Scenario { given: installed(json!({})), when, then: ends(Succeeded, running(build)) }
+    Scenario { given: installed(unsettled()), when, then: ends(RolledBack, App::first()) }
         .holds_with_no_stop();
 }

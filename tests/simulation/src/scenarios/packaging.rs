@@ -38,6 +38,13 @@ fn inline_code_that_fails_its_probe_is_undone() {
 }
 
 #[test]
+fn inline_code_that_comes_back_leaves_the_alias_on_the_stacks_version() {
+    let [first, next] = [1, 7].map(|number| app(Packaging::Inline, Build::healthy(number)));
+    let (given, when) = (deployed(first, json!({})), vec![Push(next), Follow, Push(first)]);
+    Scenario { given, when, then: ends(Succeeded, first) }.holds_with_no_stop();
+}
+
+#[test]
 fn drift_of_inline_code_is_repaired() {
     let first = app(Packaging::Inline, Build::healthy(1));
     let given = deployed(first, json!({"drift": "repair"}));

@@ -78,6 +78,15 @@ fn a_replacement_that_fails_brings_back_the_previous_release() {
 }
 
 #[test]
+fn an_overwrite_of_the_old_zip_does_not_spoil_a_replacement() {
+    let (next, overwrite) =
+        (as_image(Build::healthy(7)), Overwrite(App::first().api.build, Build::healthy(8)));
+    let when = vec![Push(next), overwrite, Decide(Decision::Approve)];
+    let then = ends(Succeeded, next);
+    Scenario { given: created(json!({})), when, then }.holds_with_no_stop();
+}
+
+#[test]
 fn drift_is_repaired() {
     let (given, when) = (created(json!({"drift": "repair"})), vec![Tamper(FUNCTION), Schedule]);
     Scenario { given, when, then: ends(Succeeded, App::first()) }.survives_every_stop();

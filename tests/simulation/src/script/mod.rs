@@ -228,10 +228,6 @@ impl Run {
             self.driver.run_to_rest().await?;
             let mut recent = self.published_status().into_iter().flat_map(|status| status.recent);
             let Some(waiting) = recent.find(|r| r.state == State::AwaitingApproval) else { break };
-            if matches!(decision, Decision::Approve) {
-                let now = self.world(|world| world.now);
-                self.ledger.approvals.push((waiting.deployment.clone().into(), now));
-            }
             let command = format!("{decision:?}").to_lowercase();
             self.command(json!({"command": command, "deployment": waiting.deployment}));
         }

@@ -14,7 +14,7 @@ use super::{
     template::{self, ALIAS, FUNCTION, LAYER, STATE_MACHINE, VERSION, text},
 };
 use crate::model::{
-    World, arn,
+    Defect, World, arn,
     build::{FILE, Package},
     lambda::{Content, Lambda, Mover, VersionState, function_arn, function_name},
     zip,
@@ -152,8 +152,9 @@ impl World {
     }
 
     fn read_code(&mut self, stack: &str, code: &Value) -> Result<Package> {
-        if let Some(object) = template::object(code) {
+        if let Some(mut object) = template::object(code) {
             self.note_read(stack, &object);
+            object.version.take_if(|_| self.defect == Some(Defect::IgnoresObjectVersions));
             return self.fetch_package(&CodeSource::Object(object));
         }
         if let Some(uri) = code["ImageUri"].as_str() {

@@ -22,9 +22,7 @@ impl World {
         let package = match source {
             CodeSource::Object(object) => {
                 let missing = "Error occurred while GetObject. S3 Error Code: NoSuchKey";
-                let mut object = object.clone();
-                object.version.take_if(|_| self.defect == Some(Defect::IgnoresObjectVersions));
-                self.s3.find(&object).ok_or_else(|| invalid(missing))?.package()
+                self.s3.find(object).ok_or_else(|| invalid(missing))?.package()
             }
             CodeSource::Inline { file_name, text } => {
                 Package::of_zip(hotdrop_archive::zip_text(file_name, text.expose()).unwrap().into())

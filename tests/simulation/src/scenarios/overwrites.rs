@@ -1,0 +1,46 @@
+//! An overwritten artifact goes live whole or not at all, whatever else is dropped around it.
+
+use hotdrop_protocol::report::State::Succeeded;
+use serde_json::json;
+
+use super::{Scenario, deployed, ends, standalone::running};
+use crate::{
+    app::{API, App},
+    model::build::Build,
+    script::Step::{self, *},
+};
+
+const FIRST: Build = Build::healthy(1);
+const OTHER: Build = Build::healthy(7);
+const NEW_CONTENT: Build = Build::healthy(8);
+
+fn ends_on_the_new_content(when: Vec<Step>) -> Scenario {
+    let then = ends(Succeeded, running(NEW_CONTENT));
+    Scenario { given: deployed(App::first(), json!({})), when, then }
+}
+
+#[test]
+fn an_overwrite_is_swapped_and_settled() {
+    ends_on_the_new_content(vec![Overwrite(FIRST, NEW_CONTENT)]).survives_every_stop();
+}
+
+#[test]
+fn an_overwrite_of_a_hotswapped_artifact_reaches_the_alias_with_its_template() {
+    let push = || Push(running(OTHER));
+    ends_on_the_new_content(vec![push(), Follow, push(), Overwrite(OTHER, NEW_CONTENT)])
+        .holds_with_no_stop();
+}
+
+#[test]
+fn an_overwrite_goes_live_with_templates_that_leave_its_key_and_return_to_it() {
+    let when = vec![Push(running(OTHER)), Push(App::first()), Overwrite(FIRST, NEW_CONTENT)];
+    ends_on_the_new_content(when).holds_with_no_stop();
+}
+
+#[test]
+fn an_overwrite_under_a_pin_goes_live_and_settles_once_the_pin_has_ended() {
+    let unpin = Command(json!({"command": "unpin", "id": API}));
+    let overwrite = Overwrite(FIRST, NEW_CONTENT);
+    let when = vec![Code(API, OTHER), Follow, Push(App::first()), overwrite, Follow, unpin];
+    ends_on_the_new_content(when).holds_with_no_stop();
+}
