@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use hotdrop_protocol::{Target, release::ObjectRef};
+use hotdrop_protocol::{DeploymentId, Target, release::ObjectRef};
 use serde_json::Value;
 
 use super::{
@@ -21,7 +21,7 @@ pub struct Journal {
     pub applied: Vec<Applied>,
     pub executed: Vec<Execution>,
     /// Each deployment that someone has tried to approve, and when.
-    pub approvals: Vec<(String, Duration)>,
+    pub approvals: Vec<(DeploymentId, Duration)>,
     pub losses: Vec<Loss>,
     /// Each object that a stack operation has read, with that operation's token.
     pub reads: Vec<(String, ObjectRef)>,

@@ -62,7 +62,7 @@ fn a_damaged_state_harms_no_other_target() {
 #[test]
 fn a_damaged_state_does_not_stop_the_deployer_from_deploying_itself() {
     let given = [created(json!({})), installed(unsettled())].concat();
-    let when = [damage_the_function(Target::Own), vec![RunHandlerChecks, drop_build(BUILD)]];
+    let when = [damage_the_function(Target::Deployer), vec![RunHandlerChecks, drop_build(BUILD)]];
     Scenario { given, when: when.concat(), then: ends(Succeeded, running(BUILD)) }
         .holds_with_no_stop();
 }

@@ -28,7 +28,7 @@ pub fn play(seed: u64, defect: Option<Defect>) -> Verdict<usize> {
         tags_change_the_revision: random.bool(),
         rollback_events_keep_the_token: random.bool(),
         stacks_write_every_setting: random.bool(),
-        stack_events_lack_the_token: random.u8(..8) == 0 && std::env::var("NOREFUSE").is_err(),
+        stack_events_lack_the_token: random.u8(..8) == 0,
     };
     let mut world = World::new(random.u64(..), quirks);
     world.defect = defect;
