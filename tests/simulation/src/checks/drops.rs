@@ -11,6 +11,7 @@ use hotdrop_protocol::{
 use super::{
     Dropped, Intent, Ledger, Verdict, ensure, intent::Pins, ledger::Upload, live, record::Record,
 };
+use crate::app::App;
 use crate::model::{
     World,
     build::Health,
@@ -73,7 +74,7 @@ pub fn the_newest_won(
             (Cause::Drop, release) => {
                 let record = release.map(|release| release.record.clone()).unwrap_or_default();
                 let replay = Replay { world, target: &ledger.target, record };
-                replay.all(expected.clone(), &uploads(report, ledger))
+                replay.all(expected.clone(), &uploads(report, ledger), ledger.apps.last())
             }
             (_, release) => release,
         };
@@ -83,7 +84,13 @@ pub fn the_newest_won(
         } else if report.state == State::Superseded {
             // The newer drop may have been deleted before its own deployment began.
             let is_gone = ledger.drops.iter().any(|upload| upload.deleted);
-            ensure!(index + 1 < deployments.len() || is_gone, "{id} was superseded by nothing");
+            // A rollback that joins an earlier one withdraws the drops between the two.
+            let is_under_way = |other: &&DeploymentReport| {
+                other.cause == Cause::Rollback && other.finished_at >= report.finished_at
+            };
+            let has_successor =
+                index + 1 < deployments.len() || deployments.iter().any(is_under_way);
+            ensure!(has_successor || is_gone, "{id} was superseded by nothing");
         } else if !ledger.round.obstructed && !ledger.account.updates_failed {
             let sound = candidate.iter().chain(&expected).all(|intent| is_sound(intent));
             let may_fail = candidate.is_none() || !sound || is_excused(report, ledger);
@@ -107,11 +114,14 @@ pub fn the_newest_won(
     })
 }
 
-/// A provider's `create` is sent at most once, and a new build of the deployer gets two attempts
-/// at each check. So random faults can fail either.
+/// A deleted drop is withdrawn. A provider's `create` is sent at most once, and a new
+/// build of the deployer gets two attempts at each check, so random faults can fail either.
 fn is_excused(report: &DeploymentReport, ledger: &Ledger) -> bool {
-    let Some(error) = report.error.as_ref().filter(|_| ledger.round.faulty) else { return false };
-    error.message.contains("Flag") || error.code.as_str() == "proof_failed"
+    let Some(error) = &report.error else { return false };
+    match error.code.as_str() {
+        "cancelled" => uploads(report, ledger).iter().all(|upload| upload.deleted),
+        code => ledger.round.faulty && (error.message.contains("Flag") || code == "proof_failed"),
+    }
 }
 
 struct Replay<'a> {
@@ -122,8 +132,13 @@ struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    /// `None` for drops that must be refused.
-    fn all(&self, mut intent: Option<Arc<Intent>>, uploads: &[&Upload]) -> Option<Arc<Intent>> {
+    /// `None` for drops that must be refused. `last` is the app that was dropped last.
+    fn all(
+        &self,
+        mut intent: Option<Arc<Intent>>,
+        uploads: &[&Upload],
+        last: Option<&App>,
+    ) -> Option<Arc<Intent>> {
         if uploads.is_empty() {
             return self.apply(intent, Dropped::Artifact);
         }
@@ -132,10 +147,14 @@ impl Replay<'_> {
                 Dropped::Code(_, build) => Some(build),
                 _ => None,
             });
-            // A new function's definition is deployed with the code that follows it.
-            if let (None, Dropped::Settings(app), Some(build)) =
-                (&intent, upload.content, later_code)
-            {
+            // A new function's definition is deployed with the code that follows it. Code alone
+            // gets the definition of a first deployment that has failed.
+            let app = match &upload.content {
+                Dropped::Settings(app) => Some(app),
+                Dropped::Code(..) if self.target.is_function() => last,
+                _ => None,
+            };
+            if let (None, Some(app), Some(build)) = (&intent, app, later_code) {
                 let pins = [(FUNCTION.to_owned(), build)].into();
                 let definition = app.definition(self.target);
                 intent = Some(Intent::recorded(self.world, definition, self.record.clone(), pins));

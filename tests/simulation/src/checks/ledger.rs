@@ -43,7 +43,8 @@ pub struct Ledger {
     pub ssm_changed: bool,
     /// AWS allowed neither the new release nor the old, and the run ends there.
     pub needs_a_person: bool,
-    apps: Vec<App>,
+    /// Each app that has been dropped, or deployed by hand.
+    pub apps: Vec<App>,
     deleted_keys: Vec<String>,
     overwritten_builds: Vec<Build>,
     overwritten_files: Vec<(String, String)>,

@@ -9,7 +9,7 @@ use hotdrop_protocol::{
 use serde_json::json;
 
 use super::{
-    Outcome, Scenario,
+    Scenario,
     blocked::is_blocked,
     command, deployed, ends,
     own::{drop_build, installed},
@@ -71,7 +71,7 @@ fn a_damaged_state_does_not_stop_the_deployer_from_deploying_itself() {
 fn an_import_after_the_state_was_deleted_does_not_bring_back_rolled_back_code() {
     let mut given = deployed(App::first(), json!({}));
     given.extend([Check, Code(API, BUILD), Follow, RollBackTo(0)]);
-    let then = Outcome { state: None, ..ends(Succeeded, App::first()) };
+    let then = ends(Succeeded, App::first());
     Scenario { given, when: vec![DeleteState, command("import")], then }.survives_every_stop();
 }
 

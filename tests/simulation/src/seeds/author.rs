@@ -96,8 +96,7 @@ impl Author {
     fn round(&mut self) -> Vec<Step> {
         let mut steps = Vec::from_iter(self.one_in(6).then(|| self.edit()));
         let actions = self.random.u8(1..=5);
-        let refusal_before = self.one_in(7)
-            .then(|| self.random.u8(..=actions));
+        let refusal_before = self.one_in(7).then(|| self.random.u8(..=actions));
         for number in 0..=actions {
             if refusal_before == Some(number) {
                 steps.push(Step::Refuse(self.pick(OPERATIONS)));
