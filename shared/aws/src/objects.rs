@@ -1,4 +1,4 @@
-use std::{collections::BTreeSet, path::Path, time::Duration};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use async_trait::async_trait;
 use aws_sdk_s3::{
@@ -252,7 +252,7 @@ impl Objects for Aws {
     }
 
     async fn list_versions(&self, bucket: &str, prefix: &str) -> Result<Vec<ObjectVersion>> {
-        let (mut versions, mut deleted) = (Vec::new(), std::collections::BTreeMap::new());
+        let (mut versions, mut deleted) = (Vec::new(), BTreeMap::new());
         let mut request = self.s3().list_object_versions().bucket(bucket).prefix(prefix);
         loop {
             let page = request.clone().send().await.called("ListObjectVersions")?;

@@ -100,6 +100,12 @@ pub fn is_half_live(deployment: &Deployment) -> bool {
     matches!(deployment.goal, Goal::DeployerBuild(_))
 }
 
+/// Whether it has done something that no undo takes back: deleted a function, or changed the deployer's template.
+pub fn needs_revert(record: &Record, deployment: &Deployment) -> bool {
+    is_half_live(deployment)
+        || (record.replacing && deployment.previous.is_some() && !deployment.goal.is_revert())
+}
+
 /// Whether an error that will not pass can simply end the deployment, with nothing left half done.
 pub fn can_fail(deployment: &Deployment) -> bool {
     match deployment.phase() {
@@ -121,7 +127,7 @@ pub async fn fail(
             change_set::fail(&mut operation, failure, cx.now());
             go(deployment, Event::Operate(operation))
         }
-        _ if is_half_live(deployment) => revert(cx, record, deployment, failure).await,
+        _ if needs_revert(record, deployment) => revert(cx, record, deployment, failure).await,
         _ => end(deployment, state, failure),
     }
 }

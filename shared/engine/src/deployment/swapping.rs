@@ -13,7 +13,7 @@ use hotdrop_store::{
     transition::Event,
 };
 
-use super::{end, go, goal_release, is_half_live, overtaken, revert::revert, stop, succeed};
+use super::{end, go, goal_release, needs_revert, overtaken, revert::revert, stop, succeed};
 use crate::{
     Result,
     context::{Reader, Writer},
@@ -112,8 +112,7 @@ async fn conclude_undo(
         // The broken build may have lost events. Failing this, the schedule finds them.
         let _ = cx.wake_every_target().await;
     }
-    // The undo alone does not bring back a function that was deleted, or the deployer's template.
-    if is_half_live(deployment) || (record.replacing && !deployment.goal.is_revert()) {
+    if needs_revert(record, deployment) {
         return revert(cx, record, deployment, failure).await;
     }
     end(deployment, state, failure)

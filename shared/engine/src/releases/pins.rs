@@ -11,6 +11,7 @@ use super::{
     environment_of, evaluate,
     facts::{PhysicalIds, version_number},
     files,
+    storage::load_live,
 };
 use crate::{Result, context::Reader, release_cache::Loaded};
 
@@ -63,6 +64,7 @@ pub async fn with_pins_after(
 ) -> Result<Loaded> {
     let mut release = loaded.release.clone();
     hotdrop_plan::carry_pins(&mut release, &base.model, &environment_of(cx, record))?;
+    let live = load_live(cx, record).await?;
     for (path, slot) in &loaded.slots {
         let Some(now) = slot.named.as_ref().and_then(|named| content(&release.inputs, named))
         else {
@@ -88,7 +90,12 @@ pub async fn with_pins_after(
                     && differs_from_unproven(record, base, path, slot, &now)
             }
         };
-        if reread && is_overwritten {
+        // The release may come back to a key that `base` does not deploy, as when a pin ends.
+        let returns = !release.pins.contains_key(path)
+            && (base.release.pins.contains_key(path) || before.is_none());
+        if (reread && is_overwritten)
+            || (returns && was_deployed_otherwise(record, live.as_deref(), path, slot, &now))
+        {
             let code = if dry_run { as_if_kept(now) } else { make_durable(cx, now).await? };
             add_pin(record, &mut release, &loaded, path, code, PinOrigin::Content)?;
         } else if reread && !dry_run && before.is_some() {
@@ -177,4 +184,31 @@ fn as_if_kept(mut code: PinnedCode) -> PinnedCode {
         artifact.object.version.get_or_insert_with(|| artifact.etag.clone());
     }
     code
+}
+
+/// Whether the stack or the live release has other bytes than `now` under the name that `slot` uses.
+fn was_deployed_otherwise(
+    record: &Record,
+    live: Option<&Loaded>,
+    path: &str,
+    slot: &CodeSlot,
+    now: &PinnedCode,
+) -> bool {
+    let Some(named) = &slot.named else { return false };
+    let in_live = live.filter(|live| {
+        !live.release.pins.contains_key(path)
+            && live.slots.get(path).is_some_and(|old| old.named == slot.named)
+    });
+    let (name, hash) = match (named, now) {
+        (Input::Object(object), PinnedCode::Object(artifact)) => {
+            (object.to_string(), artifact.sha256.as_str())
+        }
+        (Input::Image(tag), PinnedCode::Image(digest)) => (tag.clone(), digest.as_str()),
+        _ => return false,
+    };
+    let mut seals = record.stack.iter().flat_map(|stack| stack.seals.values());
+    in_live
+        .and_then(|live| content(&live.release.inputs, named))
+        .is_some_and(|then| !same_bytes(&then, now))
+        || seals.any(|seal| seal.named == name && seal.content != hash)
 }

@@ -45,7 +45,8 @@ pub async fn first_half(
     let live = releases::load_live(cx, record)
         .await?
         .ok_or_else(|| unprobed("its template cannot be read"))?;
-    if record.has_hotswaps() {
+    // A revert follows a settled first half, so all that direct calls have done since is undone.
+    if record.has_hotswaps() && !deployment.goal.is_revert() {
         return Err(unprobed("its last update could not be settled"));
     }
     let mut half = new.release.clone();

@@ -42,6 +42,13 @@ pub async fn apply_to_function(
         let file = files::read_text(cx, &object).await?;
         return apply_definition(cx, record, base, &file, code_follows, None).await;
     }
+    // The live release names this artifact, but an earlier drop of the batch may have moved on from it.
+    if drop.kind == DropKind::Artifact
+        && let Some(base) = base
+        && !releases::is_outdated_by(&base.release, &object)
+    {
+        return releases::evaluate(cx, record, base.release.clone()).map(drafted);
+    }
     let code_only = base.is_some_and(releases::is_code_only);
     let mut definition = match (waiting, base) {
         (Some(waiting), _) => waiting.clone(),
