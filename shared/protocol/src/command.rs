@@ -149,10 +149,21 @@ pub struct Wake {
     /// When the turns that led to this wake-up began to end in errors.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failing_since: Option<Timestamp>,
+    /// The worker whose lease this wake-up has been waiting for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub behind: Option<String>,
 }
 
 impl Wake {
     pub fn of(target: Target) -> Self {
-        Self { target, due: None, hops: 0, reconcile: false, stagger: 0, failing_since: None }
+        Self {
+            target,
+            due: None,
+            hops: 0,
+            reconcile: false,
+            stagger: 0,
+            failing_since: None,
+            behind: None,
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Seek, Write};
 
-use hotdrop_archive::MAX_UNZIPPED_BYTES;
+use hotdrop_archive::{MAX_UNZIPPED_BYTES, NotAZip};
 use zip::{
     CompressionMethod, DateTime, System, ZipArchive, ZipWriter, result::ZipResult,
     write::SimpleFileOptions,
@@ -27,7 +27,7 @@ pub fn assemble(
     let Tree { archive: mut source, mut entries } = Tree::open(source).map_err(Error::Source)?;
     let mut dependencies = match dependencies.map(Tree::open).transpose() {
         // Markers can exclude every requirement, and then nothing is installed.
-        Err(ZipFault::Empty) => None,
+        Err(ZipFault::NotAZip(NotAZip::Empty)) => None,
         opened => opened.map_err(Error::Dependencies)?,
     };
     let mut installed = std::collections::BTreeSet::new();

@@ -9,6 +9,7 @@ pub struct Divergence {
     pub(crate) touched: BTreeMap<ResourcePath, BTreeSet<String>>,
     pub(crate) stand_ins: BTreeMap<ResourcePath, StandIn>,
     pub(crate) wrong_content: BTreeSet<VersionArn>,
+    pub(crate) unrepaired: BTreeSet<ResourcePath>,
 }
 
 /// A version of a function or layer that serves in place of the stack's own.
@@ -73,5 +74,18 @@ impl Divergence {
     /// Forgets the Versions with wrong content that the stack no longer has.
     pub fn retain_wrong_content(&mut self, is_in_stack: impl Fn(&VersionArn) -> bool) {
         self.wrong_content.retain(is_in_stack);
+    }
+
+    /// The functions and other resources that a failed repair or undo has left unlike the live release.
+    pub fn unrepaired(&self) -> &BTreeSet<ResourcePath> {
+        &self.unrepaired
+    }
+
+    pub fn note_unrepaired(&mut self, path: &ResourcePath) {
+        self.unrepaired.insert(path.clone());
+    }
+
+    pub fn retain_unrepaired(&mut self, is_still: impl Fn(&ResourcePath) -> bool) {
+        self.unrepaired.retain(is_still);
     }
 }

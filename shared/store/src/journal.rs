@@ -44,7 +44,13 @@ pub enum Opened {
         state: Box<TargetState>,
         abandoned: bool,
     },
-    LeasedUntil(Timestamp),
+    Leased(Lease),
+}
+
+/// Another worker's.
+pub struct Lease {
+    pub holder: String,
+    pub until: Timestamp,
 }
 
 /// One worker's handle on a target. The lease is taken by the first write, so a look costs one read.
@@ -84,7 +90,7 @@ impl Store {
             None => (Entry { state: TargetState::new(&writer), ..Entry::default() }, None),
         };
         if let Some(until) = entry.leased_until.filter(|until| *until > self.cloud.clock.now()) {
-            return Ok(Opened::LeasedUntil(until));
+            return Ok(Opened::Leased(Lease { holder: entry.writer, until }));
         }
         Ok(Opened::Free {
             state: Box::new(entry.state.clone()),

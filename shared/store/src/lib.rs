@@ -26,7 +26,7 @@ use hotdrop_protocol::{
 
 pub use crate::{
     document::StoreError,
-    journal::{Journal, LEASE, Opened},
+    journal::{Journal, LEASE, Lease, Opened},
 };
 
 pub type Result<T> = std::result::Result<T, StoreError>;

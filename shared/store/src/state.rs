@@ -111,6 +111,7 @@ impl TargetState {
             self.requeued.remove(&drop.version_id);
             self.consumed.insert(drop.version_id.clone());
         }
+        self.build.take_if(|build| drops.contains(&build.drop));
         let report = self.open_report(Cause::Drop, drops, now);
         let id = report.deployment.clone();
         self.add_to_history(DeploymentReport { state, error: Some(failure), ..report }, now);

@@ -22,9 +22,7 @@ use self::{
     stop::{cancel, destroy},
 };
 use crate::{
-    Error, Result,
-    context::{Reader, Writer},
-    deployment, divergence, drift, releases, status, targets,
+    Error, Result, context::Reader, deployment, divergence, drift, releases, status, targets,
 };
 
 pub enum Act {
@@ -64,7 +62,7 @@ impl Act {
 
 /// Answers the deployment that the act concerns.
 pub async fn carry_out(
-    cx: &Writer<'_>,
+    cx: &Reader<'_>,
     state: &mut TargetState,
     act: &Act,
     is_blocked: bool,

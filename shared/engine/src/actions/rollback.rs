@@ -11,16 +11,10 @@ use hotdrop_store::{
 };
 
 use super::{require_live, require_no_deployment, stop::withdraw_rollback};
-use crate::{
-    Error, Result,
-    context::{Reader, Writer},
-    deployment,
-    flow::Flow,
-    intake, releases,
-};
+use crate::{Error, Result, context::Reader, deployment, flow::Flow, intake, releases};
 
 pub async fn roll_back(
-    cx: &Writer<'_>,
+    cx: &Reader<'_>,
     state: &mut TargetState,
     to: Option<&ReleaseId>,
 ) -> Result<DeploymentId> {

@@ -13,9 +13,9 @@ use hotdrop_store::{
 use jiff::Timestamp;
 
 use super::{not_found, require_no_deployment};
-use crate::{Error, Result, context::Writer, deployment, intake, targets};
+use crate::{Error, Result, context::Reader, deployment, intake, targets};
 
-pub async fn cancel(cx: &Writer<'_>, state: &mut TargetState) -> Result<DeploymentId> {
+pub async fn cancel(cx: &Reader<'_>, state: &mut TargetState) -> Result<DeploymentId> {
     let cancelled = |message| Failure::new(ErrorCode::Cancelled, message);
     let early = cancelled("it was cancelled before its turn");
     let rollback = withdraw_rollback(state, State::Rejected, &early, cx.now());
@@ -59,7 +59,7 @@ pub fn withdraw_rollback(
 
 /// `None` if there is nothing to delete.
 pub async fn destroy(
-    cx: &Writer<'_>,
+    cx: &Reader<'_>,
     state: &mut TargetState,
     is_blocked: bool,
 ) -> Result<Option<DeploymentId>> {

@@ -121,7 +121,7 @@ pub fn fail_on_refusal(
     operation: &mut StackOperation,
     error: CloudError,
 ) -> Result<Advance> {
-    fail(operation, cx.into_failure(error.into())?, cx.now());
+    fail(operation, cx.failure_unless_retryable(error.into())?, cx.now());
     Ok(Advance::Continues(Flow::Again))
 }
 

@@ -39,7 +39,7 @@ impl Deployer {
     ) -> Result<PlanReport> {
         let (cx, mut state) = self.reader(&request.target, deadline).await?;
         let planned = Box::pin(dry_run(&cx, &mut state, request)).await;
-        planned.or_else(|error| Err(cx.into_failure(error)?.into()))
+        planned.or_else(|error| Err(cx.failure_unless_retryable(error)?.into()))
     }
 }
 
@@ -72,7 +72,10 @@ async fn dry_run(
             Ok(changes) => change_set = Some(changes),
             Err(error) => warn(
                 "no_preview",
-                format!("CloudFormation's own changes are not shown: {}", cx.into_failure(error)?),
+                format!(
+                    "CloudFormation's own changes are not shown: {}",
+                    cx.failure_unless_retryable(error)?
+                ),
             ),
         }
     }

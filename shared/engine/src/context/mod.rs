@@ -209,7 +209,7 @@ impl<'a> Reader<'a> {
     }
 
     /// What the user is told of an error that ends one drop or step. Any other error is passed on.
-    pub fn into_failure(&self, error: Error) -> Result<Failure> {
+    pub fn failure_unless_retryable(&self, error: Error) -> Result<Failure> {
         match error {
             Error::Refused(failure) => Ok(failure),
             Error::Cloud(error) if !error.is_retryable() => Ok(self.failure_of(&error)),

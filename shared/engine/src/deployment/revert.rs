@@ -43,7 +43,7 @@ pub async fn revert(
     };
     let release = match releases::release_to_return_to(cx, record, &previous).await {
         Ok(release) => Ok(releases::register(cx, record, release).id.clone()),
-        Err(error) => Err(cx.into_failure(error)?),
+        Err(error) => Err(cx.failure_unless_retryable(error)?),
     };
     // `rollback` must not offer the release that has failed.
     record.kept.retain(|id| Some(id) != deployment.goal.release() || *id == previous);

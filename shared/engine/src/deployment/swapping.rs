@@ -86,6 +86,7 @@ async fn complete_swap(
     divergence::record_swapped(record, run, &release);
     divergence::remember_aliases(record, run);
     record.replacing = false;
+    record.divergence.retain_unrepaired(|_| false);
     divergence::go_live_unsettled(cx, record, &release, &deployment.id);
     divergence::retry_settle(record);
     succeed(deployment)
@@ -126,7 +127,10 @@ pub async fn delete_function(
     let deleted = cx.change_functions().await?.delete(cx.target.name()).await;
     cx.forget_view();
     if let Some(error) = deleted.err().filter(|error| error.kind != ErrorKind::NotFound) {
-        let failure = Failure::new(ErrorCode::UpdateFailed, cx.into_failure(error.into())?.message);
+        let failure = Failure::new(
+            ErrorCode::UpdateFailed,
+            cx.failure_unless_retryable(error.into())?.message,
+        );
         return end(deployment, State::Failed, failure);
     }
     if deployment.goal == Goal::Destroy {

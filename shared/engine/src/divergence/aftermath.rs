@@ -146,6 +146,7 @@ pub async fn record_operation<'a>(
             record_version_code(record, &live, before, operation.is_none());
         }
         record.divergence.untouch_all_but(&scope.spared);
+        record.divergence.retain_unrepaired(|path| scope.spared.contains(path));
     }
     let earlier = [before, was_live.as_deref()];
     refresh_code_hashes(cx, record, &live, earlier, succeeded, &mut scope.properties).await?;

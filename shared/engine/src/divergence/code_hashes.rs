@@ -41,7 +41,7 @@ pub async fn refresh_code_hashes(
             }
         }
     }
-    let mut unread = Vec::new();
+    let (mut unread, mut swapped_in) = (Vec::new(), BTreeMap::new());
     let hashes = &mut record.code_hashes;
     hashes.retain(|path, _| live.slots.contains_key(path));
     for (path, slot) in live.slots.iter().filter(|(_, slot)| !slot.is_layer) {
@@ -51,6 +51,11 @@ pub async fn refresh_code_hashes(
         let hotswapped = scope.get(path).is_some_and(|properties| properties.contains(CODE));
         let written = succeeded && differs_from(was_recorded);
         let rezipped = !succeeded && slot.named.is_none() && !hotswapped;
+        if hotswapped && differs_from(was_live) {
+            let before = was_live
+                .and_then(|was_live| was_live.slots.get(path)?.code.as_ref()?.sha256.as_ref());
+            swapped_in.extend(before.or(hashes.get(path)).map(|hash| (path, hash.clone())));
+        }
         if written || rezipped || differs_from(was_live) {
             hashes.remove(path);
         }
@@ -74,6 +79,8 @@ pub async fn refresh_code_hashes(
             read => running.extend(read?),
         }
     }
+    // An undo that has crossed the operation may have put the former code over CloudFormation's.
+    running.retain(|path, function| swapped_in.get(path) != Some(&function.code_sha256));
     record
         .code_hashes
         .extend(running.into_iter().map(|(path, function)| (path, function.code_sha256)));

@@ -11,6 +11,7 @@ mod right_code;
 mod spacers;
 mod stand_ins;
 mod touched;
+mod unrepaired;
 mod versions;
 
 pub use self::{
@@ -30,5 +31,6 @@ pub use self::{
         foreign_environments, note_touched, note_written, record_crossed, record_swapped,
         record_undone,
     },
+    unrepaired::{forget_unrepaired, left_unrepaired},
     versions::{in_use, is_ahead, versions_of},
 };

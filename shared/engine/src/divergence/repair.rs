@@ -13,6 +13,7 @@ use super::{
     right_code::add_code_to_publish,
     spacers::note_spacers_due,
     touched::{record_swapped, record_undone},
+    unrepaired::note_unrepaired,
     versions::note_served,
 };
 use crate::{
@@ -76,6 +77,7 @@ pub async fn record_repair(
         }
     }
     record_code_hashes(record, run);
+    note_unrepaired(record, run);
     report_as_drift(record, run);
     Ok(hotswap::step_failures(run).next().map(|(_, failure)| failure.clone()))
 }

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use hotdrop_cloud::functions::Function;
 use hotdrop_plan::{AliasMove, FunctionChange, VersionPublish, VersionRef};
-use hotdrop_protocol::{VersionArn, function::Setting};
+use hotdrop_protocol::{
+    VersionArn,
+    function::{Code, CodeSource, Setting},
+};
 use hotdrop_store::{
     divergence::StandIn,
     record::Record,
@@ -56,7 +59,9 @@ pub async fn replace_wrong_version(
     frozen.settings.push(Setting::Role(frozen.role.clone()));
     // A version has a description of its own, and no tags.
     wanted.settings = update::frozen(&wanted.settings).cloned().collect();
-    wanted.code = wanted.code.filter(|code| code.sha256.is_some());
+    // Inline code has no hash only while a hotswap's code is in its place.
+    let is_inline = |code: &Code| matches!(code.source, CodeSource::Inline { .. });
+    wanted.code = wanted.code.filter(|code| code.sha256.is_some() || is_inline(code));
     let lacking = update::difference(&wanted, &frozen).update;
     if lacking.code.is_none()
         && lacking.settings.is_empty()

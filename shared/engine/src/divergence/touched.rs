@@ -10,7 +10,7 @@ use hotdrop_store::{
     swap::SwapRun,
 };
 
-use super::{code_hashes::record_code_hashes, versions::note_served};
+use super::{code_hashes::record_code_hashes, unrepaired::note_unrepaired, versions::note_served};
 use crate::{
     Result,
     context::Reader,
@@ -150,6 +150,7 @@ pub fn record_crossed(record: &mut Record, run: &mut SwapRun) {
 
 pub fn record_undone(record: &mut Record, run: &SwapRun) {
     note_served(record, run);
+    note_unrepaired(record, run);
     let is_clean = hotswap::step_failures(run).next().is_none();
     for version in added_versions(run) {
         let served = run

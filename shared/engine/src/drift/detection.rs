@@ -40,7 +40,9 @@ pub async fn begin_detection(cx: &Reader<'_>, record: &mut Record) -> Result<()>
             Ok(id) => {
                 record.drift.detections.insert(path, id);
             }
-            Err(error) => record.drift.incomplete = Some(cx.into_failure(error.into())?.message),
+            Err(error) => {
+                record.drift.incomplete = Some(cx.failure_unless_retryable(error.into())?.message)
+            }
         }
     }
     record.drift.detected_at = Some(cx.now());

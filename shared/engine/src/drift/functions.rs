@@ -41,7 +41,7 @@ pub async fn compare_functions(
     drift.functions.clear();
     drift.repairs.values_mut().for_each(|times| times.retain(|at| cx.since(*at) < REPAIR_WINDOW));
     drift.repairs.retain(|_, times| !times.is_empty());
-    let mut swap = Swap::default();
+    let (mut swap, mut repairs) = (Swap::default(), 0);
     for Finding { mut drifted, fix } in findings {
         if repair && let Some(fix) = fix {
             let times = drift.repairs.entry(drifted.logical_id.clone()).or_default();
@@ -53,9 +53,14 @@ pub async fn compare_functions(
             } else {
                 times.push(cx.now());
                 fix.add_to(&mut swap);
+                repairs += 1;
             }
         }
         drift.functions.push(drifted);
+    }
+    // A repair that fails notes them again.
+    if repairs == drift.functions.len() {
+        divergence::forget_unrepaired(record, &live);
     }
     let run = divergence::prepare_repair(cx, record, swap, &live).await?;
     if run.is_some() {
@@ -167,6 +172,6 @@ async fn compare_function(
 }
 
 fn unchecked(cx: &Reader<'_>, path: &str, error: Error) -> Result<Finding> {
-    let note = format!("it could not be read: {}", cx.into_failure(error)?);
+    let note = format!("it could not be read: {}", cx.failure_unless_retryable(error)?);
     Ok(Finding::new(path, [UNCHECKED], None).with_note(note))
 }

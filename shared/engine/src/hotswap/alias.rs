@@ -1,13 +1,11 @@
 //! Moves aliases, which is the moment at which callers meet the new code.
 
 use hotdrop_cloud::{
-    CloudError, ErrorKind,
-    functions::{LATEST, Provisioning, Routing},
+    ErrorKind,
+    functions::{LATEST, Routing},
 };
 use hotdrop_plan::VersionRef;
-use hotdrop_protocol::{ErrorCode, report::Failure};
 use hotdrop_store::swap::{AliasStep, FunctionStep, SwapKind, SwapRun, SwapStage};
-use hotdrop_waiters::{Pace, Verdict, poll};
 
 use super::{
     attempt::{Attempt, Outcome, in_parallel},
@@ -139,34 +137,4 @@ async fn route(
             Err(error) => return Ok(attempt.after_error(&step.to.path, &error)),
         }
     }
-}
-
-/// Until the new version's environments are ready, Lambda holds the traffic on the old one.
-pub async fn await_provisioning(attempt: Attempt<'_>, run: &SwapRun) -> Result<Outcome> {
-    let Attempt { cx, .. } = attempt;
-    let waits = run.aliases.iter().map(|step| async move {
-        let look = || async {
-            Ok::<_, CloudError>(
-                match cx.functions.provisioning(&step.to.function_name, &step.to.name).await? {
-                    Provisioning::None | Provisioning::Ready => Verdict::Done(()),
-                    Provisioning::InProgress => Verdict::Pending(Pace::Slow),
-                    Provisioning::Failed(reason) => Verdict::Failed(reason),
-                },
-            )
-        };
-        let path = &step.to.path;
-        Ok(match poll(cx.patience() / 4, look).await {
-            Ok(Verdict::Done(())) => Outcome::Done,
-            Ok(Verdict::Pending(_)) => {
-                attempt.still_waiting(path, "its provisioned concurrency is not ready")
-            }
-            Ok(Verdict::Failed(reason)) => {
-                let message =
-                    format!("{path}: its provisioned concurrency failed: {}", cx.scrub(&reason));
-                Outcome::Failed(Failure::new(ErrorCode::UpdateFailed, message))
-            }
-            Err(error) => attempt.after_error(path, &error),
-        })
-    });
-    in_parallel(waits.collect()).await
 }

@@ -9,6 +9,7 @@ mod lifecycle;
 mod prepare;
 mod probe;
 mod proof;
+mod provisioning;
 mod publish;
 pub mod resources;
 mod running_code;
@@ -53,13 +54,19 @@ pub async fn advance(cx: &Writer<'_>, run: &mut SwapRun) -> Result<Flow> {
         },
         SwapStage::Proof => proof::watch(attempt, run).await?,
         SwapStage::HandOver => proof::hand_over(attempt, run).await?,
-        SwapStage::Provisioning => alias::await_provisioning(attempt, run).await?,
+        SwapStage::Provisioning if run.kind == SwapKind::Deploy => {
+            provisioning::await_all(attempt, run).await?
+        }
+        SwapStage::Provisioning => provisioning::await_moved(attempt, run).await?,
         SwapStage::UndoAliases => match resources::undo_wave(attempt, run, Wave::Expose).await? {
             Outcome::Done => alias::undo_all(attempt, run).await?,
             outcome => outcome,
         },
         SwapStage::UndoResources => resources::undo_wave(attempt, run, Wave::Prepare).await?,
-        SwapStage::UndoFunctions => function::undo_all(attempt, run).await?,
+        SwapStage::UndoFunctions => match function::undo_all(attempt, run).await? {
+            Outcome::Done => provisioning::await_moved(attempt, run).await?,
+            outcome => outcome,
+        },
         SwapStage::Done | SwapStage::Undone => return Ok(Flow::Again),
     };
     cx.forget_view();
@@ -110,7 +117,7 @@ pub fn following(cx: &Reader<'_>, run: &SwapRun, stage: SwapStage) -> SwapStage 
         }
         SwapStage::Resources | SwapStage::UndoResources => !has_wave(Wave::Prepare),
         SwapStage::Aliases => run.aliases.is_empty() && !has_wave(Wave::Expose),
-        SwapStage::Provisioning => run.aliases.is_empty() || run.kind != SwapKind::Deploy,
+        SwapStage::Provisioning => run.aliases.is_empty(),
         _ => false,
     };
     if idle { following(cx, run, next) } else { next }

@@ -42,7 +42,8 @@ pub async fn begin_build(
             state.build = Some(Build { drop: drop.reference, id, output, log, since: cx.now() });
         }
         Err(error) => {
-            let message = format!("the build could not start: {}", cx.into_failure(error)?);
+            let message =
+                format!("the build could not start: {}", cx.failure_unless_retryable(error)?);
             state.end_drops(
                 vec![drop.reference],
                 State::Failed,
@@ -121,9 +122,10 @@ pub async fn continue_build(cx: &Writer<'_>, state: &mut TargetState) -> Result<
     Ok(Some(Flow::Again))
 }
 
-pub async fn stop_build(cx: &Writer<'_>, state: &mut TargetState) -> Result<()> {
-    if let Some(build) = state.build.take() {
-        ok_unless_retryable(cx.change_builds().await?.stop(&build.id).await)?;
+/// For a build whose drop is on record as withdrawn. If this fails, the build only runs in vain.
+pub async fn stop_build(cx: &Writer<'_>, build: &Build) -> Result<()> {
+    if let Err(error) = cx.change_builds().await?.stop(&build.id).await {
+        tracing::warn!(%error, "a build that is no longer wanted was not stopped");
     }
     Ok(())
 }

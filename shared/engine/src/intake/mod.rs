@@ -17,7 +17,7 @@ use hotdrop_store::{deployment::Deployment, state::TargetState};
 use jiff::Timestamp;
 
 pub use self::{
-    build::BUILD_TARGET_VARIABLE,
+    build::{BUILD_TARGET_VARIABLE, stop_build},
     pending::{halves_of_failed_creation, pending_drops},
     queue::{lacks_a_half, note_queued_drops, requeue_deployment, withdraw_drops},
 };
@@ -100,7 +100,7 @@ async fn merge(
 ) -> Result<Merged> {
     let kind = targets::kind_of(cx.target);
     if let Err(error) = kind.admit(cx, &mut state.record, cx.policy.adopt).await {
-        let refusal = Some(cx.into_failure(error)?);
+        let refusal = Some(cx.failure_unless_retryable(error)?);
         let verdicts = drops.into_iter().map(|drop| (drop, refusal.clone())).collect();
         return Ok(Merged { verdicts, ..Merged::default() });
     }
@@ -144,7 +144,9 @@ async fn merge(
                 merged.unbuilt = Some((drop.clone(), *order));
                 break;
             }
-            Err(error) => merged.verdicts.push((drop.clone(), Some(cx.into_failure(error)?))),
+            Err(error) => {
+                merged.verdicts.push((drop.clone(), Some(cx.failure_unless_retryable(error)?)))
+            }
         }
         if cx.time_left().is_zero() && !merged.verdicts.is_empty() {
             break;

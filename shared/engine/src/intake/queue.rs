@@ -9,14 +9,10 @@ use hotdrop_store::{activity::Activity, state::TargetState};
 use jiff::Timestamp;
 
 use super::{
-    build::stop_build,
     pending::{consume_artifacts, pending_drops},
     stray::stray_keys,
 };
-use crate::{
-    Result,
-    context::{Reader, Writer},
-};
+use crate::{Result, context::Reader};
 
 /// Shows drops that have to wait as `queued`, and keys that are no drops as `ignored`.
 pub async fn note_queued_drops(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
@@ -50,14 +46,14 @@ pub fn withdraw_deleted_drops(state: &mut TargetState, listing: &[ObjectVersion]
 
 /// Ends every drop that waits or is being built. Answers their line in the history, if there were any.
 pub async fn withdraw_drops(
-    cx: &Writer<'_>,
+    cx: &Reader<'_>,
     state: &mut TargetState,
     ending: State,
     failure: Failure,
 ) -> Result<Option<DeploymentId>> {
     let drops: Vec<_> =
         pending_drops(cx, state).await?.into_iter().map(|drop| drop.reference).collect();
-    stop_build(cx, state).await?;
+    state.build = None;
     let line = (!drops.is_empty()).then(|| state.end_drops(drops, ending, failure, cx.now()));
     consume_artifacts(cx, state).await?;
     Ok(line)

@@ -18,8 +18,7 @@ use std::{
 
 use futures::future::OptionFuture;
 use hotdrop_protocol::{Target, command::Wake, policy::PolicyFile, report::Failure};
-use hotdrop_store::{Opened, StoreError, state::TargetState};
-use jiff::Timestamp;
+use hotdrop_store::{Lease, Opened, StoreError, state::TargetState};
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
@@ -52,7 +51,8 @@ pub enum Trigger {
 
 pub enum Turn {
     Taken(Box<TargetState>),
-    LeasedUntil(Timestamp),
+    /// Another worker has the target. Its lease is unknown if it has only just written first.
+    Leased(Option<Lease>),
     /// An error has ended it. `continued` fails if nothing is certain to try again.
     Interrupted {
         cause: Failure,
@@ -91,17 +91,26 @@ impl Deployer {
             },
         };
         let deadline = deadline_within(time_limit);
-        let until = match take_turn(self, target, request, deadline).await {
+        let lease = match take_turn(self, target, request, deadline).await {
             Turn::Taken(_) => return Ok(()),
             Turn::Interrupted { continued, .. } => return continued,
-            Turn::LeasedUntil(until) => until,
+            Turn::Leased(lease) => lease,
         };
+        let (behind, until) = lease.map(|lease| (lease.holder, lease.until)).unzip();
+        // A worker that has begun since this wake-up last looked sees all that it would. Without this,
+        // doubled wake-ups would multiply for as long as the target is busy.
+        let waited_for =
+            request.wake.filter(|wake| !wake.reconcile).and_then(|wake| wake.behind.as_ref());
+        if waited_for.zip(behind.as_ref()).is_some_and(|(then, now)| then != now) {
+            return Ok(());
+        }
         // The holder may be past the point where it would notice this event.
         let cx = Reader::new(self, target, PolicyFile::default(), "", deadline);
         let backoff = Duration::from_secs(1 << request.wake.map_or(0, |wake| wake.hops.min(4)));
         let failing_since = request.failing_since;
-        let wake = request.with_tick(Wake { failing_since, ..request.next_wake(target) });
-        send_wake(&cx, wake, cx.until(until).min(backoff)).await
+        let wake = request.with_tick(Wake { failing_since, behind, ..request.next_wake(target) });
+        send_wake(&cx, wake, until.map_or(Duration::ZERO, |until| cx.until(until)).min(backoff))
+            .await
     }
 }
 
@@ -117,9 +126,7 @@ pub async fn take_turn(
         let span = tracing::info_span!("pass", %target, deployment = tracing::field::Empty);
         let turn = try_turn(deployer, target, request, take(&mut looks_ahead), deadline);
         match Box::pin(turn).instrument(span).await {
-            Turn::LeasedUntil(_) if Instant::now() < give_up => {
-                sleep(Duration::from_millis(50)).await
-            }
+            Turn::Leased(_) if Instant::now() < give_up => sleep(Duration::from_millis(50)).await,
             turn => return turn,
         }
     }
@@ -140,7 +147,7 @@ async fn try_turn(
     let policy_file = policy.as_ref().cloned().unwrap_or_default();
     let (journal, mut state, abandoned) = match opened {
         Ok(Opened::Free { journal, state, abandoned }) => (journal, *state, abandoned),
-        Ok(Opened::LeasedUntil(until)) => return Turn::LeasedUntil(until),
+        Ok(Opened::Leased(lease)) => return Turn::Leased(Some(lease)),
         Err(error) => {
             let cx = Reader::new(deployer, target, policy_file, "", deadline);
             let unopened = Interruption {
@@ -181,7 +188,7 @@ async fn try_turn(
         let is_import = request.order.is_some_and(|order| matches!(order.act, Act::Import { .. }));
         match recover_lost_state(&cx, &mut state, is_import).await {
             Ok(()) => journal.start_from(state.clone()).await,
-            Err(Error::Store(StoreError::LeaseLost)) => return Turn::LeasedUntil(cx.now()),
+            Err(Error::Store(StoreError::LeaseLost)) => return Turn::Leased(None),
             Err(error) => return interruption(None).by(&error).await,
         }
     }
@@ -190,9 +197,7 @@ async fn try_turn(
     match session.work(state, policy.map(drop).map_err(Error::from)).await {
         Ok(state) => Turn::Taken(Box::new(state)),
         // A rival wrote first, and this worker has changed nothing.
-        Err(Error::Store(StoreError::LeaseLost)) if !journal.is_held().await => {
-            Turn::LeasedUntil(cx.now())
-        }
+        Err(Error::Store(StoreError::LeaseLost)) if !journal.is_held().await => Turn::Leased(None),
         Err(error) => interruption(Some(&journal)).by(&error).await,
     }
 }

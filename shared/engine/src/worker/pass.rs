@@ -1,6 +1,6 @@
 //! The loop of one turn: ask `next` what to do, do it, and journal the result before doing more.
 
-use std::time::Duration;
+use std::{mem::replace, time::Duration};
 
 use futures::future::OptionFuture;
 use hotdrop_protocol::{
@@ -135,11 +135,14 @@ impl<'a> Pass<'a> {
                 return Ok(());
             }
         }
-        self.state = state;
+        let build = replace(&mut self.state, state).build;
         self.observed = Observed::default();
         self.save().await?;
         order.confirm();
-        Ok(())
+        match build.filter(|_| self.state.build.is_none()) {
+            Some(withdrawn) => intake::stop_build(self.cx, &withdrawn).await,
+            None => Ok(()),
+        }
     }
 
     /// Answers the delay after which there is more to do.
@@ -147,6 +150,7 @@ impl<'a> Pass<'a> {
         let cx = self.cx;
         // A deployment that drops have just begun is first journalled with its plan, which saves a write.
         let mut is_newly_begun = false;
+        let mut logged = None;
         while !cx.time_left().is_zero() {
             let work = next::next(&self.state, &self.observed, &cx.policy, cx.now());
             if let Work::Pause(delay) = work {
@@ -163,7 +167,11 @@ impl<'a> Pass<'a> {
                 self.save().await?;
             }
             let deployment = self.state.activity.deployment();
-            tracing::Span::current().record("deployment", deployment.map_or("", |one| &one.id));
+            let id = deployment.map(|one| &one.id);
+            if id != logged.as_ref() {
+                tracing::Span::current().record("deployment", id.map_or("", |id| id));
+                logged = id.cloned();
+            }
             let had_deployment = deployment.is_some();
             if work == Work::Look {
                 self.observed.stack = Some(follow::look(cx, &self.state).await?);

@@ -24,8 +24,8 @@ pub struct CodeSlot {
     pub identity: String,
     /// With its pin, where that is known without facts.
     pub code: Option<Code>,
-    /// A function's Versions, or those of the functions that use a layer in its own stack. Each has a
-    /// hash that differs exactly when CloudFormation would create it anew.
+    /// A function's Versions, or those of the functions that use a layer. Each has a hash
+    /// that differs exactly when CloudFormation would create it anew.
     pub versions: BTreeMap<ResourcePath, String>,
     /// Where the template gives it.
     pub function_name: Option<String>,

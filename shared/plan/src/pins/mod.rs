@@ -15,7 +15,6 @@ use hotdrop_protocol::{
 use crate::{
     Environment, Input, Model, PlanError, digest,
     model::{Loader, Tree, root_context},
-    path,
     resources::{FUNCTION, LAYER, VERSION, code_identity, code_of, function, named_code, version},
 };
 
@@ -103,13 +102,12 @@ pub(crate) fn versions_running<'a>(
     functions_running(tree, path).into_iter().flat_map(|function| tree.members(function, VERSION))
 }
 
-/// The function at `path`, or those that use the layer at `path` in its own stack.
+/// The function at `path`, or those that use the layer at `path`.
 fn functions_running<'a>(tree: &'a Tree, path: &'a str) -> Vec<&'a str> {
     if tree.get(path, LAYER).is_none() {
         return vec![path];
     }
-    let users = tree.members(path, FUNCTION).map(|(user, _)| user);
-    users.filter(|user| path::stack_of(user) == path::stack_of(path)).collect()
+    tree.members(path, FUNCTION).map(|(user, _)| user).collect()
 }
 
 fn newest_version<'a>(

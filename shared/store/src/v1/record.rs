@@ -30,6 +30,8 @@ pub(crate) struct Record {
     stand_ins: BTreeMap<ResourcePath, StandIn>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     misfrozen: BTreeSet<VersionArn>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    unrepaired: BTreeSet<ResourcePath>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     aliases: BTreeMap<ResourcePath, KnownAlias>,
     code_hashes: BTreeMap<ResourcePath, CodeHash>,
@@ -62,6 +64,7 @@ impl Stored for (Record, Vec<OwnVersion>, bool) {
             touched: working.divergence.touched,
             stand_ins: Stored::store(working.divergence.stand_ins),
             misfrozen: working.divergence.wrong_content,
+            unrepaired: working.divergence.unrepaired,
             aliases: Stored::store(working.aliases),
             code_hashes: working.code_hashes,
             saved_code: Stored::store(working.saved_code),
@@ -89,6 +92,7 @@ impl Stored for (Record, Vec<OwnVersion>, bool) {
                 touched: record.touched,
                 stand_ins: record.stand_ins.open(),
                 wrong_content: record.misfrozen,
+                unrepaired: record.unrepaired,
             },
             aliases: record.aliases.open(),
             code_hashes: record.code_hashes,

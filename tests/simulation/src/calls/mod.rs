@@ -191,17 +191,19 @@ impl Link {
         }
 
         let hub = self.hub.clone();
-        let is_refused = hub.lock().refused == Some(operation);
-        let effect =
-            move |world: &mut World| if is_refused { Err(denied()) } else { effect(world) };
+        let effect = move |shared: &mut Shared| match shared.refused == Some(operation) {
+            true => Err(denied()),
+            false => effect(&mut shared.world),
+        };
         let land = async move {
             sleep(there).await;
             if mishap == Some(Mishap::Repeated) {
-                effect(&mut hub.lock().world).ok();
+                effect(&mut hub.lock()).ok();
                 sleep(there).await;
             }
-            let world = &mut hub.lock().world;
-            let result = effect(world).map_err(|error| CloudError { operation, ..error });
+            let shared = &mut *hub.lock();
+            let result = effect(shared).map_err(|error| CloudError { operation, ..error });
+            let world = &mut shared.world;
             note(world.now, result.as_ref().err());
             if let Some(log) = &mut world.call_log {
                 log.push(LoggedCall { operation, sent: world.now - there, landed: world.now });

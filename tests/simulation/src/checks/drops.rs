@@ -11,7 +11,7 @@ use hotdrop_protocol::{
 use super::{
     Dropped, Intent, Ledger, Verdict, ensure, intent::Pins, ledger::Upload, live, record::Record,
 };
-use crate::app::App;
+use crate::app::{App, Packaging};
 use crate::model::{
     World,
     build::Health,
@@ -120,6 +120,12 @@ fn is_excused(report: &DeploymentReport, ledger: &Ledger) -> bool {
     let Some(error) = &report.error else { return false };
     match error.code.as_str() {
         "cancelled" => uploads(report, ledger).iter().all(|upload| upload.deleted),
+        // Until a rollback of the deployer's stack has been finished, only `install` changes it.
+        "not_hotswappable" => ledger.target == Target::Deployer && ledger.kept_data,
+        // Code is judged over the drops that it is merged with.
+        "conflicting_code" => ledger.drops.iter().any(|upload| matches!(upload.content, Dropped::App(app) if app.api.packaging == Packaging::Image)),
+// The guards on a function's code have caught someone's edit.
+        "concurrent_change" | "update_failed" if ledger.was_edited_during(report) => true,
         code => ledger.round.faulty && (error.message.contains("Flag") || code == "proof_failed"),
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use hotdrop_protocol::{
     Target,
     release::ObjectRef,
-    report::{History, Status},
+    report::{DeploymentReport, History, Status},
 };
 
 use super::{Intent, record::Releases};
@@ -45,6 +45,7 @@ pub struct Ledger {
     pub needs_a_person: bool,
     /// Each app that has been dropped, or deployed by hand.
     pub apps: Vec<App>,
+    was_deployed_by_hand: bool,
     deleted_keys: Vec<String>,
     overwritten_builds: Vec<Build>,
     overwritten_files: Vec<(String, String)>,
@@ -120,6 +121,7 @@ impl Ledger {
             ssm_changed: false,
             needs_a_person: false,
             apps: Vec::new(),
+            was_deployed_by_hand: false,
             deleted_keys: Vec::new(),
             overwritten_builds: Vec::new(),
             overwritten_files: Vec::new(),
@@ -137,6 +139,7 @@ impl Ledger {
             Step::Push(app) | Step::Release(app) | Step::Settings(app) => self.apps.push(*app),
             Step::DeployByHand(app) => {
                 self.apps.push(*app);
+                self.was_deployed_by_hand = true;
                 round.changed_by_hand = true;
             }
             Step::DeleteByHand | Step::DeleteState => {
@@ -196,6 +199,16 @@ impl Ledger {
 
     pub fn user_deleted(&self, object: &ObjectRef) -> bool {
         self.deleted_keys.contains(&object.key)
+    }
+
+    pub fn was_edited_during(&self, report: &DeploymentReport) -> bool {
+        let [start, end] = [report.started_at, report.finished_at.unwrap()].map(World::time_of);
+        self.edits.iter().any(|at| (start..=end).contains(at))
+    }
+
+    /// CloudFormation's rollback to another tool's template reads that template's files again.
+    pub fn may_roll_back_to_an_overwrite(&self) -> bool {
+        self.was_deployed_by_hand && !self.overwritten_files.is_empty()
     }
 
     /// Whether a plain deploy of the app's template would now deploy something else.

@@ -14,7 +14,7 @@ use hotdrop_protocol::{
     Target,
     command::Command,
     release::{PinnedCode, Release},
-    report::{History, State, Status},
+    report::{DeploymentReport, History, State, Status},
 };
 use hotdrop_store::{Opened, Store, activity::Activity, state::TargetState};
 use serde::de::DeserializeOwned;
@@ -98,19 +98,33 @@ pub async fn all(run: &mut Run) -> Verdict {
 
 fn every_deployment_has_ended(history: &History, ledger: &mut Ledger) -> Verdict {
     for report in &history.deployments {
-        let (code, message) =
-            report.error.as_ref().map_or(("", ""), |error| (error.code.as_str(), &error.message));
+        let message = report.error.as_ref().map_or("", |error| &error.message);
         let kept_data = message.contains("The rest of the rollback was");
         ledger.kept_data |= kept_data;
         let stuck = report.state == State::NeedsAttention && !kept_data;
-        // The update that was made to fail may be the one that goes back after a failed probe.
-        let excused =
-            (ledger.account.updates_failed && code == "probe_failed") || ledger.round.refused;
         ledger.needs_a_person |= stuck;
-        let ended = report.state.is_final() && (!stuck || excused);
+        let ended = report.state.is_final() && (!stuck || may_need_attention(report, ledger));
         ensure!(ended, "{} is left {}: {:?}", report.deployment, report.state, report.error);
     }
     Ok(())
+}
+
+/// Whether something has barred the way back as well.
+fn may_need_attention(report: &DeploymentReport, ledger: &Ledger) -> bool {
+    let Some(error) = &report.error else { return false };
+    // A provider's `create` is sent at most once, so a random fault can fail it.
+    let is_cut_short = ledger.round.faulty && error.message.contains("`create` was cut short");
+    ledger.round.refused
+        || match error.code.as_str() {
+            "probe_failed" => {
+                ledger.account.updates_failed
+                    || is_cut_short
+                    || ledger.may_roll_back_to_an_overwrite()
+            }
+            "rollback_failed" | "restore_failed" => ledger.was_edited_during(report),
+            "stack_stuck" => ledger.may_roll_back_to_an_overwrite(),
+            _ => false,
+        }
 }
 
 async fn ask<T: DeserializeOwned>(link: &Link, command: Command) -> Verdict<T> {

@@ -9,6 +9,7 @@ use crate::{
     model::{
         World,
         cloudformation::template::{ALIAS, VERSION, text},
+        lambda::function_name,
     },
     script::prepare,
 };
@@ -86,8 +87,16 @@ fn describes_what_runs(world: &World, target: &Target, intent: &Intent) -> Verdi
             // Such an update also replaces a sealed layer, and the Version keeps the former ARN.
             let layers = function.version(text(declared)).map(|v| &v.content.settings["Layers"]);
             let has_former_layer = layers != Some(&function.latest.settings["Layers"]);
+            // Inline code never zips to the same bytes, so when it comes back, the Version
+            // that once held it cannot be proved equal.
+            let is_inline = |(path, id): (&String, &String)| {
+                id == function_name(arn)
+                    && intent.code(path).is_some_and(|code| code["ZipFile"].is_string())
+            };
+            let is_newer = on.parse::<u64>().ok() > text(declared).parse().ok();
+            let came_back = is_newer && live::physical_ids(world, target).iter().any(is_inline);
             ensure!(
-                declared == on || misfrozen || has_former_layer,
+                declared == on || misfrozen || has_former_layer || came_back,
                 "{id} is on version {on}, not {declared}"
             );
         }

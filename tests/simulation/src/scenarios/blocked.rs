@@ -18,6 +18,7 @@ use crate::{
     model::{
         build::{Build, Health},
         cloudformation::TAKEN_NAME,
+        lambda::Function,
     },
     run::Run,
     script::Step::{self, *},
@@ -76,6 +77,26 @@ fn a_refused_undo_needs_attention() {
         Refuse("UpdateFunctionCode"),
     ];
     over_first(when, ends(NeedsAttention, App::first())).holds_with_no_stop();
+}
+
+#[test]
+fn a_later_drop_for_another_function_does_not_succeed_over_a_failed_undo() {
+    let next = App::first().with(|app| app.worker.build = Build::healthy(7));
+    let when = vec![
+        Push(running(broken(Health::Throws))),
+        Await(|world| world.lambda.functions.values().any(|it| it.updating.is_some())),
+        Refuse("UpdateFunctionCode"),
+        Lift,
+        Push(next),
+        Rest,
+        Expect(|run| {
+            let is_broken = |it: &Function| it.latest.package.build.health == Health::Throws;
+            let is_left = run.world(|world| world.lambda.functions.values().any(is_broken));
+            ensure!(!is_left, "the broken build is still there");
+            Ok(())
+        }),
+    ];
+    over_first(when, ends(Succeeded, next)).holds_with_no_stop();
 }
 
 #[test]

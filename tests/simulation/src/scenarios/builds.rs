@@ -63,6 +63,17 @@ fn a_build_can_be_cancelled() {
 }
 
 #[test]
+fn a_drop_that_is_deleted_while_its_build_fails_ends_once() {
+    let when = vec![
+        Source(API, BUILD, MISSING_LIBRARY),
+        Await(|world| world.codebuild.is_building()),
+        Wait(std::time::Duration::from_secs(1)),
+        DeleteLastDrop,
+    ];
+    over_first(when, ends(Rejected, App::first())).holds_with_no_stop();
+}
+
+#[test]
 fn installed_dependencies_are_used_again() {
     let mut given = deployed(App::first(), unsettled());
     given.extend([Check, Source(API, Build::healthy(6), "requests")]);

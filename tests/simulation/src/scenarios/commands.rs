@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hotdrop_protocol::report::{
     Cause,
-    State::{Rejected, Succeeded, Superseded},
+    State::{Rejected, RolledBack, Succeeded, Superseded},
 };
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use super::{
     standalone::running, unsettled,
 };
 use crate::{
-    app::{API, App},
+    app::{API, App, Kind},
     calls::Faults,
     checks::ensure,
     model::build::Build,
@@ -103,7 +103,7 @@ fn a_rollback_waits_behind_a_change_set_that_cannot_be_stopped() {
 
 #[test]
 fn two_rollbacks_at_once_go_back_once() {
-    let slow = |app: App| app.with(|app| app.api.kind = crate::app::Kind::InVpc);
+    let slow = |app: App| app.with(|app| app.api.kind = Kind::InVpc);
     let mut given = deployed(slow(App::first()), unsettled());
     given.extend([Check, Push(slow(second()))]);
     let then = ends(Succeeded, slow(App::first())).and(|end| {
@@ -112,6 +112,31 @@ fn two_rollbacks_at_once_go_back_once() {
     });
     Scenario { given, when: vec![command("rollback"), command("rollback")], then }
         .holds_with_no_stop();
+}
+
+#[test]
+fn a_rollback_while_an_earlier_one_is_being_undone_still_goes_back() {
+    let slow = |app: App| app.with(|app| app.api.kind = Kind::InVpc);
+    let mut given = deployed(slow(App::first()), unsettled());
+    given.extend([Check, Push(slow(second()))]);
+    let pause = || Wait(Duration::from_secs(10));
+    let when = vec![command("rollback"), pause(), command("cancel"), pause(), command("rollback")];
+    let then = ends(Succeeded, slow(App::first())).and(|end| ended(end, &[RolledBack, Succeeded]));
+    Scenario { given, when, then }.holds_with_no_stop();
+}
+
+#[test]
+fn a_rollback_at_any_point_of_a_repin_leaves_a_whole_release() {
+    let mut given = deployed(App::first(), json!({}));
+    given.extend([Check, Code(API, UNWANTED)]);
+    let theirs = App::first().with(|app| app.worker.memory = 512);
+    let start =
+        Scenario { given, when: Vec::new(), then: ends(Succeeded, theirs) }.start().unwrap();
+    for calls in 0..80 {
+        let when = [DeployByHand(theirs), AwaitCalls(calls), command("rollback")];
+        let played = start.play(&when, None);
+        played.unwrap_or_else(|broken| panic!("after {calls} calls: {broken}"));
+    }
 }
 
 #[test]

@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     app::{self, API, App},
+    calls::Faults,
     checks::{Verdict, ensure},
     model::build::Build,
     run::Run,
@@ -73,6 +74,21 @@ fn an_import_after_the_state_was_deleted_does_not_bring_back_rolled_back_code() 
     given.extend([Check, Code(API, BUILD), Follow, RollBackTo(0)]);
     let then = ends(Succeeded, App::first());
     Scenario { given, when: vec![DeleteState, command("import")], then }.survives_every_stop();
+}
+
+#[test]
+fn errors_while_a_lost_state_is_recovered_do_not_bring_back_a_destroyed_function() {
+    let mut given = created(json!({}));
+    given.extend([Check, Command(json!({"command": "destroy", "yes": true}))]);
+    let then = ends(Succeeded, App::first());
+    let start = Scenario { given, when: Vec::new(), then }.start().unwrap();
+    let when = [DeleteState, Inject(Faults { errors: 300, ..Faults::NONE }), Schedule];
+    for seed in 0..40 {
+        let mut start = start.clone();
+        start.world.random.seed(seed);
+        let (end, _) = start.play(&when, None).unwrap_or_else(|why| panic!("seed {seed}: {why}"));
+        assert!(end.world.lambda.functions.is_empty(), "with seed {seed} the function is back");
+    }
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod overwrites;
 mod own;
 mod packaging;
 mod providers;
+mod provisioned;
 mod sam;
 mod standalone;
 mod state_machines;
@@ -179,6 +180,16 @@ impl Scenario {
         let (verdict, trace) = output::traced(|| self.play(&self.start()?, None));
         println!("{trace}");
         verdict.unwrap();
+    }
+
+    /// For a script that must keep the promises however its calls and waits happen to fall.
+    fn holds_with_any_timing(&self, runs: u64) {
+        let start = self.start().unwrap();
+        for seed in 0..runs {
+            let mut start = start.clone();
+            start.world.random.seed(seed);
+            self.play(&start, None).unwrap_or_else(|broken| panic!("with seed {seed}: {broken}"));
+        }
     }
 
     fn survives_every_stop(&self) {

@@ -42,11 +42,10 @@ fn a_code_drop_is_pinned_inside_the_child() {
 }
 
 #[test]
-#[ignore = "a layer's pin publishes no Version of a function in another stack"]
 fn a_code_drop_for_the_parents_layer_reaches_the_childs_alias() {
     let [first, next] = [5, 6].map(|n| first().with(|app| app.layer = Some(Build::healthy(n))));
     let (given, when) = (deployed(first, json!({})), vec![Code(SHARED, Build::healthy(6))]);
-    Scenario { given, when, then: ends(Succeeded, next).pinning(&[SHARED]) }.holds_with_no_stop();
+    Scenario { given, when, then: ends(Succeeded, next).pinning(&[SHARED]) }.survives_every_stop();
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn inline_code_that_fails_its_probe_is_undone() {
 }
 
 #[test]
-fn inline_code_that_comes_back_leaves_the_alias_on_the_stacks_version() {
+fn inline_code_that_comes_back_before_a_settle_is_swapped_and_settled() {
     let [first, next] = [1, 7].map(|number| app(Packaging::Inline, Build::healthy(number)));
     let (given, when) = (deployed(first, json!({})), vec![Push(next), Follow, Push(first)]);
     Scenario { given, when, then: ends(Succeeded, first) }.holds_with_no_stop();
@@ -58,6 +58,15 @@ fn an_edit_of_inline_code_that_someone_elses_update_has_published_is_repaired() 
     let theirs = first.with(|app| app.api.memory = 512);
     let (given, when) = (deployed(first, json!({})), vec![EditCode(API), DeployByHand(theirs)]);
     Scenario { given, when, then: ends(Succeeded, theirs) }.holds_with_no_stop();
+}
+
+#[test]
+fn hotswapped_inline_code_that_someone_elses_update_has_published_does_not_stay_live() {
+    let [first, next] = [1, 7].map(|number| app(Packaging::Inline, Build::healthy(number)));
+    let theirs = first.with(|app| app.api.memory = 512);
+    let when = vec![Push(next), Follow, DeployByHand(theirs)];
+    Scenario { given: deployed(first, json!({})), when, then: ends(Succeeded, theirs) }
+        .survives_every_stop();
 }
 
 #[test]

@@ -44,7 +44,7 @@ impl Author {
             86..88 => self.edit(),
             88..93 if self.target != Target::Deployer => self.overwrite(),
             93..96 if is_stack => Step::FailUpdates(1),
-            96..99 if is_stack => {
+            96..99 if is_stack && !self.edits_inline_code => {
                 let mut app = self.earlier_app();
                 app.api.memory = self.pick(&[640, 768]);
                 Step::DeployByHand(app)
@@ -60,7 +60,8 @@ impl Author {
         if (app.flow.is_some() || app.flag.is_some()) && self.random.bool() {
             return Step::EditResources;
         }
-        Step::EditCode(self.function())
+        let is_spared = app.api.packaging == Packaging::Inline && !self.edits_inline_code;
+        Step::EditCode(if is_spared { app.worker_path() } else { self.function() })
     }
 
     fn command(&mut self) -> Step {
@@ -84,9 +85,8 @@ impl Author {
         Step::Code(if self.may_pin_the_layer() && self.one_in(6) { SHARED } else { path }, build)
     }
 
-    /// A layer's pin publishes no Version in another stack, which an ignored scenario shows.
     fn may_pin_the_layer(&self) -> bool {
-        matches!(self.target, Target::Stack(_)) && !self.apps[0].nested
+        matches!(self.target, Target::Stack(_))
     }
 
     fn template(&mut self) -> Step {

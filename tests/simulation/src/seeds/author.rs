@@ -41,6 +41,8 @@ pub struct Author {
     /// Code is dropped as source.
     pub uses_source: bool,
     pub had_image: bool,
+    /// Then no other tool deploys. It would publish the edit, which drift cannot always repair.
+    pub edits_inline_code: bool,
 }
 
 impl Author {
@@ -52,6 +54,7 @@ impl Author {
             builds: 10,
             uses_source: false,
             had_image: false,
+            edits_inline_code: false,
         }
     }
 
@@ -64,6 +67,7 @@ impl Author {
         };
         let first = self.first_app();
         self.apps.push(first);
+        self.edits_inline_code = first.api.packaging == Packaging::Inline && self.random.bool();
         let policy = self.policy();
         let repairs = policy["drift"] == "repair";
         let mut steps = vec![Step::On(self.target.clone()), Step::Policy(policy)];
@@ -144,7 +148,7 @@ impl Author {
         // A new layer makes SAM publish no Version, and an image takes no layer and no snapshot.
         let has_image = app.worker.packaging == Packaging::Image;
         app.layer = app.layer.filter(|_| !app.sam && !has_image);
-        // The seal of an image's tag renames SAM's Version, which an ignored scenario shows.
+        // The seal of an image's tag renames SAM's Version, which is a limit in `docs/sealing.md`.
         if app.sam && has_image {
             app.worker.packaging = Packaging::HashedZip;
         }

@@ -104,11 +104,11 @@ pub async fn prepare_step(
     if kind == SwapKind::Repair {
         // A resource that cannot be read may have drifted, so its update is tried and can say why not.
         let drifted = drift(cx, id, wanted).await.map(|properties| !properties.is_empty());
-        let drifted = drifted.or_else(|error| cx.into_failure(error).map(|_| true))?;
+        let drifted = drifted.or_else(|error| cx.failure_unless_retryable(error).map(|_| true))?;
         return Ok(drifted.then(|| step(None)));
     }
     let current = with_type!(wanted, |Type, _| Type::read(cx, id).await);
-    let current = current.or_else(|error| cx.into_failure(error).map(|_| None))?;
+    let current = current.or_else(|error| cx.failure_unless_retryable(error).map(|_| None))?;
     Ok(current.map(|undo| step(Some(undo))))
 }
 

@@ -134,7 +134,7 @@ pub async fn apply_definition(
             if base.and_then(|base| base.slots.get(FUNCTION)).map(expects) != Some(expects(&slot))
                 && let Err(error) = files::read_package(cx, &current.object, &[&slot]).await
             {
-                let failure = cx.into_failure(error)?;
+                let failure = cx.failure_unless_retryable(error)?;
                 let message = format!(
                     "the code that runs does not fit it ({failure}); `hotdrop push` changes both in one drop"
                 );

@@ -24,6 +24,7 @@ pub use self::{
 use self::{
     adopt::{adopt, require_managed_stack},
     drops::apply_to_stack,
+    plan::account_for_unrepaired,
 };
 use super::{
     Planned, TargetKind,
@@ -90,7 +91,8 @@ impl TargetKind for StackTarget {
         new: &Loaded,
         deployment: Option<&Deployment>,
     ) -> Result<Planned> {
-        plan_stack(cx, record, new, deployment, |_| None).await
+        let planned = plan_stack(cx, record, new, deployment, |_| None).await?;
+        Ok(account_for_unrepaired(cx, record, planned))
     }
 
     async fn admit_destroy(&self, cx: &Reader<'_>, record: &Record) -> Result<bool> {

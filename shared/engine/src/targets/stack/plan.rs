@@ -1,6 +1,6 @@
 //! The planner's verdict on a stack, with what policy and the stack's state add to it.
 
-use hotdrop_plan::Swap;
+use hotdrop_plan::{Plan, Swap};
 use hotdrop_protocol::{
     drop_key::{self, DropKind},
     plan::{PlanReport, Route, Warning},
@@ -11,7 +11,8 @@ use hotdrop_store::{deployment::Deployment, record::Record};
 use hotdrop_waiters::stack::StackCondition;
 
 use crate::{
-    Result, context::Reader, drift, release_cache::Loaded, releases, settle, targets::Planned,
+    Result, context::Reader, divergence, drift, release_cache::Loaded, releases, settle,
+    targets::Planned,
 };
 
 /// `forbids` gives the code and reason why this kind of target may not take a swap.
@@ -59,6 +60,21 @@ pub async fn plan_stack(
         require_change_set(cx, &mut plan.report, "live_state", reason.to_owned());
     }
     Ok(Planned { plan, changes_the_record, deletes_first: false })
+}
+
+/// A change set is followed by a check of all that direct calls have written. A hotswap is not.
+pub fn account_for_unrepaired(cx: &Reader<'_>, record: &Record, mut planned: Planned) -> Planned {
+    let Plan { report, swap } = &mut planned.plan;
+    if report.route != Route::ChangeSet
+        && let Some(path) = divergence::left_unrepaired(record, swap)
+    {
+        let reason = format!(
+            "a failed repair or undo has left {path} unlike the live release; `hotdrop drift --repair` tries again"
+        );
+        require_change_set(cx, report, "live_state", reason);
+        planned.changes_the_record = true;
+    }
+    planned
 }
 
 fn require_change_set(cx: &Reader<'_>, report: &mut PlanReport, code: &str, reason: String) {
