@@ -175,3 +175,17 @@ pub fn note_failed_repair(deployment: &mut Deployment, failure: &Failure) -> Res
     }
     Ok(())
 }
+
+/// `rolled_back` says that the live release serves. An undo only puts back what it has found.
+pub fn note_unrepaired(record: &Record, deployment: &mut Deployment) -> Result<()> {
+    let ended = deployment.final_report().filter(|report| report.state == State::RolledBack);
+    let cause = ended.and_then(|report| report.error);
+    if let Some((cause, path)) = cause.zip(record.divergence.unrepaired().first()) {
+        let message = format!(
+            "{cause}. An earlier repair or undo has left {path} unlike the live release; \
+             run `hotdrop drift --repair`, or drop a fixed release"
+        );
+        end(deployment, State::NeedsAttention, Failure::new(ErrorCode::RestoreFailed, message))?;
+    }
+    Ok(())
+}

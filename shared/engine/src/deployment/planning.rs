@@ -60,6 +60,7 @@ pub async fn choose_route(
     let is_approved = deployment.learnt.approved;
     match report.route {
         Route::Noop => {
+            record.divergence.retain_unrepaired(|_| false);
             divergence::go_live_unsettled(cx, record, &new, &deployment.id);
             return succeed(deployment);
         }

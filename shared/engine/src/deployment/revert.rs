@@ -3,7 +3,7 @@
 //! Nobody has asked for it, so it loses no data unless a person approves. The old code does not wait
 //! for that: it goes back by direct calls.
 
-use hotdrop_plan::Effect;
+use hotdrop_plan::{Effect, Swap};
 use hotdrop_protocol::{
     ResourcePath,
     plan::{PlanReport, Route, StackChange},
@@ -74,6 +74,10 @@ pub async fn return_code_first(
     // An error must not leave `previous` on record as live, so the record changes only at the end.
     let mut returned = record.clone();
     divergence::note_touched(&mut returned, &swap);
+    for path in left_out(cx, record, &swap, &failed, previous).await? {
+        returned.divergence.touch(&path, []);
+        returned.divergence.note_unrepaired(&path);
+    }
     divergence::go_live_unsettled(cx, &mut returned, previous, &deployment.id);
     let repair = divergence::prepare_repair(cx, &mut returned, swap, previous).await?;
     if let Some(unsettled) = &mut returned.unsettled {
@@ -84,6 +88,32 @@ pub async fn return_code_first(
     deployment.learnt.tried_settle = true;
     deployment.learnt.needs_change_set = Some("the stack still has the failed release".to_owned());
     Ok(repair)
+}
+
+/// The functions and other hotswappable resources in which `swap` leaves what has failed.
+async fn left_out(
+    cx: &Reader<'_>,
+    record: &Record,
+    swap: &Swap,
+    failed: &Loaded,
+    previous: &Loaded,
+) -> Result<Vec<ResourcePath>> {
+    let running = releases::describe_resources(cx, record, failed).await?;
+    let wanted = releases::describe_resources(cx, record, previous).await?;
+    let resources = wanted.iter().filter(|update| {
+        running.iter().any(|other| other.path == update.path && other.wanted != update.wanted)
+            && swap.resources.iter().all(|sent| sent.path != update.path)
+    });
+    let functions = previous.slots.iter().filter(|(path, slot)| {
+        !slot.is_layer
+            && failed.identity_of(path, None) != Some(&slot.identity)
+            && swap.functions.iter().all(|sent| sent.path != **path)
+    });
+    Ok(resources
+        .map(|update| &update.path)
+        .chain(functions.map(|(path, _)| path))
+        .cloned()
+        .collect())
 }
 
 /// A revert's change set waits for approval if it would lose data, whatever the policy says.

@@ -28,6 +28,7 @@ use super::{
     right_code::{right_code, with_saved_code},
     spacers::note_spacers_due,
     stand_ins::{replace_wrong_version, retire_stand_ins},
+    unrepaired::forget_unrepaired,
 };
 use crate::{Result, context::Reader, hotswap::CODE, release_cache::Loaded, releases};
 
@@ -146,8 +147,9 @@ pub async fn record_operation<'a>(
             record_version_code(record, &live, before, operation.is_none());
         }
         record.divergence.untouch_all_but(&scope.spared);
-        record.divergence.retain_unrepaired(|path| scope.spared.contains(path));
     }
+    // The repair that follows covers all that direct calls have written, and notes what it fails at.
+    forget_unrepaired(record, &live);
     let earlier = [before, was_live.as_deref()];
     refresh_code_hashes(cx, record, &live, earlier, succeeded, &mut scope.properties).await?;
     Ok(Some(Aftermath { operation, succeeded, live, was_recorded, was_live, twins, scope }))

@@ -40,7 +40,7 @@ pub fn left_unrepaired<'r>(record: &'r Record, swap: &Swap) -> Option<&'r Resour
     })
 }
 
-/// For when a comparison has found nothing that stays wrong. It cannot have judged the alias of a
+/// For when all that differs is about to be repaired. No repair can judge the alias of a
 /// Version that neither the stack nor a hotswap has made.
 pub fn forget_unrepaired(record: &mut Record, live: &Loaded) {
     let ids = PhysicalIds::new(record, live);

@@ -26,6 +26,7 @@ use crate::{
     Result,
     actions::{self, Act, Preparation},
     context::Writer,
+    deployment,
     flow::Flow,
     follow::{self, ForeignChange},
     intake,
@@ -189,25 +190,38 @@ impl<'a> Pass<'a> {
             let is_planning =
                 self.state.activity.deployment().map(Deployment::phase) == Some(&Phase::Planning);
             is_newly_begun = work == Work::TakeDrops && !had_deployment && is_planning;
-            self.follow(work, flow);
+            self.follow(work, flow)?;
         }
         Ok(Some(Duration::ZERO))
     }
 
-    fn follow(&mut self, work: Work, flow: Flow) {
+    fn follow(&mut self, work: Work, flow: Flow) -> Result<()> {
         match flow {
-            Flow::Wait(delay) => return self.observed.waiting.push((work, Some(delay))),
-            Flow::Rest => return self.observed.waiting.push((work, None)),
-            Flow::Again => {}
-            Flow::Repair(run) => self.state.activity.begin_repair(run),
-            Flow::SettleFirst => settle::begin(&mut self.state, self.cx.now()),
+            Flow::Wait(delay) => self.observed.waiting.push((work, Some(delay))),
+            Flow::Rest => self.observed.waiting.push((work, None)),
+            Flow::Again => return self.move_on(),
+            Flow::Repair(run) => {
+                self.state.activity.begin_repair(run);
+                return self.move_on();
+            }
+            Flow::SettleFirst => {
+                settle::begin(&mut self.state, self.cx.now());
+                return self.move_on();
+            }
         }
+        Ok(())
+    }
+
+    fn move_on(&mut self) -> Result<()> {
         self.observed = Observed::default();
-        // A deployment answers for the repair that follows its stack operation.
-        let is_repairing = matches!(self.state.activity, Activity::Repairing { .. });
-        if !is_repairing && self.state.file_ended_deployment(self.cx.now()) {
-            self.cx.forget_view();
+        // A deployment that is interrupted answers for the repair that follows its stack operation.
+        if let Activity::Deploying(deployment) = &mut self.state.activity {
+            deployment::note_unrepaired(&self.state.record, deployment)?;
+            if self.state.file_ended_deployment(self.cx.now()) {
+                self.cx.forget_view();
+            }
         }
+        Ok(())
     }
 
     async fn save(&mut self) -> Result<()> {

@@ -93,7 +93,7 @@ pub fn the_newest_won(
             ensure!(has_successor || is_gone, "{id} was superseded by nothing");
         } else if !ledger.round.obstructed && !ledger.account.updates_failed {
             let sound = candidate.iter().chain(&expected).all(|intent| is_sound(intent));
-            let may_fail = candidate.is_none() || !sound || is_excused(report, ledger);
+            let may_fail = candidate.is_none() || !sound || is_excused(world, report, ledger);
             ensure!(may_fail, "{id} was sound, but ended {}: {:?}", report.state, report.error);
         }
     }
@@ -116,7 +116,7 @@ pub fn the_newest_won(
 
 /// A deleted drop is withdrawn. A provider's `create` is sent at most once, and a new
 /// build of the deployer gets two attempts at each check, so random faults can fail either.
-fn is_excused(report: &DeploymentReport, ledger: &Ledger) -> bool {
+fn is_excused(world: &World, report: &DeploymentReport, ledger: &Ledger) -> bool {
     let Some(error) = &report.error else { return false };
     match error.code.as_str() {
         "cancelled" => uploads(report, ledger).iter().all(|upload| upload.deleted),
@@ -124,6 +124,10 @@ fn is_excused(report: &DeploymentReport, ledger: &Ledger) -> bool {
         "not_hotswappable" => ledger.target == Target::Deployer && ledger.kept_data,
         // Code is judged over the drops that it is merged with.
         "conflicting_code" => ledger.drops.iter().any(|upload| matches!(upload.content, Dropped::App(app) if app.api.packaging == Packaging::Image)),
+// All targets share the one alarm.
+"alarm" => world.journal.served.iter().any(|served| {
+ served.behaviour.build.health == Health::Alarming && world.journal.places[&served.function].0 != ledger.target
+}),
 // The guards on a function's code have caught someone's edit.
         "concurrent_change" | "update_failed" if ledger.was_edited_during(report) => true,
         code => ledger.round.faulty && (error.message.contains("Flag") || code == "proof_failed"),

@@ -112,8 +112,8 @@ fn every_deployment_has_ended(history: &History, ledger: &mut Ledger) -> Verdict
 /// Whether something has barred the way back as well.
 fn may_need_attention(report: &DeploymentReport, ledger: &Ledger) -> bool {
     let Some(error) = &report.error else { return false };
-    // A provider's `create` is sent at most once, so a random fault can fail it.
-    let is_cut_short = ledger.round.faulty && error.message.contains("`create` was cut short");
+    // A provider's request can be lost, and its `create` is sent at most once.
+    let is_cut_short = ledger.round.faulty && error.message.contains("Flag (");
     ledger.round.refused
         || match error.code.as_str() {
             "probe_failed" => {
@@ -122,7 +122,7 @@ fn may_need_attention(report: &DeploymentReport, ledger: &Ledger) -> bool {
                     || ledger.may_roll_back_to_an_overwrite()
             }
             "rollback_failed" | "restore_failed" => ledger.was_edited_during(report),
-            "stack_stuck" => ledger.may_roll_back_to_an_overwrite(),
+            "stack_stuck" => is_cut_short || ledger.may_roll_back_to_an_overwrite(),
             _ => false,
         }
 }

@@ -46,6 +46,10 @@ pub fn tells_the_truth(world: &World, status: &Status, live: &Intent, ledger: &L
         .map_err(|why| format!("of the settled template, {why}"))?;
     for app in ledger.earlier_apps.iter().filter(|app| !ledger.is_overwritten(app)) {
         let definition = app.definition(target);
+        // SAM's Versions outlast a failed update, and CloudFormation refuses to make their equals.
+        if app.sam && stack.events.iter().any(|event| event.status == "UPDATE_ROLLBACK_COMPLETE") {
+            continue;
+        }
         // No handler runs in this copy of the world, so none would answer for the flag.
         if definition.resource("Flag") != stack.definition.resource("Flag") {
             continue;

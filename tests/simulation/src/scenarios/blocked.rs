@@ -9,7 +9,7 @@ use hotdrop_protocol::{
 use serde_json::json;
 
 use super::{
-    Outcome, Scenario, broken, deployed, ends, second,
+    Outcome, Scenario, broken, deployed, ended, ends, second,
     standalone::{nothing_yet, running},
 };
 use crate::{
@@ -18,7 +18,6 @@ use crate::{
     model::{
         build::{Build, Health},
         cloudformation::TAKEN_NAME,
-        lambda::Function,
     },
     run::Run,
     script::Step::{self, *},
@@ -88,15 +87,12 @@ fn a_later_drop_for_another_function_does_not_succeed_over_a_failed_undo() {
         Refuse("UpdateFunctionCode"),
         Lift,
         Push(next),
-        Rest,
-        Expect(|run| {
-            let is_broken = |it: &Function| it.latest.package.build.health == Health::Throws;
-            let is_left = run.world(|world| world.lambda.functions.values().any(is_broken));
-            ensure!(!is_left, "the broken build is still there");
-            Ok(())
-        }),
     ];
-    over_first(when, ends(Succeeded, next)).holds_with_no_stop();
+    let start = over_first(Vec::new(), ends(Succeeded, next)).start().unwrap();
+    let (end, _) = start.play(&when, None).unwrap();
+    ended(&end, &[NeedsAttention, Succeeded]).unwrap();
+    let builds = end.world.lambda.functions.values().map(|it| it.latest.package.build);
+    assert_eq!(Vec::from_iter(builds), [next.api.build, next.worker.build]);
 }
 
 #[test]

@@ -185,7 +185,14 @@ impl Run {
             if let Some(decision) = self.ledger.decision {
                 self.decide(decision).await?;
             }
-            if self.ledger.round.edited {
+            // What a denied repair or an unfinished rollback has left is reported, for a person to repair.
+            let is_left = self.published_status().is_some_and(|status| {
+                let is_unfinished = status
+                    .settle_error
+                    .is_some_and(|error| error.message.contains("to finish a rollback"));
+                !status.drifted.is_empty() && (self.ledger.round.refused || is_unfinished)
+            });
+            if self.ledger.round.edited || is_left {
                 self.command(json!({"command": "drift", "repair": true}));
                 self.driver.run_to_rest().await?;
             }
