@@ -26,14 +26,15 @@ EVERYTHING := --workspace --all-targets --locked
 
 test: lint build
 	cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
-	$(MAKE) simulate
+	$(MAKE) simulate STOP=writes
 	cd infra/local && pytest -q
 	pytest -q providers/python infra/dev
 	node --test providers/node/*.test.mjs
 
 # SEEDS=100000 runs more, and SEED=n one with its trace.
+STOP ?= every
 simulate:
-	STOP=every cargo test --locked -p hotdrop-simulation --profile simulation
+	STOP=$(STOP) cargo test --locked -p hotdrop-simulation --profile simulation
 
 docs: build
 	for file in function policy release; do target/debug/hotdrop config schema $$file > docs/schemas/$$file.json; done

@@ -166,13 +166,18 @@ pub async fn stop(
 
 /// A deployment whose stack operation has ended answers for the repair that follows it.
 pub fn note_failed_repair(deployment: &mut Deployment, failure: &Failure) -> Result<()> {
-    if matches!(deployment.phase(), Phase::Probing { .. } | Phase::Ending { .. }) {
-        let message = format!(
-            "the stack operation has ended, but a function could not be brought into line with \
-             the live release: {failure}. Fix that, then run `hotdrop drift --repair`"
-        );
-        end(deployment, State::NeedsAttention, Failure::new(ErrorCode::RestoreFailed, message))?;
-    }
+    let outcome = match deployment.phase() {
+        Phase::Ending { failure: Some(first), .. } => format!("{first}. Then"),
+        Phase::Probing { .. } | Phase::Ending { .. } => {
+            "the stack operation has ended, but".to_owned()
+        }
+        _ => return Ok(()),
+    };
+    let message = format!(
+        "{outcome} a resource could not be brought into line with the live release: {failure}. \
+         Fix that, then run `hotdrop drift --repair`"
+    );
+    end(deployment, State::NeedsAttention, Failure::new(ErrorCode::RestoreFailed, message))?;
     Ok(())
 }
 

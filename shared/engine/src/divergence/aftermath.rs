@@ -140,8 +140,8 @@ pub async fn record_operation<'a>(
     }
     let settled_from = if succeeded && is_settle(operation) { before } else { None };
     let twins = retire_stand_ins(cx, record, &live, succeeded, settled_from).await?;
+    note_spacers_due(record, &live, if succeeded { operation.and(before) } else { None });
     if succeeded {
-        note_spacers_due(record, &live, operation.and(before));
         // The Versions of an imported stack may be meant to hold older code.
         if operation.is_some() || before.is_some() {
             record_version_code(record, &live, before, operation.is_none());

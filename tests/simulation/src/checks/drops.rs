@@ -16,6 +16,7 @@ use crate::model::{
     World,
     build::Health,
     cloudformation::{MALFORMED_NAME, TAKEN_NAME, template::text},
+    journal::Served,
     lambda::Behaviour,
     provider::{FAILING_VALUE, INVALID_VALUE},
 };
@@ -114,22 +115,25 @@ pub fn the_newest_won(
     })
 }
 
-/// A deleted drop is withdrawn. A provider's `create` is sent at most once, and a new
-/// build of the deployer gets two attempts at each check, so random faults can fail either.
+/// Whether something other than its own release has kept a deployment from succeeding.
 fn is_excused(world: &World, report: &DeploymentReport, ledger: &Ledger) -> bool {
     let Some(error) = &report.error else { return false };
+    let alarms_next_door = |served: &Arc<Served>| {
+        served.behaviour.build.health == Health::Alarming
+            && world.journal.places[&served.function].0 != ledger.target
+    };
     match error.code.as_str() {
         "cancelled" => uploads(report, ledger).iter().all(|upload| upload.deleted),
         // Until a rollback of the deployer's stack has been finished, only `install` changes it.
         "not_hotswappable" => ledger.target == Target::Deployer && ledger.kept_data,
-        // Code is judged over the drops that it is merged with.
-        "conflicting_code" => ledger.drops.iter().any(|upload| matches!(upload.content, Dropped::App(app) if app.api.packaging == Packaging::Image)),
-// All targets share the one alarm.
-"alarm" => world.journal.served.iter().any(|served| {
- served.behaviour.build.health == Health::Alarming && world.journal.places[&served.function].0 != ledger.target
-}),
-// The guards on a function's code have caught someone's edit.
+        // Code is judged over what is live and the drops before it, whatever then becomes of those.
+        "conflicting_code" => ledger.apps.iter().any(|app| app.api.packaging == Packaging::Image),
+        // All targets share the one alarm.
+        "alarm" => world.journal.served.iter().any(alarms_next_door),
+        // The guards on a function's code have caught someone's edit.
         "concurrent_change" | "update_failed" if ledger.was_edited_during(report) => true,
+        // A provider's `create` is sent at most once, and a new build of the deployer gets two
+        // attempts at each check, so random faults can fail either.
         code => ledger.round.faulty && (error.message.contains("Flag") || code == "proof_failed"),
     }
 }

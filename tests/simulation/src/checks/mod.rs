@@ -14,7 +14,7 @@ use hotdrop_protocol::{
     Target,
     command::Command,
     release::{PinnedCode, Release},
-    report::{DeploymentReport, History, State, Status},
+    report::{DeploymentReport, Drifted, History, State, Status},
 };
 use hotdrop_store::{Opened, Store, activity::Activity, state::TargetState};
 use serde::de::DeserializeOwned;
@@ -66,6 +66,11 @@ pub async fn all(run: &mut Run) -> Verdict {
     stack::change_sets_are_tidy(world, ledger)?;
     housekeeping::no_data_was_lost_unasked(world, &history, ledger)?;
     status::recorded_commands_did_not_fail(&answers, &history, ledger)?;
+    // A release that was made while its artifacts could not be read has no code to put back.
+    let lacks_code = |drifted: &Drifted| {
+        drifted.note.as_ref().is_some_and(|note| note.contains("only by a deployment"))
+    };
+    ledger.needs_a_person |= ledger.account.refused && status.drifted.iter().any(lacks_code);
     if ledger.needs_a_person {
         (ledger.status, ledger.history) = (Some(status), Some(history));
         return Ok(());

@@ -193,7 +193,7 @@ impl Scenario {
     }
 
     fn survives_every_stop(&self) {
-        let chosen = std::env::var("STOP").ok();
+        let chosen = std::env::var("STOP").ok().filter(|stop| stop != "writes");
         if let Some(stop) = chosen.as_deref().filter(|stop| *stop != "every") {
             let (verdict, trace) = output::traced(|| self.play(&self.start()?, parse_stop(stop)));
             println!("{trace}");
