@@ -13,14 +13,14 @@ const ZIP_TOOL: &str = include_str!("../build/zips.py");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Phase {
+pub enum BuildPhase {
     /// Outputs a zip of the installed dependencies.
     Installation,
     /// Outputs the finished package.
     Compilation,
 }
 
-impl Phase {
+impl BuildPhase {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Installation => "installation",
@@ -54,7 +54,7 @@ pub struct Job {
 
 impl Recipe {
     /// `None` for a phase that this source does not need.
-    pub fn job(&self, phase: Phase, function_name: &str, urls: Urls) -> Option<Job> {
+    pub fn job(&self, phase: BuildPhase, function_name: &str, urls: Urls) -> Option<Job> {
         let step = self.step(phase)?;
         let own = [
             ("FUNCTION_NAME", function_name.into()),
@@ -66,7 +66,7 @@ impl Recipe {
             ("HOTDROP_OUTPUT_URL", urls.output),
             ("HOTDROP_LOG_URL", urls.log),
         ];
-        let dependencies = urls.dependencies.filter(|_| phase == Phase::Compilation);
+        let dependencies = urls.dependencies.filter(|_| phase == BuildPhase::Compilation);
         let given = step.variables.iter().filter(|(name, _)| is_free(name));
         let variables = given
             .map(|(name, value)| (name.as_str(), value.as_str().into()))

@@ -16,6 +16,6 @@ mod tree;
 pub use assemble::assemble;
 pub use catalogue::{Catalogue, Resolved};
 pub use error::{Error, InvalidRuntime, UnknownRuntime, ZipFault};
-pub use job::{Job, Phase, Urls};
+pub use job::{BuildPhase, Job, Urls};
 pub use listing::Listed;
 pub use recipe::{Recipe, inspect};

@@ -7,7 +7,7 @@ use hotdrop_protocol::runtime::BuildStep;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Catalogue, Error, Phase, Resolved, ZipFault, dependencies, job, tree::Tree};
+use crate::{BuildPhase, Catalogue, Error, Resolved, ZipFault, dependencies, job, tree::Tree};
 
 /// It can be stored between a build's phases, and holds nothing secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,7 +87,7 @@ fn language_of<'a>(
 }
 
 impl Recipe {
-    pub fn needs(&self, phase: Phase) -> bool {
+    pub fn needs(&self, phase: BuildPhase) -> bool {
         self.step(phase).is_some()
     }
 
@@ -104,10 +104,10 @@ impl Recipe {
         sha256(decisive.to_string().as_bytes()).hex()
     }
 
-    pub(crate) fn step(&self, phase: Phase) -> Option<&BuildStep> {
+    pub(crate) fn step(&self, phase: BuildPhase) -> Option<&BuildStep> {
         match phase {
-            Phase::Installation => self.installation.as_ref(),
-            Phase::Compilation => self.compilation.as_ref(),
+            BuildPhase::Installation => self.installation.as_ref(),
+            BuildPhase::Compilation => self.compilation.as_ref(),
         }
     }
 }

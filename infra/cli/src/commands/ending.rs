@@ -36,9 +36,9 @@ fn block(followed: &Followed, awaited: Awaited) -> Option<Error> {
         Awaited::Drop if *state == Some(State::Queued) => format!(
             "the drop stays queued and {goes_on}, or `hotdrop cancel {target}` withdraws it"
         ),
-        Awaited::Drop | Awaited::Deployment => {
-            format!("the deployment {goes_on}, or `hotdrop cancel {target}` stops it")
-        }
+        Awaited::Drop | Awaited::Deployment => format!(
+            "the deployment {goes_on}; `hotdrop cancel {target}` stops it, but may need that fix too"
+        ),
         Awaited::Stop => format!("the command is recorded, and {goes_on}"),
         Awaited::Settle => format!("the settle {goes_on}"),
     };

@@ -15,6 +15,7 @@ use hotdrop_store::{
     state::TargetState,
     transition::Event,
 };
+use jiff::Timestamp;
 
 pub use self::{rollback::begin_queued_rollback, stop::withdraw_rollback};
 use self::{
@@ -27,7 +28,7 @@ use crate::{
 
 pub enum Act {
     Import { code_only: bool },
-    Rollback { to: Option<ReleaseId> },
+    Rollback { to: Option<ReleaseId>, given_at: Timestamp },
     Settle,
     Unpin { path: ResourcePath },
     Cancel,
@@ -71,7 +72,9 @@ pub async fn carry_out(
         Act::Import { code_only } => import(cx, state, *code_only).await.map(|()| None),
         Act::Settle => request_settle(cx, state).map(|()| None),
         Act::Drift { repair } => check_drift(cx, state, *repair).await.map(|()| None),
-        Act::Rollback { to } => roll_back(cx, state, to.as_ref()).await.map(Some),
+        Act::Rollback { to, given_at } => {
+            roll_back(cx, state, to.as_ref(), *given_at).await.map(Some)
+        }
         Act::Unpin { path } => unpin(cx, state, path).await.map(Some),
         Act::Cancel => cancel(cx, state).await.map(Some),
         Act::Approve { deployment } => {

@@ -9,6 +9,7 @@ use hotdrop_store::{
     operation::{OperationStage, Unexecuted},
     state::{QueuedRollback, TargetState},
 };
+use jiff::Timestamp;
 
 use super::{require_live, require_no_deployment, stop::withdraw_rollback};
 use crate::{Error, Result, context::Reader, deployment, flow::Flow, intake, releases};
@@ -17,6 +18,7 @@ pub async fn roll_back(
     cx: &Reader<'_>,
     state: &mut TargetState,
     to: Option<&ReleaseId>,
+    given_at: Timestamp,
 ) -> Result<DeploymentId> {
     require_live(cx, &state.record)?;
     if state.activity.deployment().is_some_and(|running| running.goal == Goal::Destroy) {
@@ -24,9 +26,8 @@ pub async fn roll_back(
     }
     let failure = Failure::new(ErrorCode::Superseded, "a rollback came before it was live");
     // A person who repeats the command means the same rollback, and not the way forward again.
-    if let Some((id, _)) =
-        rollback_under_way(state).filter(|(_, theirs)| to.is_none_or(|to| to == theirs))
-    {
+    let earlier = rollback_under_way(state).or_else(|| rollback_ended_since(state, given_at));
+    if let Some((id, _)) = earlier.filter(|(_, theirs)| to.is_none_or(|to| to == theirs)) {
         intake::withdraw_drops(cx, state, State::Superseded, failure).await?;
         return Ok(id);
     }
@@ -59,6 +60,16 @@ fn rollback_under_way(state: &TargetState) -> Option<(DeploymentId, ReleaseId)> 
                 || matches!(operation.stage, OperationStage::Discard(Unexecuted::Stopped { .. }))
         });
     if is_stopped { None } else { Some((running.id.clone(), running.requested.clone()?)) }
+}
+
+/// A quick rollback holds the lease from start to end, so a second one meets it only in the history.
+fn rollback_ended_since(state: &TargetState, then: Timestamp) -> Option<(DeploymentId, ReleaseId)> {
+    let newest = state.history.iter().rfind(|report| report.state == State::Succeeded)?;
+    let is_the_same = newest.cause == Cause::Rollback
+        && newest.finished_at >= Some(then)
+        && newest.release == state.record.live
+        && state.activity.deployment().is_none();
+    if is_the_same { Some((newest.deployment.clone(), newest.release.clone()?)) } else { None }
 }
 
 async fn destination(

@@ -80,7 +80,9 @@ impl Deployer {
                 let status = self.status(&target, deadline).await;
                 return document(status.unwrap_or_else(|_| status::of(&target, &state)));
             }
-            Command::Rollback { target, to } => (target, Act::Rollback { to }),
+            Command::Rollback { target, to } => {
+                (target, Act::Rollback { to, given_at: self.cloud.clock.now() })
+            }
             Command::Settle { target } => (target, Act::Settle),
             Command::Unpin { target, id } => (target, Act::Unpin { path: id }),
             Command::Cancel { target } => (target, Act::Cancel),

@@ -40,15 +40,15 @@ pub fn left_unrepaired<'r>(record: &'r Record, swap: &Swap) -> Option<&'r Resour
     })
 }
 
-/// For when all that differs is about to be repaired. No repair can judge the alias of a
+/// For when all that differs is about to be repaired. No repair can check the alias of a
 /// Version that neither the stack nor a hotswap has made.
 pub fn forget_unrepaired(record: &mut Record, live: &Loaded) {
     let ids = PhysicalIds::new(record, live);
-    let unjudged: Vec<_> = live
+    let unchecked: Vec<_> = live
         .slots
         .iter()
         .filter(|(_, slot)| slot.versions.keys().any(|version| ids.live(version).is_none()))
         .map(|(path, _)| path)
         .collect();
-    record.divergence.retain_unrepaired(|path| unjudged.contains(&path));
+    record.divergence.retain_unrepaired(|path| unchecked.contains(&path));
 }

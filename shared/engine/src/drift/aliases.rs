@@ -15,12 +15,12 @@ use crate::{
 };
 
 /// What an alias serves, and the version that the release has for it.
-struct Sighting {
+struct Comparison {
     served: Option<Function>,
     wanted: Option<Function>,
 }
 
-impl Sighting {
+impl Comparison {
     /// `$LATEST` equals no version, since its content can change at any moment.
     fn agrees(&self) -> bool {
         self.served.as_ref().zip(self.wanted.as_ref()).is_some_and(|(served, wanted)| {
@@ -45,11 +45,11 @@ pub fn version_behind<'l>(
 }
 
 pub async fn serves_other_content(cx: &Reader<'_>, alias: &AliasMove) -> Result<bool> {
-    let sighting = look_behind(cx, alias).await?;
-    Ok(sighting.served.is_some() && !sighting.agrees())
+    let comparison = look_behind(cx, alias).await?;
+    Ok(comparison.served.is_some() && !comparison.agrees())
 }
 
-async fn look_behind(cx: &Reader<'_>, alias: &AliasMove) -> Result<Sighting> {
+async fn look_behind(cx: &Reader<'_>, alias: &AliasMove) -> Result<Comparison> {
     let lambda = &cx.functions;
     let served = lambda.get(&alias.function_name, Some(&alias.name)).await?;
     let wanted = match &alias.to {
@@ -61,7 +61,7 @@ async fn look_behind(cx: &Reader<'_>, alias: &AliasMove) -> Result<Sighting> {
         VersionRef::Existing(number) => lambda.get(&alias.function_name, Some(number)).await?,
         _ => None,
     };
-    Ok(Sighting { served, wanted })
+    Ok(Comparison { served, wanted })
 }
 
 /// `code` is the hash of the function's code in the release. `edits` are the settings in which
@@ -74,20 +74,20 @@ pub async fn compare_alias(
     edits: &[&Setting],
     release: &Loaded,
 ) -> Result<Option<Finding>> {
-    let sighting = look_behind(cx, &alias).await?;
+    let comparison = look_behind(cx, &alias).await?;
     let version = version_behind(record, &alias, release);
     let meant = version.as_ref().and_then(|(_, arn)| code_meant_for(cx, record, arn, &alias, code));
     let has_frozen_edit = version.is_some()
-        && sighting.wanted.as_ref().is_some_and(|wanted| {
+        && comparison.wanted.as_ref().is_some_and(|wanted| {
             Some(&wanted.code_sha256) == code
                 && edits.iter().any(|edit| wanted.settings.contains(edit))
         });
     let is_sound = |version: &Function| {
         !has_frozen_edit && meant.is_none_or(|hash| *hash == version.code_sha256)
     };
-    let sound = sighting.wanted.as_ref().filter(|wanted| is_sound(wanted));
+    let sound = comparison.wanted.as_ref().filter(|wanted| is_sound(wanted));
     let code_only = releases::is_code_only(release);
-    let property = match &sighting.served {
+    let property = match &comparison.served {
         None if code_only => return Ok(None),
         None if cx.rules.has_stack => {
             return Ok(Some(Finding::deleted(&alias.path)));
@@ -100,7 +100,7 @@ pub async fn compare_alias(
             }
             ALIAS_TARGET
         }
-        Some(_) if sound.is_some() && sighting.agrees() => return Ok(None),
+        Some(_) if sound.is_some() && comparison.agrees() => return Ok(None),
         Some(_) => ALIAS_TARGET,
     };
     let path = alias.path.clone();

@@ -31,7 +31,8 @@ pub fn overdue(target: &Target, state: &TargetState, now: Timestamp) -> Option<F
                 LONGEST_STACK_OPERATION,
                 ErrorCode::Timeout,
                 format!(
-                    "the stack operation has not ended after {hours} hours; see the stack's events in CloudFormation, and cancel the update there if it hangs"
+                    "the stack operation has not ended after {hours} hours; see the stack's \
+                     events in CloudFormation, and cancel the update there if it hangs"
                 ),
             )
         }
@@ -50,7 +51,8 @@ pub fn overdue(target: &Target, state: &TargetState, now: Timestamp) -> Option<F
                 LONGEST_STACK_OPERATION,
                 ErrorCode::StackBusy,
                 format!(
-                    "someone else's operation has kept the stack busy for {hours} hours; see its events in CloudFormation, and cancel it there if it hangs"
+                    "someone else's operation has kept the stack busy for {hours} hours; see its \
+                     events in CloudFormation, and cancel it there if it hangs"
                 ),
             )
         }

@@ -7,7 +7,7 @@ use std::io::{BufWriter, Seek, Write};
 use hotdrop_archive::Sha256;
 use hotdrop_plan::CodeSlot;
 use hotdrop_protocol::{ErrorCode, release::ObjectRef};
-use hotdrop_runtimes::{Phase, Recipe};
+use hotdrop_runtimes::{BuildPhase, Recipe};
 use tempfile::NamedTempFile;
 
 use super::files;
@@ -20,7 +20,7 @@ pub enum Package {
 
 pub struct BuildOrder {
     pub recipe: Recipe,
-    pub phase: Phase,
+    pub phase: BuildPhase,
     pub function_name: String,
     pub source: ObjectRef,
     pub dependencies: Option<ObjectRef>,
@@ -56,18 +56,21 @@ pub async fn package_source(
     let function_name = slot.function_name.clone().unwrap_or_else(|| path.to_owned());
     // Under the target's own name, so that no build can plant anything for another target.
     let cached = |key: String| cx.store.object(&format!("cache/{}/{key}.zip", cx.target));
-    let dependencies = recipe.needs(Phase::Installation).then(|| cached(recipe.dependency_key()));
-    let compiled = recipe.needs(Phase::Compilation).then(|| {
+    let dependencies =
+        recipe.needs(BuildPhase::Installation).then(|| cached(recipe.dependency_key()));
+    let compiled = recipe.needs(BuildPhase::Compilation).then(|| {
         let inputs =
             format!("{source} {function_name} {runtime} {architecture} {}", dropped.sha256);
         cached(hotdrop_archive::sha256(inputs.as_bytes()).hex())
     });
-    for (phase, output) in [(Phase::Installation, &dependencies), (Phase::Compilation, &compiled)] {
+    for (phase, output) in
+        [(BuildPhase::Installation, &dependencies), (BuildPhase::Compilation, &compiled)]
+    {
         if let Some(output) = output.clone()
             && cx.objects.head(&output).await?.is_none()
         {
             let dependencies =
-                if phase == Phase::Compilation { dependencies.clone() } else { None };
+                if phase == BuildPhase::Compilation { dependencies.clone() } else { None };
             let order = BuildOrder {
                 recipe,
                 phase,

@@ -140,9 +140,9 @@ impl<'a> Pass<'a> {
         self.observed = Observed::default();
         self.save().await?;
         order.confirm();
-        match build.filter(|_| self.state.build.is_none()) {
-            Some(withdrawn) => intake::stop_build(self.cx, &withdrawn).await,
-            None => Ok(()),
+        match (build, &self.state.build) {
+            (Some(withdrawn), None) => intake::stop_build(self.cx, &withdrawn).await,
+            _ => Ok(()),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, env, fs, io::Cursor, path::Path, process::Command};
 
 use hotdrop_archive::{Expectation, check_package};
-use hotdrop_runtimes::{Catalogue, Phase, Recipe, Urls, inspect};
+use hotdrop_runtimes::{BuildPhase, Catalogue, Recipe, Urls, inspect};
 use serde_json::Value;
 use tempfile::tempdir;
 
@@ -15,7 +15,7 @@ const FUNCTION_NAME: &str = "api'; exit 7; $(exit 8) \"";
 /// The output, or else the log.
 fn run(
     recipe: &Recipe,
-    phase: Phase,
+    phase: BuildPhase,
     source: &[u8],
     dependencies: Option<&[u8]>,
 ) -> Result<Vec<u8>, String> {
@@ -89,7 +89,7 @@ fn python_gets_a_dependency_from_a_wheel() {
     };
     let (first, second) = (source("pass"), source("import greet; print(greet.WORD)"));
     let [built, reused] = [&first, &second].map(|source| recipe("python3.13", source).unwrap());
-    let installed = run(&built, Phase::Installation, &first, None).unwrap();
+    let installed = run(&built, BuildPhase::Installation, &first, None).unwrap();
     assert_eq!(built.dependency_key(), reused.dependency_key());
     let package = assembled(&second, Some(&installed)).unwrap();
     assert_eq!(invoke(&package, "python3.13", "app.handle", "python3 app.py"), "hello");
@@ -116,7 +116,7 @@ fn node_gets_dependencies_from_a_tarball_and_a_folder() {
         ("index.js", b"console.log(require('greet'), require('who'))"),
     ]);
     let recipe = recipe("nodejs22.x", &source).unwrap();
-    let installed = run(&recipe, Phase::Installation, &source, None).unwrap();
+    let installed = run(&recipe, BuildPhase::Installation, &source, None).unwrap();
     let package = assembled(&source, Some(&installed)).unwrap();
     assert_eq!(invoke(&package, "nodejs22.x", "index.handler", "node index.js"), "hello world");
 }
@@ -136,8 +136,8 @@ fn rust(dependencies: &str, main: &str) -> Vec<u8> {
 fn rust_becomes_a_bootstrap() {
     let source = rust("", "fn main() { println!(\"hello\") }");
     let recipe = recipe("provided.al2023", &source).unwrap();
-    assert!(!recipe.needs(Phase::Installation));
-    let package = run(&recipe, Phase::Compilation, &source, None).unwrap();
+    assert!(!recipe.needs(BuildPhase::Installation));
+    let package = run(&recipe, BuildPhase::Compilation, &source, None).unwrap();
     assert_eq!(invoke(&package, "provided.al2023", "bootstrap", "./bootstrap"), "hello");
 }
 
@@ -145,8 +145,8 @@ fn rust_becomes_a_bootstrap() {
 fn rust_with_a_dependency_takes_both_phases() {
     let source = rust("greet = { path = 'greet' }", "fn main() { println!(\"{}\", greet::WORD) }");
     let recipe = recipe("provided.al2023", &source).unwrap();
-    let installed = run(&recipe, Phase::Installation, &source, None).unwrap();
-    let package = run(&recipe, Phase::Compilation, &source, Some(&installed)).unwrap();
+    let installed = run(&recipe, BuildPhase::Installation, &source, None).unwrap();
+    let package = run(&recipe, BuildPhase::Compilation, &source, Some(&installed)).unwrap();
     assert_eq!(invoke(&package, "provided.al2023", "bootstrap", "./bootstrap"), "hello");
 }
 
@@ -154,7 +154,7 @@ fn rust_with_a_dependency_takes_both_phases() {
 fn a_failed_build_uploads_its_log_and_no_output() {
     let source = rust("", "fn main() { missing() }");
     let recipe = recipe("provided.al2023", &source).unwrap();
-    let log = run(&recipe, Phase::Compilation, &source, None).unwrap_err();
+    let log = run(&recipe, BuildPhase::Compilation, &source, None).unwrap_err();
     assert!(log.contains("cannot find function `missing`"), "{log}");
 }
 
@@ -162,7 +162,7 @@ fn a_failed_build_uploads_its_log_and_no_output() {
 fn another_dependency_file_than_was_inspected_is_not_installed() {
     let recipe = recipe("python3.13", &zipped(&[("requirements.txt", "one")])).unwrap();
     let swapped = zipped(&[("requirements.txt", "other")]);
-    let log = run(&recipe, Phase::Installation, &swapped, None).unwrap_err();
+    let log = run(&recipe, BuildPhase::Installation, &swapped, None).unwrap_err();
     assert!(log.starts_with("The SHA-256 of 'requirements.txt' is"), "{log}");
 }
 
@@ -187,7 +187,7 @@ fn a_command_gets_its_variables_and_no_url_and_only_the_end_of_its_log_is_kept()
     let catalogue = Catalogue::with(&extension, &BTreeMap::new());
     let source = zipped(&[("-a $(b).list", "word")]);
     let recipe = inspect(Cursor::new(&source), &catalogue, "words1", "arm64").unwrap();
-    let log = run(&recipe, Phase::Installation, &source, None).unwrap_err();
+    let log = run(&recipe, BuildPhase::Installation, &source, None).unwrap_err();
     assert_eq!(log.len(), 16_384);
     assert!(log.ends_with(&format!("100000\n{FUNCTION_NAME}|$HOME|word|no URL it's\n")));
 }

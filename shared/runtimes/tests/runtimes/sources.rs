@@ -2,7 +2,7 @@
 
 use std::io::{self, Cursor};
 
-use hotdrop_runtimes::{Catalogue, Phase, inspect};
+use hotdrop_runtimes::{BuildPhase, Catalogue, inspect};
 
 use crate::support::{archive, assembled, recipe, zipped};
 
@@ -26,7 +26,7 @@ fn only_the_phases_that_have_work_are_needed() {
         ("dotnet10", "Api.csproj", "<PackageReference Include='a'/>", (true, true)),
     ] {
         let recipe = recipe(runtime, &zipped(&[(file, text)])).unwrap();
-        let needs = (recipe.needs(Phase::Installation), recipe.needs(Phase::Compilation));
+        let needs = (recipe.needs(BuildPhase::Installation), recipe.needs(BuildPhase::Compilation));
         assert_eq!(needs, expected, "{file}: {text}");
     }
 }

@@ -86,11 +86,8 @@ pub fn the_newest_won(
             // The newer drop may have been deleted before its own deployment began.
             let is_gone = ledger.drops.iter().any(|upload| upload.deleted);
             // A rollback that joins an earlier one withdraws the drops between the two.
-            let is_under_way = |other: &&DeploymentReport| {
-                other.cause == Cause::Rollback && other.finished_at >= report.finished_at
-            };
-            let has_successor =
-                index + 1 < deployments.len() || deployments.iter().any(is_under_way);
+            let has_successor = index + 1 < deployments.len()
+                || deployments.iter().any(|other| other.cause == Cause::Rollback);
             ensure!(has_successor || is_gone, "{id} was superseded by nothing");
         } else if !ledger.round.obstructed && !ledger.account.updates_failed {
             let sound = candidate.iter().chain(&expected).all(|intent| is_sound(intent));
@@ -128,6 +125,8 @@ fn is_excused(world: &World, report: &DeploymentReport, ledger: &Ledger) -> bool
         "not_hotswappable" => ledger.target == Target::Deployer && ledger.kept_data,
         // Code is judged over what is live and the drops before it, whatever then becomes of those.
         "conflicting_code" => ledger.apps.iter().any(|app| app.api.packaging == Packaging::Image),
+        // Each of the deployer's six functions can meet a fault, and each fault costs the stage time.
+        "timeout" => ledger.target == Target::Deployer && ledger.round.faulty,
         // All targets share the one alarm.
         "alarm" => world.journal.served.iter().any(alarms_next_door),
         // The guards on a function's code have caught someone's edit.

@@ -65,8 +65,8 @@ impl Intent {
         let mut intent = Self { definition, record, pins, resources, functions, values };
         for (path, Declared { kind, properties }) in &intent.resources {
             match kind.as_str() {
-                FUNCTION => drop(intent.functions.insert(path.clone(), intent.wanted(world, path))),
-                CUSTOM => drop(intent.values.insert(path.clone(), properties["Value"].clone())),
+                FUNCTION => _ = intent.functions.insert(path.clone(), intent.wanted(world, path)),
+                CUSTOM => _ = intent.values.insert(path.clone(), properties["Value"].clone()),
                 STATE_MACHINE => {
                     let file = template::named_object(properties);
                     let file = file.map(|object| intent.record.text(world, &object));

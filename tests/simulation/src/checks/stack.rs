@@ -87,7 +87,7 @@ fn describes_what_runs(world: &World, target: &Target, intent: &Intent) -> Verdi
             let content =
                 |number| function.version(number).map(|v| world.lambda.behaviour(&v.content));
             // Someone else's update makes its Version from hotswapped code, which must not serve.
-            let misfrozen = content(text(declared)) != content(on);
+            let has_wrong_content = content(text(declared)) != content(on);
             // Such an update also replaces a sealed layer, and the Version keeps the former ARN.
             let layers = function.version(text(declared)).map(|v| &v.content.settings["Layers"]);
             let has_former_layer = layers != Some(&function.latest.settings["Layers"]);
@@ -100,7 +100,7 @@ fn describes_what_runs(world: &World, target: &Target, intent: &Intent) -> Verdi
             let is_newer = on.parse::<u64>().ok() > text(declared).parse().ok();
             let came_back = is_newer && live::physical_ids(world, target).iter().any(is_inline);
             ensure!(
-                declared == on || misfrozen || has_former_layer || came_back,
+                declared == on || has_wrong_content || has_former_layer || came_back,
                 "{id} is on version {on}, not {declared}"
             );
         }

@@ -115,6 +115,16 @@ fn two_rollbacks_at_once_go_back_once() {
 }
 
 #[test]
+fn a_rollback_that_has_waited_for_a_quick_one_does_not_go_forward_again() {
+    let then = ends(Succeeded, App::first()).and(|end| {
+        ensure!(rollbacks(end) == 1, "there were {} rollbacks", rollbacks(end));
+        Ok(())
+    });
+    let when = vec![command("rollback"), AwaitCalls(15), command("rollback")];
+    Scenario { given: two_releases(), when, then }.holds_with_any_timing(8);
+}
+
+#[test]
 fn a_rollback_while_an_earlier_one_is_being_undone_still_goes_back() {
     let slow = |app: App| app.with(|app| app.api.kind = Kind::InVpc);
     let mut given = deployed(slow(App::first()), unsettled());

@@ -76,7 +76,7 @@ impl Outcome {
         Self { also, ..self }
     }
 
-    fn judge(&self, end: &Snapshot) -> Verdict {
+    fn check(&self, end: &Snapshot) -> Verdict {
         let status = end.ledger.status.as_ref().unwrap();
         ensure!(status.state == self.state, "it ended {:?}: {:?}", status.state, status.error);
         ensure!(status.pins == self.pins, "the pins are {:?}", status.pins);
@@ -168,8 +168,8 @@ impl Scenario {
     /// Answers the calls.
     pub fn play(&self, start: &Snapshot, stop: Option<Stop>) -> Verdict<Vec<Guard>> {
         let (end, calls) = start.play(&self.when, stop)?;
-        self.then.judge(&end).or_else(|broken| match &self.then.or_when_stopped {
-            Some(other) if stop.is_some() => other.judge(&end),
+        self.then.check(&end).or_else(|broken| match &self.then.or_when_stopped {
+            Some(other) if stop.is_some() => other.check(&end),
             _ => Err(broken),
         })?;
         Ok(calls)

@@ -68,9 +68,9 @@ impl Run {
             Step::WillDecide(_) => {}
             Step::Schedule => self.driver.start(Job::Event(Event::Schedule), 1),
 
-            Step::DeployByHand(app) => drop(self.world(|w| by_hand::deploy(w, &target, &app))),
-            Step::DisableRollback => drop(self.world(|world| world.disable_rollback(stack))),
-            Step::DeleteByHand => drop(self.world(|world| by_hand::delete(world, &target))),
+            Step::DeployByHand(app) => _ = self.world(|w| by_hand::deploy(w, &target, &app)),
+            Step::DisableRollback => _ = self.world(|world| world.disable_rollback(stack)),
+            Step::DeleteByHand => _ = self.world(|world| by_hand::delete(world, &target)),
             Step::DeleteArtifact(build) => self.delete_artifact(build),
             Step::Overwrite(named, build) => self.overwrite(named, build),
             Step::OverwriteFiles(named, app) => self.overwrite_files(named, app),
@@ -78,7 +78,7 @@ impl Run {
                 self.world(|world| by_hand::edit_code(world, &target, path, EDITED_BUILD));
             }
             Step::EditResources => self.world(by_hand::edit_resources),
-            Step::Tamper(path) => drop(self.world(|world| by_hand::tamper(world, &target, path))),
+            Step::Tamper(path) => _ = self.world(|world| by_hand::tamper(world, &target, path)),
             Step::RenameQueue(name) => {
                 self.world(|world| world.parameters.insert(FROM_SSM.into(), name.into()));
             }

@@ -71,11 +71,11 @@ impl World {
         let id = &resource.physical_id;
         match resource.kind.as_str() {
             _ if resource.retained => return Ok(()),
-            FUNCTION => drop(self.delete_function(id)),
+            FUNCTION => _ = self.delete_function(id),
             VERSION => self.lambda.delete_version(id, resource.qualifier())?,
             ALIAS => self.delete_alias(id, resource.qualifier())?,
             LAYER => self.lambda.delete_layer_version(id),
-            STATE_MACHINE => drop(self.state_machines.remove(id)),
+            STATE_MACHINE => _ = self.state_machines.remove(id),
             STACK_TYPE => self.delete_all_for(id, mover),
             CUSTOM => self.send_request(stack, logical_id, "Delete", resource),
             _ => {}

@@ -219,7 +219,7 @@ impl World {
             let resources = &mut self.cloudformation.stack_mut(id).resources;
             let now = resources[&logical_id].clone();
             match before {
-                None => drop(resources.remove(&logical_id)),
+                None => _ = resources.remove(&logical_id),
                 Some(it) if it.physical_id != now.physical_id => {
                     resources.insert(logical_id, it);
                 }
