@@ -78,6 +78,9 @@ pub async fn return_code_first(
         returned.divergence.touch(&path, []);
         returned.divergence.note_unrepaired(&path);
     }
+    returned
+        .code_hashes
+        .retain(|path, _| failed.identity_of(path, None) == previous.identity_of(path, None));
     divergence::go_live_unsettled(cx, &mut returned, previous, &deployment.id);
     let repair = divergence::prepare_repair(cx, &mut returned, swap, previous).await?;
     if let Some(unsettled) = &mut returned.unsettled {

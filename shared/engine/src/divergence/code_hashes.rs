@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use hotdrop_cloud::ErrorKind;
 use hotdrop_plan::DesiredFunction;
 use hotdrop_protocol::{
-    ResourcePath, VersionArn,
+    CodeHash, ResourcePath, VersionArn,
     function::{Code, CodeSource},
 };
 use hotdrop_store::{record::Record, swap::SwapRun};
@@ -52,8 +52,7 @@ pub async fn refresh_code_hashes(
         let written = succeeded && differs_from(was_recorded);
         let rezipped = !succeeded && slot.named.is_none() && !hotswapped;
         if hotswapped && differs_from(was_live) {
-            let before = was_live
-                .and_then(|was_live| was_live.slots.get(path)?.code.as_ref()?.sha256.as_ref());
+            let before = was_live.and_then(|was_live| hash_in(was_live, path));
             swapped_in.extend(before.or(hashes.get(path)).map(|hash| (path, hash.clone())));
         }
         if written || rezipped || differs_from(was_live) {
@@ -61,8 +60,16 @@ pub async fn refresh_code_hashes(
         }
         let known = hashes.contains_key(path)
             || slot.code.as_ref().is_some_and(|code| code.sha256.is_some());
-        if !known && (written || !hotswapped) {
-            unread.push(path.clone());
+        if known || (hotswapped && !written) {
+            continue;
+        }
+        // `$LATEST` may hold an edit, so a hash that the stack's earlier release has recorded goes first.
+        let recorded = was_recorded.filter(|recorded| !differs_from(Some(recorded)));
+        match recorded.and_then(|recorded| hash_in(recorded, path)) {
+            Some(hash) => {
+                hashes.insert(path.clone(), hash.clone());
+            }
+            None => unread.push(path.clone()),
         }
     }
     // A template may make a function that the deployer has no right to. Its hash stays unknown.
@@ -85,6 +92,10 @@ pub async fn refresh_code_hashes(
         .code_hashes
         .extend(running.into_iter().map(|(path, function)| (path, function.code_sha256)));
     Ok(())
+}
+
+fn hash_in<'r>(release: &'r Loaded, path: &str) -> Option<&'r CodeHash> {
+    release.slots.get(path)?.code.as_ref()?.sha256.as_ref()
 }
 
 /// Notes the code that the new Versions of a stack operation were meant to hold.

@@ -23,7 +23,7 @@ pub fn tag_property(key: &str) -> String {
     format!("{TAGS}.{key}")
 }
 
-fn changed_properties(change: &FunctionChange) -> impl Iterator<Item = String> {
+pub fn changed_properties(change: &FunctionChange) -> impl Iterator<Item = String> {
     let wholes = [
         change.code.as_ref().map(|_| CODE),
         change.environment.as_ref().map(|_| ENVIRONMENT),

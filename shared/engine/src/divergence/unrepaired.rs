@@ -4,25 +4,28 @@ use hotdrop_plan::Swap;
 use hotdrop_protocol::ResourcePath;
 use hotdrop_store::{record::Record, swap::SwapRun};
 
-use super::touched::note_written;
-use crate::{release_cache::Loaded, releases::PhysicalIds};
+use super::touched::changed_properties;
+use crate::{
+    hotswap::{CODE, TAGS, update},
+    release_cache::Loaded,
+    releases::PhysicalIds,
+};
 
 /// For a run that has ended. What its failed steps concern is restored after the next stack operation.
 pub fn note_unrepaired(record: &mut Record, run: &SwapRun) {
-    let mut failed = run.clone();
-    failed.functions.retain(|step| step.failure.is_some());
-    note_written(record, &failed);
     let divergence = &mut record.divergence;
-    for step in &failed.functions {
+    let failed: Vec<_> = run.functions.iter().filter(|step| step.failure.is_some()).collect();
+    for step in &failed {
+        divergence
+            .touch(&step.path, update::properties(&step.forward).into_iter().map(str::to_owned));
         divergence.note_unrepaired(&step.path);
     }
-    let is_left =
-        |function: &ResourcePath| failed.functions.iter().any(|step| step.path == *function);
-    for step in
-        run.aliases.iter().filter(|step| step.failure.is_some() || is_left(&step.to.function))
-    {
-        divergence.touch(&step.to.path, []);
-        divergence.note_unrepaired(&step.to.function);
+    for step in &run.aliases {
+        if step.failure.is_some() || failed.iter().any(|function| function.path == step.to.function)
+        {
+            divergence.touch(&step.to.path, []);
+            divergence.note_unrepaired(&step.to.function);
+        }
     }
     for step in run.resources.iter().filter(|step| step.failure.is_some()) {
         divergence.touch(&step.update.path, []);
@@ -30,14 +33,21 @@ pub fn note_unrepaired(record: &mut Record, run: &SwapRun) {
     }
 }
 
-/// The first that this swap would leave as it is.
+/// The first that this swap would not put right. A version of it would freeze what is left.
 pub fn left_unrepaired<'r>(record: &'r Record, swap: &Swap) -> Option<&'r ResourcePath> {
-    record.divergence.unrepaired().iter().find(|path| {
-        let mut functions = swap.functions.iter().filter(|change| change.path == **path);
-        !functions.any(|change| change.code.is_some() || change.publish.is_some())
-            && swap.aliases.iter().all(|alias| alias.function != **path)
-            && swap.resources.iter().all(|update| update.path != **path)
-    })
+    let is_put_right = |path: &ResourcePath| {
+        let change = swap.functions.iter().find(|change| change.path == *path);
+        let mut written: Vec<_> = change.into_iter().flat_map(changed_properties).collect();
+        if change.is_some_and(|change| change.publish.is_some()) {
+            written.push(CODE.to_owned());
+        }
+        let mut touched = record.divergence.touched().get(path).into_iter().flatten();
+        let has_step = written.iter().any(|property| property == CODE)
+            || swap.aliases.iter().any(|alias| alias.function == *path)
+            || swap.resources.iter().any(|update| update.path == *path);
+        has_step && touched.all(|property| property.starts_with(TAGS) || written.contains(property))
+    };
+    record.divergence.unrepaired().iter().find(|path| !is_put_right(path))
 }
 
 /// For when all that differs is about to be repaired. No repair can check the alias of a

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_plan::{DesiredFunction, FunctionChange, Swap};
-use hotdrop_protocol::function::Setting;
+use hotdrop_protocol::{function::Setting, report::Drifted};
 use hotdrop_store::{record::Record, swap::SwapRun};
 
 use super::{
@@ -15,7 +15,7 @@ use crate::{
     Error, Result,
     context::Reader,
     divergence,
-    hotswap::{CODE, DELETED, Difference, ENVIRONMENT, resources, update},
+    hotswap::{ALIAS_TARGET, CODE, DELETED, Difference, ENVIRONMENT, resources, update},
     release_cache::Loaded,
     releases,
 };
@@ -61,6 +61,13 @@ pub async fn compare_functions(
     // A repair that fails notes them again.
     if repairs == drift.functions.len() {
         divergence::forget_unrepaired(record, &live);
+        let unchecked = record.divergence.unrepaired().iter().map(|path| Drifted {
+            logical_id: path.clone(),
+            properties: vec![ALIAS_TARGET.to_owned()],
+            repaired: false,
+            note: Some("an unfinished rollback has left its aliases, which can be restored only by a deployment".to_owned()),
+        });
+        record.drift.functions.extend(unchecked);
     }
     let run = divergence::prepare_repair(cx, record, swap, &live).await?;
     if run.is_some() {

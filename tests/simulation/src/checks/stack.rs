@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hotdrop_protocol::{Target, report::Status};
+use hotdrop_protocol::report::Status;
 
 use super::{Intent, Ledger, Verdict, ensure, live};
 use crate::{
@@ -42,7 +42,7 @@ pub fn tells_the_truth(world: &World, status: &Status, live: &Intent, ledger: &L
     // A key that has been overwritten since CloudFormation read it changes nothing in the stack.
     let record = live.record.clone();
     let settled = Intent::recorded(world, (*stack.definition).clone(), record, Default::default());
-    describes_what_runs(world, target, &settled)
+    describes_what_runs(world, ledger, &settled)
         .map_err(|why| format!("of the settled template, {why}"))?;
     for app in ledger.earlier_apps.iter().filter(|app| !ledger.is_overwritten(app)) {
         let definition = app.definition(target);
@@ -66,13 +66,14 @@ pub fn tells_the_truth(world: &World, status: &Status, live: &Intent, ledger: &L
         }
         let deployed =
             Intent::new(&world, (*world.cloudformation.stacks[&stack.id].definition).clone());
-        describes_what_runs(&world, target, &deployed)
+        describes_what_runs(&world, ledger, &deployed)
             .map_err(|why| format!("after a plain deploy, {why}"))?;
     }
     Ok(())
 }
 
-fn describes_what_runs(world: &World, target: &Target, intent: &Intent) -> Verdict {
+fn describes_what_runs(world: &World, ledger: &Ledger, intent: &Intent) -> Verdict {
+    let target = &ledger.target;
     let stack = live::stack_of(world, target).unwrap();
     live::runs_exactly(world, target, intent)?;
     live::has_its_resources(world, target, intent)?;
@@ -91,16 +92,17 @@ fn describes_what_runs(world: &World, target: &Target, intent: &Intent) -> Verdi
             // Such an update also replaces a sealed layer, and the Version keeps the former ARN.
             let layers = function.version(text(declared)).map(|v| &v.content.settings["Layers"]);
             let has_former_layer = layers != Some(&function.latest.settings["Layers"]);
-            // Inline code never zips to the same bytes, so when it comes back, the Version
-            // that once held it cannot be proved equal.
+            // Inline code never zips to the same bytes, so a Version cannot be proved equal once
+            // the code has come back, or has been sent again over an edit.
             let is_inline = |(path, id): (&String, &String)| {
                 id == function_name(arn)
                     && intent.code(path).is_some_and(|code| code["ZipFile"].is_string())
             };
             let is_newer = on.parse::<u64>().ok() > text(declared).parse().ok();
-            let came_back = is_newer && live::physical_ids(world, target).iter().any(is_inline);
+            let is_rezipped = (is_newer || !ledger.edits.is_empty())
+                && live::physical_ids(world, target).iter().any(is_inline);
             ensure!(
-                declared == on || has_wrong_content || has_former_layer || came_back,
+                declared == on || has_wrong_content || has_former_layer || is_rezipped,
                 "{id} is on version {on}, not {declared}"
             );
         }

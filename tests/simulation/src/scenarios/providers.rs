@@ -30,6 +30,14 @@ fn over_first(when: Vec<Step>, then: Outcome) {
 }
 
 #[test]
+fn a_change_waits_for_approval_where_the_service_token_cannot_be_looked_up() {
+    let flagged = |zone| App::first().with(|app| app.flag = Some(Flag { value: "off", zone }));
+    let when = vec![Refuse("ListExports"), Push(flagged("west")), Decide(Decision::Reject)];
+    let (given, then) = (deployed(flagged("east"), json!({})), ends(Rejected, flagged("east")));
+    Scenario { given, when, then }.holds_with_no_stop();
+}
+
+#[test]
 fn a_value_is_swapped_and_settled() {
     let next = with_flag("on", "east");
     over_first(vec![Push(next)], ends(Succeeded, next).and(was_swapped));

@@ -43,10 +43,10 @@ impl ResourceKind for Provided {
         }
         let ours = [change.old, change.new].map(|side| is_ours(side, &mut draft.resolver));
         match ours {
-            [Ok(false), _]
-            | [_, Ok(false)]
-            | [Err(Gap::Blocked(..)), _]
-            | [_, Err(Gap::Blocked(..))] => {
+            [Ok(false), _] | [_, Ok(false)] => return Other.swap(change, draft),
+            // It may be ours all the same, and its provider may then replace it.
+            [Err(Gap::Blocked(..)), _] | [_, Err(Gap::Blocked(..))] => {
+                draft.consultation.diff = Some(ProviderDiff::Unknown);
                 return Other.swap(change, draft);
             }
             _ => draft.consultation.diff = Some(ProviderDiff::Unknown),
