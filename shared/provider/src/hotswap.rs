@@ -26,6 +26,39 @@ pub enum Drift {
     Gone,
 }
 
+/// An update that the provider has agreed to. It never replaces the resource.
+#[must_use]
+pub struct Update<'a> {
+    providers: &'a Providers,
+    slot: Slot<'a>,
+    declaration: Declaration,
+    deadline: Instant,
+    inputs: Object,
+    action: Action,
+}
+
+enum Action {
+    /// The provider has nothing to do.
+    Record,
+    UpdateFrom(Object),
+    CreateAgain,
+}
+
+impl Update<'_> {
+    /// It is safe to prepare and apply the same update again.
+    pub async fn apply(self) -> Result<()> {
+        let Self { providers, mut slot, declaration, deadline, inputs, action } = self;
+        let client = Client { providers, declaration: &declaration, deadline };
+        match action {
+            Action::Record => client.record_unchanged(&mut slot, inputs).await.map(drop),
+            Action::UpdateFrom(olds) => {
+                client.update_in_place(&mut slot, olds, inputs).await.map(drop)
+            }
+            Action::CreateAgain => providers.create_again(&client, &mut slot, inputs).await,
+        }
+    }
+}
+
 impl Providers {
     /// Asks `check` and `diff`, and changes nothing. It fails only where a retry can help.
     pub async fn preview(&self, physical_id: &str, properties: &Properties) -> Result<Preview> {
@@ -53,35 +86,33 @@ impl Providers {
         Ok(self.resource(physical_id).await?.as_ref().map(attributes::of))
     }
 
-    /// Updates the resource in place, and never replaces it. It is safe to repeat.
+    /// Asks the provider all that an update in place depends on, and changes nothing.
     ///
     /// `force` distrusts the record: it updates from what `read` finds, or creates what is gone.
-    pub async fn apply(
+    pub async fn prepare_update(
         &self,
         physical_id: &str,
         properties: &Properties,
         force: bool,
-    ) -> Result<()> {
-        let mut slot = Slot::open(&self.store, physical_id).await?;
+    ) -> Result<Update<'_>> {
+        let slot = Slot::open(&self.store, physical_id).await?;
         let old = slot.existing()?;
         let declaration = Declaration::read(properties)?;
         let client = self.client(&declaration);
         let Step { verdict, inputs } = client.step_from(&old).await?;
-        let mut olds = old.state();
-        match verdict {
+        let action = match verdict {
             Preview::Replace { replaces, .. } => {
                 return Err(ProviderError::NeedsReplacement(replaces));
             }
             _ if force => match client.read(&old).await? {
-                Some(live) => olds.extend(live),
-                None => return self.create_again(&client, &mut slot, old, inputs).await,
+                Some(live) => Action::UpdateFrom(old.state().into_iter().chain(live).collect()),
+                None => Action::CreateAgain,
             },
-            Preview::Unchanged => {
-                return client.record_unchanged(&mut slot, inputs).await.map(drop);
-            }
-            _ => {}
-        }
-        client.update_in_place(&mut slot, olds, inputs).await.map(drop)
+            Preview::Unchanged => Action::Record,
+            _ => Action::UpdateFrom(old.state()),
+        };
+        let deadline = client.deadline;
+        Ok(Update { providers: self, slot, declaration, deadline, inputs, action })
     }
 
     /// Only inputs can drift: other outputs may change by themselves, and one that `read` leaves
@@ -105,9 +136,9 @@ impl Providers {
         &self,
         client: &Client<'_>,
         slot: &mut Slot<'_>,
-        old: Resource,
         inputs: Object,
     ) -> Result<()> {
+        let old = slot.existing()?;
         slot.record = Record::Absent;
         match client.ensure_created(slot, inputs, &self.cloud.clock.unique_id()).await {
             Ok(new) if new.id == old.id => Ok(()),

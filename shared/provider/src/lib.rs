@@ -1,6 +1,6 @@
 //! Resource types that users' own functions manage. `docs/providers.md` is the manual.
 //!
-//! CloudFormation ([`Providers::handle`]) and hotswaps ([`Providers::apply`]) work from one stored
+//! CloudFormation ([`Providers::handle`]) and hotswaps ([`Update::apply`]) work from one stored
 //! record per resource, and never from CloudFormation's idea of the old properties. That is why a
 //! settle does not repeat a hotswap, and why a rollback undoes only what was begun.
 
@@ -30,7 +30,7 @@ pub use crate::{
         CustomResourceRequest, CustomResourceResponse, LARGEST_RESPONSE, RequestType, Status,
     },
     error::ProviderError,
-    hotswap::Drift,
+    hotswap::{Drift, Update},
 };
 
 type Result<T> = std::result::Result<T, ProviderError>;

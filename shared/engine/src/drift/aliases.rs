@@ -87,6 +87,10 @@ pub async fn compare_alias(
     };
     let sound = comparison.wanted.as_ref().filter(|wanted| is_sound(wanted));
     let code_only = releases::is_code_only(release);
+    // Equal content does not end a move that a repair has failed at.
+    let is_left_behind = record.divergence.unrepaired().contains(&alias.function)
+        && comparison.served.as_ref().map(|served| &served.version)
+            != sound.map(|wanted| &wanted.version);
     let property = match &comparison.served {
         None if code_only => return Ok(None),
         None if cx.rules.has_stack => {
@@ -100,7 +104,7 @@ pub async fn compare_alias(
             }
             ALIAS_TARGET
         }
-        Some(_) if sound.is_some() && comparison.agrees() => return Ok(None),
+        Some(_) if sound.is_some() && comparison.agrees() && !is_left_behind => return Ok(None),
         Some(_) => ALIAS_TARGET,
     };
     let path = alias.path.clone();

@@ -195,9 +195,13 @@ fn was_deployed_otherwise(
     now: &PinnedCode,
 ) -> bool {
     let Some(named) = &slot.named else { return false };
-    let in_live = live.filter(|live| {
-        !live.release.pins.contains_key(path)
-            && live.slots.get(path).is_some_and(|old| old.named == slot.named)
+    let live = live.filter(|live| live.slots.get(path).is_some_and(|old| old.named == slot.named));
+    let in_live = live.and_then(|live| match live.release.pins.get(path) {
+        None => content(&live.release.inputs, named),
+        // A rollback's pin can leave the Versions their names, so its end would not renew them.
+        Some(pin) => {
+            (pin.origin == PinOrigin::Content && pin.versions.is_empty()).then(|| pin.code.clone())
+        }
     });
     let (name, hash) = match (named, now) {
         (Input::Object(object), PinnedCode::Object(artifact)) => {
@@ -207,8 +211,6 @@ fn was_deployed_otherwise(
         _ => return false,
     };
     let mut seals = record.stack.iter().flat_map(|stack| stack.seals.values());
-    in_live
-        .and_then(|live| content(&live.release.inputs, named))
-        .is_some_and(|then| !same_bytes(&then, now))
+    in_live.is_some_and(|then| !same_bytes(&then, now))
         || seals.any(|seal| seal.named == name && seal.content != hash)
 }

@@ -1,10 +1,19 @@
 //! What the engine does without CloudFormation.
 
 use hotdrop_cloud::{CloudError, ErrorKind, functions::Reply};
-use hotdrop_provider::{Drift, Preview, ProviderError};
+use hotdrop_provider::{Drift, Preview, Properties, ProviderError};
 use serde_json::json;
 
 use crate::support::*;
+
+async fn apply(
+    account: &Account,
+    id: &str,
+    properties: &Properties,
+    force: bool,
+) -> Result<(), ProviderError> {
+    account.providers.prepare_update(id, properties, force).await?.apply().await
+}
 
 #[tokio::test(start_paused = true)]
 async fn a_preview_changes_nothing() {
@@ -28,7 +37,7 @@ async fn a_preview_changes_nothing() {
 async fn neither_a_repeat_nor_the_settle_updates_again() {
     let (account, id) = Account::with_thing().await;
     for _ in 0..2 {
-        account.providers.apply(&id, &properties(json!({"value": 2})), false).await.unwrap();
+        apply(&account, &id, &properties(json!({"value": 2})), false).await.unwrap();
     }
     let settle = account.send("Update", &id, json!({"value": "2"})).await;
     assert_eq!(settle.data.expose()["echo"], "2");
@@ -41,8 +50,8 @@ async fn an_undo_reverses_an_update_even_one_that_failed() {
     let (account, id) = Account::with_thing().await;
     let before = account.providers.current(&id).await.unwrap().unwrap();
     let failing = properties(json!({"value": 2, "fail": "init"}));
-    assert!(!account.providers.apply(&id, &failing, false).await.unwrap_err().is_retryable());
-    account.providers.apply(&id, &before, false).await.unwrap();
+    assert!(!apply(&account, &id, &failing, false).await.unwrap_err().is_retryable());
+    apply(&account, &id, &before, false).await.unwrap();
     account.saw("check, diff, update t1 to 2, update t1 to 1");
 }
 
@@ -50,20 +59,20 @@ async fn an_undo_reverses_an_update_even_one_that_failed() {
 async fn a_hotswap_never_replaces_and_says_whether_to_retry() {
     let (account, id) = Account::with_thing().await;
     let moved = properties(json!({"zone": "b"}));
-    let error = account.providers.apply(&id, &moved, false).await.unwrap_err();
+    let error = apply(&account, &id, &moved, false).await.unwrap_err();
     assert!(matches!(error, ProviderError::NeedsReplacement(_)) && !error.is_retryable());
     account.saw("check, diff");
 
     let busy = ("check", Err(CloudError::new(ErrorKind::Transient, "Invoke", "Busy", "")));
     *account.fake.replies.lock().unwrap() = vec![busy; 10];
-    assert!(account.providers.apply(&id, &moved, false).await.unwrap_err().is_retryable());
+    assert!(apply(&account, &id, &moved, false).await.unwrap_err().is_retryable());
 }
 
 #[tokio::test(start_paused = true)]
 async fn drift_is_found_and_repaired() {
     let (account, id) = Account::with_thing().await;
     let drift = async || account.providers.read_drift(&id).await.unwrap();
-    let repair = async || account.providers.apply(&id, &properties(json!({})), true).await;
+    let repair = async || apply(&account, &id, &properties(json!({})), true).await;
     let set = |live| account.world.lock().unwrap().things.insert("t1".into(), object(live));
 
     set(json!({"value": 1, "visits": 9}));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hotdrop_protocol::handler::{BUILD, Handler, PACKAGE_KEY, PACKAGE_SHA256};
 use serde_json::json;
 
-use super::{ALIAS_NAME, App, stack::role};
+use super::{ALIAS_NAME, App, SECRET, stack::role};
 use crate::model::{
     DROP_BUCKET,
     build::Build,
@@ -39,6 +39,7 @@ impl App {
                 "Handler": "index.handler",
                 "Runtime": "python3.13",
                 "MemorySize": self.api.memory,
+                "Environment": {"Variables": {"KEY": SECRET}},
             }});
             resources[&version] = json!({"Type": VERSION, "Properties": {
                 "FunctionName": {"Ref": function},

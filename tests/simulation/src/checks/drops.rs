@@ -82,7 +82,7 @@ pub fn the_newest_won(
         if report.state == State::Succeeded {
             ensure!(candidate.is_some() || report.cause == Cause::Destroy, "{id} took rubbish");
             expected = candidate;
-        } else if report.state == State::Superseded {
+        } else if was_superseded(report) {
             // The newer drop may have been deleted before its own deployment began.
             let is_gone = ledger.drops.iter().any(|upload| upload.deleted);
             // A rollback that joins an earlier one withdraws the drops between the two.
@@ -110,6 +110,13 @@ pub fn the_newest_won(
             .retain(|name, _| ledger.target != Target::Deployer || *name != "Description");
         live::same(&format!("the newest drop lost: {path}"), &live.behaviour, &expected)
     })
+}
+
+/// One whose first half was live ends as rolled back.
+fn was_superseded(report: &DeploymentReport) -> bool {
+    report.state == State::Superseded
+        || (report.state == State::RolledBack
+            && report.error.as_ref().is_some_and(|error| error.code.as_str() == "superseded"))
 }
 
 /// Whether something other than its own release has kept a deployment from succeeding.

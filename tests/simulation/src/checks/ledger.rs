@@ -11,7 +11,7 @@ use hotdrop_protocol::{
 use super::{Intent, record::Releases};
 use crate::{
     app::{self, App},
-    model::{World, build::Build},
+    model::{DROP_BUCKET, World, build::Build, s3},
     script::{Decision, Step, files},
 };
 
@@ -209,6 +209,13 @@ impl Ledger {
     /// CloudFormation's rollback to another tool's template reads that template's files again.
     pub fn may_roll_back_to_an_overwrite(&self) -> bool {
         self.was_deployed_by_hand && !self.overwritten_files.is_empty()
+    }
+
+    /// A key that the deployer may not read is taken to be as it was, so nothing says what should run.
+    pub fn has_unseen_overwrite(&self) -> bool {
+        let keys = self.overwritten_builds.iter().map(|it| app::artifact_key(&self.target, *it));
+        let mut names = keys.map(|key| s3::current(DROP_BUCKET, &key).to_string());
+        self.account.refused && names.any(|name| self.releases.unread.contains(&name))
     }
 
     /// Whether a plain deploy of the app's template would now deploy something else.

@@ -14,7 +14,7 @@ use hotdrop_protocol::{
     Target,
     command::Command,
     release::{PinnedCode, Release},
-    report::{DeploymentReport, Drifted, History, State, Status},
+    report::{DeploymentReport, History, State, Status},
 };
 use hotdrop_store::{Opened, Store, activity::Activity, state::TargetState};
 use serde::de::DeserializeOwned;
@@ -34,6 +34,9 @@ use crate::{
     run::Run,
     script::published_status,
 };
+
+/// Only the rest of a rollback can take this back, and a person may refuse that.
+const REPLACEMENT: &str = "replaces the resource";
 
 /// The error says which promise is broken.
 pub type Verdict<T = ()> = Result<T, String>;
@@ -67,10 +70,9 @@ pub async fn all(run: &mut Run) -> Verdict {
     housekeeping::no_data_was_lost_unasked(world, &history, ledger)?;
     status::recorded_commands_did_not_fail(&answers, &history, ledger)?;
     // A release that was made while its artifacts could not be read has no code to put back.
-    let lacks_code = |drifted: &Drifted| {
-        drifted.note.as_ref().is_some_and(|note| note.contains("only by a deployment"))
-    };
-    ledger.needs_a_person |= ledger.account.refused && status.drifted.iter().any(lacks_code);
+    ledger.needs_a_person |= ledger.account.refused && drift_says(&status, "only by a deployment");
+    ledger.needs_a_person |= ledger.kept_data && drift_says(&status, REPLACEMENT);
+    ledger.needs_a_person |= ledger.has_unseen_overwrite();
     if ledger.needs_a_person {
         (ledger.status, ledger.history) = (Some(status), Some(history));
         return Ok(());
@@ -101,8 +103,12 @@ pub async fn all(run: &mut Run) -> Verdict {
     Ok(())
 }
 
+fn drift_says(status: &Status, words: &str) -> bool {
+    status.drifted.iter().filter_map(|it| it.note.as_ref()).any(|note| note.contains(words))
+}
+
 fn every_deployment_has_ended(history: &History, ledger: &mut Ledger) -> Verdict {
-    for report in &history.deployments {
+    for report in history.deployments.iter().rev() {
         let message = report.error.as_ref().map_or("", |error| &error.message);
         let kept_data = message.contains("The rest of the rollback was");
         ledger.kept_data |= kept_data;
@@ -126,6 +132,7 @@ fn may_need_attention(report: &DeploymentReport, ledger: &Ledger) -> bool {
                     || is_cut_short
                     || ledger.may_roll_back_to_an_overwrite()
             }
+            "restore_failed" if ledger.kept_data && error.message.contains(REPLACEMENT) => true,
             "rollback_failed" | "restore_failed" => ledger.was_edited_during(report),
             "stack_stuck" => is_cut_short || ledger.may_roll_back_to_an_overwrite(),
             _ => false,

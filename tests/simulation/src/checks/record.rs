@@ -1,6 +1,10 @@
 //! Reads the releases that the deployer has stored.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use hotdrop_protocol::{
     Target,
@@ -52,6 +56,8 @@ impl Record {
 pub struct Releases {
     /// By key, with the time at which each was first stored. One that has been deleted stays.
     intents: BTreeMap<String, (Duration, Arc<Intent>)>,
+    /// The names of the objects that some release could not read.
+    pub unread: BTreeSet<String>,
     writes_read: usize,
 }
 
@@ -60,9 +66,13 @@ impl Releases {
         let prefix = Store::releases_prefix(target);
         let written = &world.s3.written[self.writes_read..];
         for stored in written.iter().filter(|stored| stored.key.starts_with(&prefix)) {
-            self.intents
-                .entry(stored.key.clone())
-                .or_insert_with(|| (stored.at, intent(world, decode(stored))));
+            self.intents.entry(stored.key.clone()).or_insert_with(|| {
+                let release = decode(stored);
+                let unread =
+                    release.inputs.objects.iter().filter(|(_, artifact)| artifact.is_none());
+                self.unread.extend(unread.map(|(name, _)| name.clone()));
+                (stored.at, intent(world, release))
+            });
         }
         self.writes_read = world.s3.written.len();
     }

@@ -9,7 +9,7 @@ use hotdrop_protocol::{
 use serde_json::json;
 
 use super::{
-    Outcome, Scenario, broken, deployed, ended, ends, second,
+    Outcome, Scenario, broken, command, deployed, ended, ends, second,
     standalone::{nothing_yet, running},
 };
 use crate::{
@@ -113,4 +113,18 @@ fn better_code_after_a_new_function_has_failed_is_deployed() {
     given.extend([Settings(App::first()), Code(FUNCTION, broken(Health::Throws))]);
     Scenario { given, when: vec![Code(FUNCTION, build)], then: ends(Succeeded, running(build)) }
         .holds_with_no_stop();
+}
+
+#[test]
+fn an_alias_that_could_not_return_to_the_stacks_version_does_so_once_it_may() {
+    let when = vec![
+        Push(second()),
+        Follow,
+        RollBackTo(0),
+        Wait(Duration::from_secs(20)),
+        Refuse("UpdateAlias"),
+        command("settle"),
+        Lift,
+    ];
+    over_first(when, ends(Succeeded, App::first())).holds_with_no_stop();
 }

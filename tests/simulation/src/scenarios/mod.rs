@@ -188,7 +188,10 @@ impl Scenario {
         for seed in 0..runs {
             let mut start = start.clone();
             start.world.random.seed(seed);
-            self.play(&start, None).unwrap_or_else(|broken| panic!("with seed {seed}: {broken}"));
+            if let Err(broken) = self.play(&start, None) {
+                println!("{}", output::traced(|| self.play(&start, None)).1);
+                panic!("with seed {seed}: {broken}");
+            }
         }
     }
 

@@ -3,10 +3,10 @@
 use hotdrop_protocol::report::State::Succeeded;
 use serde_json::json;
 
-use super::{Scenario, deployed, ends, standalone::running};
+use super::{Scenario, broken, deployed, ends, standalone::running};
 use crate::{
     app::{API, App},
-    model::build::Build,
+    model::build::{Build, Health},
     script::Step::{self, *},
 };
 
@@ -43,4 +43,12 @@ fn an_overwrite_under_a_pin_goes_live_and_settles_once_the_pin_has_ended() {
     let overwrite = Overwrite(FIRST, NEW_CONTENT);
     let when = vec![Code(API, OTHER), Follow, Push(App::first()), overwrite, Follow, unpin];
     ends_on_the_new_content(when).holds_with_no_stop();
+}
+
+#[test]
+fn a_key_that_a_rollback_has_pinned_reaches_the_alias_with_templates_that_leave_it_and_return() {
+    let mut given = deployed(App::first(), json!({"strategy": "change-set"}));
+    given.extend([Follow, Overwrite(FIRST, broken(Health::Throws)), Rest]);
+    let when = vec![Push(running(OTHER)), Push(App::first()), Overwrite(FIRST, NEW_CONTENT)];
+    Scenario { given, when, then: ends(Succeeded, running(NEW_CONTENT)) }.holds_with_no_stop();
 }

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::{Outcome, Scenario, broken, deployed, ends, says, was_swapped};
 use crate::{
     app::{App, Flag},
+    calls::Faults,
     checks::ensure,
     model::{
         build::Health,
@@ -79,4 +80,13 @@ fn an_edited_value_is_repaired() {
     let given = deployed(first(), json!({"drift": "repair"}));
     Scenario { given, when: vec![EditResources, Schedule], then: ends(Succeeded, first()) }
         .survives_every_stop();
+}
+
+#[test]
+fn a_worker_that_loses_the_lease_while_it_asks_the_provider_sends_no_update() {
+    let stalls = Inject(Faults { stalls: 150, ..Faults::NONE });
+    // A provider that answers too late for the plan makes it a change set that needs approval.
+    let when = vec![stalls, Push(with_flag(FAILING_VALUE, "east")), WillDecide(Decision::Approve)];
+    let given = deployed(first(), json!({"drift": "report"}));
+    Scenario { given, when, then: ends(RolledBack, first()) }.holds_with_any_timing(50);
 }

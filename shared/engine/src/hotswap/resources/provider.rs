@@ -65,7 +65,11 @@ impl Swappable for ProviderResource {
         task: Task<'_, Properties>,
         (): &mut (),
     ) -> Result<Verdict<Output>> {
-        cx.change_providers().await?.apply(task.id, task.want, task.is_repair).await?;
+        let providers = cx.change_providers().await?;
+        let update = providers.prepare_update(task.id, task.want, task.is_repair).await?;
+        // While the provider was answering, a successor may have taken over and undone this step.
+        cx.hold_lease().await?;
+        update.apply().await?;
         Ok(Verdict::Done(Output::new()))
     }
 }
