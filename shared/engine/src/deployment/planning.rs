@@ -44,6 +44,9 @@ pub async fn choose_route(
     // The release was made without whatever has appeared since, so that is not adopted now.
     kind.admit(cx, record, false).await?;
     let new = goal_release(cx, record, deployment).await?;
+    if let Some(live) = releases::load_live(cx, record).await? {
+        divergence::keep_known_hashes(record, &live, &new);
+    }
     if !is_half_live(deployment) {
         deployment.previous.clone_from(&record.live);
     }

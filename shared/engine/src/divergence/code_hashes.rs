@@ -94,6 +94,18 @@ pub async fn refresh_code_hashes(
     Ok(())
 }
 
+/// A release that could not read an artifact takes it to be as it was, so the live hash still counts.
+pub fn keep_known_hashes(record: &mut Record, live: &Loaded, new: &Loaded) {
+    for (path, slot) in new.slots.iter().filter(|(_, slot)| !slot.is_layer) {
+        if hash_in(new, path).is_none()
+            && live.identity_of(path, None) == Some(&slot.identity)
+            && let Some(hash) = hash_in(live, path)
+        {
+            record.code_hashes.insert(path.clone(), hash.clone());
+        }
+    }
+}
+
 fn hash_in<'r>(release: &'r Loaded, path: &str) -> Option<&'r CodeHash> {
     release.slots.get(path)?.code.as_ref()?.sha256.as_ref()
 }

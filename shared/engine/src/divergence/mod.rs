@@ -16,6 +16,7 @@ mod versions;
 
 pub use self::{
     aftermath::{catch_up, record_operation, survey},
+    code_hashes::keep_known_hashes,
     decoy::decoy_change,
     going_live::{go_live, go_live_settled, go_live_unsettled, retry_settle},
     known_aliases::{learn_aliases, remember_aliases},

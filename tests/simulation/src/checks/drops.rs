@@ -73,6 +73,8 @@ pub fn the_newest_won(
         let release = report.release.as_ref().map(|id| ledger.releases.get(&ledger.target, id));
         let candidate = match (report.cause, release.transpose()?) {
             (Cause::Drop, release) => {
+                // A function's definition may name no code, so drops that made no release keep its own.
+                let release = release.or(expected.clone().filter(|_| ledger.target.is_function()));
                 let record = release.map(|release| release.record.clone()).unwrap_or_default();
                 let replay = Replay { world, target: &ledger.target, record };
                 replay.all(expected.clone(), &uploads(report, ledger), ledger.apps.last())

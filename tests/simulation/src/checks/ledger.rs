@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use hotdrop_protocol::{
     Target,
     release::ObjectRef,
-    report::{DeploymentReport, History, Status},
+    report::{DeploymentReport, Failure, History, Status},
 };
 
 use super::{Intent, record::Releases};
@@ -60,6 +60,8 @@ pub struct Account {
     pub updates_failed: bool,
     /// Calls were denied, at any time.
     pub refused: bool,
+    /// The deployer could not list versions, and so not find one that a lost worker had published.
+    pub hid_versions: bool,
 }
 
 /// What has happened since the last check, besides drops.
@@ -180,7 +182,8 @@ impl Ledger {
             }
             Step::FailUpdates(_) => self.account.updates_failed = true,
             Step::FailInvokes(u32::MAX) | Step::RefuseSetting(_) => self.round.obstructed = true,
-            Step::Refuse(_) => {
+            Step::Refuse(operation) => {
+                self.account.hid_versions |= *operation == "ListVersionsByFunction";
                 (self.account.refused, self.round.refused) = (true, true);
                 self.round.obstructed = true;
             }
@@ -206,9 +209,11 @@ impl Ledger {
         self.edits.iter().any(|at| (start..=end).contains(at))
     }
 
-    /// CloudFormation's rollback to another tool's template reads that template's files again.
-    pub fn may_roll_back_to_an_overwrite(&self) -> bool {
-        self.was_deployed_by_hand && !self.overwritten_files.is_empty()
+    /// CloudFormation's rollback to another tool's template reads that template's files and code again.
+    pub fn may_roll_back_to_an_overwrite(&self, error: &Failure) -> bool {
+        let has_met_code =
+            !self.overwritten_builds.is_empty() && error.message.contains("could not load");
+        self.was_deployed_by_hand && (has_met_code || !self.overwritten_files.is_empty())
     }
 
     /// A key that the deployer may not read is taken to be as it was, so nothing says what should run.

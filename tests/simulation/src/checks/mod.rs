@@ -14,7 +14,7 @@ use hotdrop_protocol::{
     Target,
     command::Command,
     release::{PinnedCode, Release},
-    report::{DeploymentReport, History, State, Status},
+    report::{DeploymentReport, Failure, History, State, Status},
 };
 use hotdrop_store::{Opened, Store, activity::Activity, state::TargetState};
 use serde::de::DeserializeOwned;
@@ -73,6 +73,9 @@ pub async fn all(run: &mut Run) -> Verdict {
     ledger.needs_a_person |= ledger.account.refused && drift_says(&status, "only by a deployment");
     ledger.needs_a_person |= ledger.kept_data && drift_says(&status, REPLACEMENT);
     ledger.needs_a_person |= ledger.has_unseen_overwrite();
+    ledger.needs_a_person |= status.settle_error.as_ref().is_some_and(|error| {
+        error.code.as_str() == "stack_stuck" && may_leave_the_stack_stuck(error, ledger)
+    });
     if ledger.needs_a_person {
         (ledger.status, ledger.history) = (Some(status), Some(history));
         return Ok(());
@@ -123,20 +126,23 @@ fn every_deployment_has_ended(history: &History, ledger: &mut Ledger) -> Verdict
 /// Whether something has barred the way back as well.
 fn may_need_attention(report: &DeploymentReport, ledger: &Ledger) -> bool {
     let Some(error) = &report.error else { return false };
-    // A provider's request can be lost, and its `create` is sent at most once.
-    let is_cut_short = ledger.round.faulty && error.message.contains("Flag (");
+
     ledger.round.refused
         || match error.code.as_str() {
             "probe_failed" => {
-                ledger.account.updates_failed
-                    || is_cut_short
-                    || ledger.may_roll_back_to_an_overwrite()
+                ledger.account.updates_failed || may_leave_the_stack_stuck(error, ledger)
             }
             "restore_failed" if ledger.kept_data && error.message.contains(REPLACEMENT) => true,
             "rollback_failed" | "restore_failed" => ledger.was_edited_during(report),
-            "stack_stuck" => is_cut_short || ledger.may_roll_back_to_an_overwrite(),
+            "stack_stuck" => may_leave_the_stack_stuck(error, ledger),
             _ => false,
         }
+}
+
+fn may_leave_the_stack_stuck(error: &Failure, ledger: &Ledger) -> bool {
+    // A provider's request can be lost, and its `create` is sent at most once.
+    let is_cut_short = ledger.round.faulty && error.message.contains("Flag (");
+    is_cut_short || ledger.may_roll_back_to_an_overwrite(error)
 }
 
 async fn ask<T: DeserializeOwned>(link: &Link, command: Command) -> Verdict<T> {

@@ -62,6 +62,10 @@ pub fn tells_the_truth(world: &World, status: &Status, live: &Intent, ledger: &L
         world.run_out();
         let events = &world.cloudformation.stacks[&stack.id].events[stack.events.len()..];
         if let Some(failed) = events.iter().find(|event| event.status.ends_with("ATE_FAILED")) {
+            let meets_its_equal = failed.reason.as_ref().is_some_and(|it| it.contains("exists ("));
+            if meets_its_equal && ledger.account.hid_versions {
+                continue;
+            }
             return Err(format!("a plain deploy of an earlier template fails: {failed:?}"));
         }
         let deployed =

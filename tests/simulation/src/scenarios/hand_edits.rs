@@ -1,9 +1,9 @@
 //! What people edit or overwrite reaches no alias.
 
-use hotdrop_protocol::report::State::{RolledBack, Succeeded};
+use hotdrop_protocol::report::State::{Rejected, RolledBack, Succeeded};
 use serde_json::json;
 
-use super::{Scenario, broken, command, deployed, ends, second};
+use super::{Scenario, broken, command, deployed, ends, says, second};
 use crate::{
     app::{API, App},
     model::build::Health,
@@ -26,6 +26,14 @@ fn a_hotswap_of_a_setting_does_not_publish_an_edit() {
     let when = vec![EditCode(API), Push(with_more_memory())];
     let given = deployed(App::first(), json!({"probes": {}}));
     Scenario { given, when, then: ends(Succeeded, with_more_memory()) }.survives_every_stop();
+}
+
+#[test]
+fn an_edit_is_not_published_for_a_release_that_may_not_read_its_artifact() {
+    let when = vec![EditCode(API), Refuse("HeadObject"), Push(with_more_memory())];
+    let given = deployed(App::first(), json!({"probes": {}}));
+    let then = ends(Rejected, App::first()).and(|end| says(end, "foreign_code"));
+    Scenario { given, when, then }.holds_with_no_stop();
 }
 
 #[test]
