@@ -63,6 +63,10 @@ impl Snapshot {
         Self { world, ledger: Ledger::new(app::stack(), Account::default()), others: Vec::new() }
     }
 
+    pub fn needs_a_person(&self) -> bool {
+        self.others.iter().chain([&self.ledger]).any(|ledger| ledger.needs_a_person)
+    }
+
     /// Plays the steps, and then checks the promises. Answers the calls too.
     pub fn play(&self, steps: &[Step], stop: Option<Stop>) -> Verdict<(Self, Vec<Guard>)> {
         output::begin();

@@ -69,6 +69,14 @@ pub async fn all(run: &mut Run) -> Verdict {
     stack::change_sets_are_tidy(world, ledger)?;
     housekeeping::no_data_was_lost_unasked(world, &history, ledger)?;
     status::recorded_commands_did_not_fail(&answers, &history, ledger)?;
+    // Nobody can tell what a key held that the deployer could not read, and that has changed since.
+    if !ledger.has_unseen_overwrite() {
+        only_releases::went_live(world, &history, ledger)?;
+        only_releases::were_read(world, ledger)?;
+        housekeeping::settles_changed_nothing(world, ledger)?;
+        housekeeping::versions_outlasted_their_callers(world)?;
+        status::success_meant_that_it_served(world, ledger)?;
+    }
     // A release that was made while its artifacts could not be read has no code to put back.
     ledger.needs_a_person |= ledger.account.refused && drift_says(&status, "only by a deployment");
     ledger.needs_a_person |= ledger.kept_data && drift_says(&status, REPLACEMENT);
@@ -80,11 +88,6 @@ pub async fn all(run: &mut Run) -> Verdict {
         (ledger.status, ledger.history) = (Some(status), Some(history));
         return Ok(());
     }
-    only_releases::went_live(world, &history, ledger)?;
-    only_releases::were_read(world, ledger)?;
-    housekeeping::settles_changed_nothing(world, ledger)?;
-    housekeeping::versions_outlasted_their_callers(world)?;
-    status::success_meant_that_it_served(world, ledger)?;
     drops::each_was_consumed_once_and_in_order(&history, ledger)?;
 
     let live = status.release.as_ref().map(|id| ledger.releases.get(&target, id)).transpose()?;

@@ -6,7 +6,10 @@ mod author;
 use std::{
     io::Write,
     ops::Range,
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -20,8 +23,37 @@ use crate::{
     run::Snapshot,
 };
 
-/// Answers the number of calls.
-pub fn play(seed: u64, defect: Option<Defect>) -> Verdict<usize> {
+pub struct Played {
+    calls: usize,
+    ended_early: bool,
+}
+
+#[derive(Default)]
+struct Tally {
+    seeds: usize,
+    calls: usize,
+    ended_early: usize,
+    failures: Vec<String>,
+}
+
+impl Tally {
+    fn add(&mut self, seed: u64, verdict: Verdict<Played>) {
+        self.seeds += 1;
+        match verdict {
+            Ok(played) => {
+                self.calls += played.calls;
+                self.ended_early += usize::from(played.ended_early);
+            }
+            Err(broken) => {
+                let failure = format!("SEED={seed}: {broken}");
+                report(&failure);
+                self.failures.push(failure);
+            }
+        }
+    }
+}
+
+pub fn play(seed: u64, defect: Option<Defect>) -> Verdict<Played> {
     let mut random = Rng::with_seed(seed);
     let quirks = Quirks {
         any_update_is_a_change: random.bool(),
@@ -34,7 +66,8 @@ pub fn play(seed: u64, defect: Option<Defect>) -> Verdict<usize> {
     world.defect = defect;
     output::trace(Duration::ZERO, || format!("{quirks:?}"));
     let script = Author::new(random).script();
-    Ok(Snapshot::new(world).play(&script, None)?.1.len())
+    let (end, calls) = Snapshot::new(world).play(&script, None)?;
+    Ok(Played { calls: calls.len(), ended_early: end.needs_a_person() })
 }
 
 fn chosen_seeds() -> Range<u64> {
@@ -59,27 +92,29 @@ fn the_promises_hold_under_random_faults() {
         return;
     }
     let seeds = chosen_seeds();
-    let (next, done, calls) = (AtomicU64::new(seeds.start), AtomicU64::new(0), AtomicU64::new(0));
+    let (next, tally) = (AtomicU64::new(seeds.start), Mutex::new(Tally::default()));
     let began = Instant::now();
     let work = || {
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let failure = |seed| {
-            let counted = play(seed, None).map(|n| calls.fetch_add(n as u64, Ordering::Relaxed));
-            let failure = counted.err().map(|broken| format!("SEED={seed}: {broken}"));
-            failure.iter().for_each(|failure| report(failure));
-            let done = done.fetch_add(1, Ordering::Relaxed) + 1;
-            if done % 1000 == 0 {
-                report(&format!("{done} seeds in {:.0?}, {calls:?} calls", began.elapsed()));
+        for seed in taken.take_while(|seed| *seed < seeds.end) {
+            let verdict = play(seed, None);
+            let mut tally = tally.lock().unwrap();
+            tally.add(seed, verdict);
+            let Tally { seeds, calls, ended_early, .. } = *tally;
+            if seeds % 1000 == 0 {
+                let time = began.elapsed();
+                report(&format!(
+                    "{seeds} seeds in {time:.0?}, {calls} calls, {ended_early} ended early"
+                ));
             }
-            failure
-        };
-        taken.take_while(|seed| *seed < seeds.end).filter_map(failure).collect::<Vec<_>>()
+        }
     };
-    let failures: Vec<_> = std::thread::scope(|scope| {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
-        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
     });
+    let Tally { failures, .. } = tally.into_inner().unwrap();
     assert!(failures.is_empty(), "{} seeds failed:\n{}", failures.len(), failures.join("\n"));
 }
 
