@@ -151,7 +151,7 @@ async fn as_they_serve(
     Ok(changes)
 }
 
-/// Of each function that is to get a Version, what was hotswapped and is alike in both templates.
+/// Of each function that is to get a Version, what direct calls have left and is alike in both templates.
 async fn overlooked(
     cx: &Reader<'_>,
     record: &Record,
@@ -171,7 +171,9 @@ async fn overlooked(
     let is_replaced = |layer: &LayerRef| matches!(layer, LayerRef::Arn(arn) if replaced_layers.contains(arn.as_str()));
     let overlooked = new.into_iter().filter_map(|DesiredFunction { change, .. }| {
         release.versions_since(recorded, &change.path).next()?;
-        let touched = record.unsettled.as_ref().and(record.divergence.touched().get(&change.path));
+        let is_off_the_template =
+            record.unsettled.is_some() || record.divergence.unrepaired().contains(&change.path);
+        let touched = record.divergence.touched().get(&change.path).filter(|_| is_off_the_template);
         let old = &old.iter().find(|old| old.change.path == change.path)?.change;
         let mut change = divergence::restricted(change, touched.unwrap_or(&BTreeSet::new()));
         if !is_kept(&change.path) {

@@ -66,7 +66,8 @@ pub async fn alone(
         None => lambda.publish_version(&step.name, request).await?,
     };
     // A version carries the time of the last update before it, or a later one.
-    let updated = step.forward.code.is_some() || !step.forward.settings.is_empty();
+    let updated = step.forward.code.is_some()
+        || step.forward.settings.iter().any(|setting| !setting.has_separate_call());
     // A lost worker may have published it, before this one sent the updates again.
     let earliest = if attempt.uncertain { Some(attempt.since) } else { function.modified };
     step.version = Some(published(version.clone(), updated && version.modified >= earliest));

@@ -20,7 +20,10 @@ use crate::{
         cloudformation::TAKEN_NAME,
     },
     run::Run,
-    script::Step::{self, *},
+    script::{
+        Step::{self, *},
+        canary,
+    },
 };
 
 pub fn is_blocked(run: &Run) -> Verdict {
@@ -93,6 +96,42 @@ fn a_later_drop_for_another_function_does_not_succeed_over_a_failed_undo() {
     ended(&end, &[NeedsAttention, Succeeded]).unwrap();
     let builds = end.world.lambda.functions.values().map(|it| it.latest.package.build);
     assert_eq!(Vec::from_iter(builds), [next.api.build, next.worker.build]);
+}
+
+#[test]
+fn a_change_set_does_not_freeze_the_settings_that_a_failed_undo_has_left() {
+    let next = running(Build::healthy(7)).with(|app| app.queue = Some("jobs"));
+    let when = vec![
+        Refuse("UpdateFunctionCode"),
+        Push(running(Build::healthy(6)).with(|app| app.api.memory = 256)),
+        Follow,
+        Push(next),
+        Follow,
+    ];
+    let start = over_first(Vec::new(), ends(Succeeded, next)).start().unwrap();
+    let (end, _) = start.play(&when, None).unwrap();
+    ended(&end, &[NeedsAttention, Succeeded]).unwrap();
+}
+
+#[test]
+fn an_undo_does_not_delete_an_earlier_deployments_version_as_its_own() {
+    let given = deployed(App::first(), json!({"canary": canary(&[10], "1h")}));
+    let withdrawn = running(Build::healthy(6));
+    let when = vec![
+        Push(withdrawn),
+        AwaitCanary,
+        Refuse("UpdateFunctionCode"),
+        command("cancel"),
+        Follow,
+        Refuse("Invoke"),
+        // Lambda answers this one's publish with the canary's version, which `$LATEST` still equals.
+        Push(withdrawn.with(|app| app.api.reserved = Some(9))),
+        Follow,
+    ];
+    let then = ends(NeedsAttention, App::first());
+    let start = Scenario { given, when: Vec::new(), then }.start().unwrap();
+    let (end, _) = start.play(&when, None).unwrap();
+    ended(&end, &[NeedsAttention, NeedsAttention]).unwrap();
 }
 
 #[test]
