@@ -32,6 +32,6 @@ pub use self::{
         foreign_environments, note_touched, note_written, record_crossed, record_swapped,
         record_undone,
     },
-    unrepaired::{forget_unrepaired, left_unrepaired},
+    unrepaired::{add_unrepaired, forget_unrepaired, left_unrepaired},
     versions::{in_use, is_ahead, versions_of},
 };

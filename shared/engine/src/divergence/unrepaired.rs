@@ -1,10 +1,10 @@
 //! What a failed repair or undo has left. A plan compares releases, and would take that for right.
 
-use hotdrop_plan::Swap;
+use hotdrop_plan::{Swap, VersionRef};
 use hotdrop_protocol::ResourcePath;
 use hotdrop_store::{record::Record, swap::SwapRun};
 
-use super::touched::changed_properties;
+use super::{restore::restricted, touched::changed_properties};
 use crate::{
     hotswap::{CODE, TAGS, update},
     release_cache::Loaded,
@@ -48,6 +48,22 @@ pub fn left_unrepaired<'r>(record: &'r Record, swap: &Swap) -> Option<&'r Resour
         has_step && touched.all(|property| property.starts_with(TAGS) || written.contains(property))
     };
     record.divergence.unrepaired().iter().find(|path| !is_put_right(path))
+}
+
+/// Where no change set can follow, the swap itself writes what is left, and moves every alias to
+/// a version of that. `whole` is the swap that would make the function from nothing.
+pub fn add_unrepaired(record: &Record, swap: &mut Swap, whole: Swap) {
+    let planned = std::mem::take(&mut swap.functions);
+    for change in whole.functions {
+        let mut properties =
+            record.divergence.touched().get(&change.path).cloned().unwrap_or_default();
+        // What is published is given the right code anyway, from a saved copy if need be.
+        properties.retain(|property| property != CODE || change.publish.is_none());
+        properties.extend(planned.iter().flat_map(changed_properties));
+        swap.functions.push(restricted(change, &properties));
+    }
+    swap.aliases.retain(|alias| alias.to == VersionRef::Nothing);
+    swap.aliases.extend(whole.aliases);
 }
 
 /// For when all that differs is about to be repaired. No repair can check the alias of a

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use hotdrop_protocol::{plan::Route, report::History};
+use hotdrop_protocol::{
+    plan::Route,
+    report::{History, State},
+};
 use serde_json::Value;
 
 use super::{Ledger, Verdict, ensure, live::is_healthy};
@@ -60,7 +63,8 @@ fn is_hotdrops(mover: &Mover) -> bool {
 }
 
 /// After a change set the probes run last, and before them the deployer may have to move an alias.
-fn awaits_its_probes(history: &History, ledger: &Ledger, path: &str, served: &Served) -> bool {
+/// A release whose rollback has failed stays the live one, so the next undo returns to it.
+fn came_by_change_set(history: &History, ledger: &Ledger, path: &str, served: &Served) -> bool {
     let mut change_sets =
         history.deployments.iter().filter(|it| it.route == Some(Route::ChangeSet));
     change_sets.any(|report| {
@@ -68,7 +72,8 @@ fn awaits_its_probes(history: &History, ledger: &Ledger, path: &str, served: &Se
         let wanted = release.iter().flatten().find_map(|release| release.functions.get(path));
         wanted.is_some_and(|wanted| wanted.behaviour == *served.behaviour)
             && World::time_of(report.started_at) <= served.at
-            && report.finished_at.is_some_and(|end| served.at <= World::time_of(end))
+            && (report.state == State::NeedsAttention
+                || report.finished_at.is_some_and(|end| served.at <= World::time_of(end)))
     })
 }
 
@@ -76,7 +81,7 @@ pub fn went_live(world: &World, history: &History, ledger: &Ledger) -> Verdict {
     for (path, served @ Served { at, behaviour, mover, .. }) in served(world, ledger) {
         let build = behaviour.build;
         let may_be_broken =
-            *mover != Mover::Deployer || awaits_its_probes(history, ledger, path, served);
+            *mover != Mover::Deployer || came_by_change_set(history, ledger, path, served);
         ensure!(may_be_broken || is_healthy(behaviour), "{path} served {build:?} at {at:?}");
         let known = !is_hotdrops(mover) || is_released(ledger, *at, path, behaviour);
         ensure!(known, "at {at:?} {path} served {build:?} as no release has it");

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{
     Outcome, Scenario, broken, command, deployed, ended, ends, second,
-    standalone::{nothing_yet, running},
+    standalone::{created, nothing_yet, running},
 };
 use crate::{
     app::App,
@@ -109,6 +109,22 @@ fn a_change_set_does_not_freeze_the_settings_that_a_failed_undo_has_left() {
         Follow,
     ];
     let start = over_first(Vec::new(), ends(Succeeded, next)).start().unwrap();
+    let (end, _) = start.play(&when, None).unwrap();
+    ended(&end, &[NeedsAttention, Succeeded]).unwrap();
+}
+
+#[test]
+fn a_standalone_functions_next_drop_writes_the_settings_that_a_failed_undo_has_left() {
+    let next = running(Build::healthy(7));
+    let when = vec![
+        Refuse("UpdateFunctionCode"),
+        Push(running(Build::healthy(6)).with(|app| app.api.memory = 256)),
+        Follow,
+        Lift,
+        Push(next),
+    ];
+    let given = created(json!({"drift": "report"}));
+    let start = Scenario { given, when: Vec::new(), then: ends(Succeeded, next) }.start().unwrap();
     let (end, _) = start.play(&when, None).unwrap();
     ended(&end, &[NeedsAttention, Succeeded]).unwrap();
 }

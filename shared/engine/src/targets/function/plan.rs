@@ -13,7 +13,7 @@ use super::import::deployable_function;
 use crate::{
     Error, Result,
     context::Reader,
-    drift,
+    divergence, drift,
     hotswap::{ALIAS_TARGET, CODE, TAGS},
     release_cache::Loaded,
     releases,
@@ -40,7 +40,11 @@ pub async fn plan_function(cx: &Reader<'_>, record: &Record, new: &Loaded) -> Re
         ));
     }
     let old = if action == Action::Modify { releases::load_live(cx, record).await? } else { None };
-    let swap = releases::function_swap(cx, record, old.as_deref(), new)?;
+    let mut swap = releases::function_swap(cx, record, old.as_deref(), new)?;
+    if old.is_some() && !record.divergence.unrepaired().is_empty() {
+        let whole = releases::function_swap(cx, record, None, new)?;
+        divergence::add_unrepaired(record, &mut swap, whole);
+    }
 
     let mut changes = Vec::new();
     for function in &swap.functions {
