@@ -11,6 +11,7 @@ use serde_json::json;
 use super::{
     Outcome, Scenario, broken, command, deployed, ended, ends, second,
     standalone::{created, nothing_yet, running},
+    stops::checked_at_every_stop,
 };
 use crate::{
     app::App,
@@ -50,7 +51,7 @@ fn a_drop_that_cannot_be_looked_at_blocks_the_target_until_the_refusal_is_lifted
         ensure!(events == ["Target Blocked", "Target Unblocked"], "the events are {events:?}");
         Ok(())
     });
-    over_first(when, then).holds_with_no_stop();
+    over_first(when, then).keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -62,7 +63,7 @@ fn a_refusal_in_the_middle_of_a_change_set_blocks_the_target() {
         Rest,
         Expect(is_blocked),
     ];
-    over_first(when, ends(Succeeded, with_queue("jobs"))).holds_with_no_stop();
+    over_first(when, ends(Succeeded, with_queue("jobs"))).keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -78,7 +79,7 @@ fn a_refused_undo_needs_attention() {
         Await(|world| world.lambda.functions.values().any(|it| it.updating.is_some())),
         Refuse("UpdateFunctionCode"),
     ];
-    over_first(when, ends(NeedsAttention, App::first())).holds_with_no_stop();
+    over_first(when, ends(NeedsAttention, App::first())).keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -91,7 +92,7 @@ fn a_later_drop_for_another_function_does_not_succeed_over_a_failed_undo() {
         Lift,
         Push(next),
     ];
-    let start = over_first(Vec::new(), ends(Succeeded, next)).start().unwrap();
+    let start = checked_at_every_stop(&deployed(App::first(), json!({})), &when);
     let (end, _) = start.play(&when, None).unwrap();
     ended(&end, &[NeedsAttention, Succeeded]).unwrap();
     let builds = end.world.lambda.functions.values().map(|it| it.latest.package.build);
@@ -108,7 +109,7 @@ fn a_change_set_does_not_freeze_the_settings_that_a_failed_undo_has_left() {
         Push(next),
         Follow,
     ];
-    let start = over_first(Vec::new(), ends(Succeeded, next)).start().unwrap();
+    let start = checked_at_every_stop(&deployed(App::first(), json!({})), &when);
     let (end, _) = start.play(&when, None).unwrap();
     ended(&end, &[NeedsAttention, Succeeded]).unwrap();
 }
@@ -124,7 +125,7 @@ fn a_standalone_functions_next_drop_writes_the_settings_that_a_failed_undo_has_l
         Push(next),
     ];
     let given = created(json!({"drift": "report"}));
-    let start = Scenario { given, when: Vec::new(), then: ends(Succeeded, next) }.start().unwrap();
+    let start = checked_at_every_stop(&given, &when);
     let (end, _) = start.play(&when, None).unwrap();
     ended(&end, &[NeedsAttention, Succeeded]).unwrap();
 }
@@ -144,8 +145,7 @@ fn an_undo_does_not_delete_an_earlier_deployments_version_as_its_own() {
         Push(withdrawn.with(|app| app.api.reserved = Some(9))),
         Follow,
     ];
-    let then = ends(NeedsAttention, App::first());
-    let start = Scenario { given, when: Vec::new(), then }.start().unwrap();
+    let start = checked_at_every_stop(&given, &when);
     let (end, _) = start.play(&when, None).unwrap();
     ended(&end, &[NeedsAttention, NeedsAttention]).unwrap();
 }
@@ -159,7 +159,7 @@ fn an_update_whose_events_lack_the_token_ends() {
 #[test]
 fn a_failed_update_whose_events_lack_the_token_ends() {
     let when = vec![LoseTokens, Push(with_queue(TAKEN_NAME))];
-    over_first(when, ends(RolledBack, App::first())).holds_with_no_stop();
+    over_first(when, ends(RolledBack, App::first())).keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn better_code_after_a_new_function_has_failed_is_deployed() {
     let (mut given, build) = (nothing_yet(json!({})), Build::healthy(7));
     given.extend([Settings(App::first()), Code(FUNCTION, broken(Health::Throws))]);
     Scenario { given, when: vec![Code(FUNCTION, build)], then: ends(Succeeded, running(build)) }
-        .holds_with_no_stop();
+        .keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -181,5 +181,5 @@ fn an_alias_that_could_not_return_to_the_stacks_version_does_so_once_it_may() {
         command("settle"),
         Lift,
     ];
-    over_first(when, ends(Succeeded, App::first())).holds_with_no_stop();
+    over_first(when, ends(Succeeded, App::first())).keeps_the_promises_at_every_stop();
 }

@@ -70,7 +70,7 @@ fn a_drop_that_is_deleted_while_its_build_fails_ends_once() {
         Wait(std::time::Duration::from_secs(1)),
         DeleteLastDrop,
     ];
-    over_first(when, ends(Rejected, App::first())).holds_with_no_stop();
+    over_first(when, ends(Rejected, App::first())).keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -81,5 +81,6 @@ fn installed_dependencies_are_used_again() {
         ensure!(end.world.codebuild.builds.len() == 1, "a second build has run");
         Ok(())
     });
-    Scenario { given, when: vec![Source(API, BUILD, "requests")], then }.holds_with_no_stop();
+    Scenario { given, when: vec![Source(API, BUILD, "requests")], then }
+        .keeps_the_promises_at_every_stop();
 }

@@ -96,7 +96,7 @@ fn what_was_written_ahead_of_a_discarded_change_set_is_put_back() {
         RefuseSetting(Setting::MemorySize(128)),
     ];
     let given = unsettleable(App::first(), second());
-    Scenario { given, when, then: ends(Failed, second()) }.holds_with_no_stop();
+    Scenario { given, when, then: ends(Failed, second()) }.keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -179,7 +179,8 @@ fn a_drop_that_is_taken_back_outlasts_the_refusal_of_a_newer_one() {
     ];
     let last = with_queue(App::first(), "jobs").with(|app| app.api.build = pinned);
     let then = Outcome { pins: &[API], ..ends(Succeeded, last) };
-    Scenario { given: deployed(App::first(), json!({})), when, then }.holds_with_no_stop();
+    Scenario { given: deployed(App::first(), json!({})), when, then }
+        .keeps_the_promises_at_every_stop();
 }
 
 fn removal_of_a_table(decision: Decision, then: Outcome) {
@@ -247,7 +248,7 @@ fn a_change_set_is_not_executed_over_the_decoys_description() {
     let when =
         vec![RefuseSetting(Setting::Description(String::new())), Push(needing_a_decoy("jobs"))];
     let given = deployed(App::first(), json!({}));
-    Scenario { given, when, then: ends(Failed, App::first()) }.holds_with_no_stop();
+    Scenario { given, when, then: ends(Failed, App::first()) }.keeps_the_promises_at_every_stop();
 }
 
 #[test]

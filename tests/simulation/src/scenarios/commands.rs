@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{
     Outcome, Scenario, command, deployed, ended, ends, never_served, says, second,
-    standalone::running, unsettled,
+    standalone::running, stops::checked_at_every_stop, unsettled,
 };
 use crate::{
     app::{API, App, Kind},
@@ -61,7 +61,8 @@ fn a_rollback_withdraws_an_older_queued_drop() {
 fn a_destroy_gives_a_queued_drop_an_outcome() {
     let outcome = ends(Succeeded, App::first()).and(|end| ended(end, &[Superseded, Succeeded]));
     let destroy = Command(json!({"command": "destroy", "yes": true}));
-    behind_a_settle(vec![destroy], Outcome { runs: None, ..outcome }).holds_with_no_stop();
+    behind_a_settle(vec![destroy], Outcome { runs: None, ..outcome })
+        .keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -76,7 +77,7 @@ fn a_rollback_passes_over_a_release_that_runs_the_same() {
     let mut given = deployed(App::first(), unsettled());
     given.extend([Check, Push(bad), Follow, Reformatted(bad)]);
     Scenario { given, when: vec![command("rollback")], then: ends(Succeeded, App::first()) }
-        .holds_with_no_stop();
+        .keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -85,7 +86,7 @@ fn a_rollback_stops_a_canary_and_returns_to_what_ran_before_it() {
     let given = [deployed(App::first(), policy), vec![Check, Push(second())]].concat();
     let when = vec![Code(API, UNWANTED), AwaitCanary, command("rollback")];
     let then = ends(Succeeded, second()).and(|end| ended(end, &[Superseded, Succeeded]));
-    Scenario { given, when, then }.holds_with_no_stop();
+    Scenario { given, when, then }.keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -98,7 +99,8 @@ fn a_rollback_waits_behind_a_change_set_that_cannot_be_stopped() {
         command("rollback"),
         Decide(crate::script::Decision::Approve),
     ];
-    Scenario { given: two_releases(), when, then: ends(Succeeded, second()) }.holds_with_no_stop();
+    Scenario { given: two_releases(), when, then: ends(Succeeded, second()) }
+        .keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -111,7 +113,7 @@ fn two_rollbacks_at_once_go_back_once() {
         Ok(())
     });
     Scenario { given, when: vec![command("rollback"), command("rollback")], then }
-        .holds_with_no_stop();
+        .keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -132,7 +134,7 @@ fn a_rollback_while_an_earlier_one_is_being_undone_still_goes_back() {
     let pause = || Wait(Duration::from_secs(10));
     let when = vec![command("rollback"), pause(), command("cancel"), pause(), command("rollback")];
     let then = ends(Succeeded, slow(App::first())).and(|end| ended(end, &[RolledBack, Succeeded]));
-    Scenario { given, when, then }.holds_with_no_stop();
+    Scenario { given, when, then }.keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -140,21 +142,18 @@ fn a_rollback_at_any_point_of_a_repin_leaves_a_whole_release() {
     let mut given = deployed(App::first(), json!({}));
     given.extend([Check, Code(API, UNWANTED)]);
     let theirs = App::first().with(|app| app.worker.memory = 512);
-    let start =
-        Scenario { given, when: Vec::new(), then: ends(Succeeded, theirs) }.start().unwrap();
+    let when = |calls| [DeployByHand(theirs), AwaitCalls(calls), command("rollback")];
+    let start = checked_at_every_stop(&given, &when(40));
     for calls in 0..80 {
-        let when = [DeployByHand(theirs), AwaitCalls(calls), command("rollback")];
-        let played = start.play(&when, None);
+        let played = start.play(&when(calls), None);
         played.unwrap_or_else(|broken| panic!("after {calls} calls: {broken}"));
     }
 }
 
 #[test]
 fn a_rollback_that_is_recorded_does_not_answer_with_an_error() {
-    let scenario =
-        Scenario { given: two_releases(), when: Vec::new(), then: ends(Succeeded, App::first()) };
-    let start = scenario.start().unwrap();
     let when = [Inject(Faults { errors: 300, ..Faults::NONE }), command("rollback")];
+    let start = checked_at_every_stop(&two_releases(), &when);
     // Every check holds the answers against the history, so the run need only meet the errors.
     for seed in 0..40 {
         let mut start = start.clone();
@@ -165,9 +164,10 @@ fn a_rollback_that_is_recorded_does_not_answer_with_an_error() {
 
 #[test]
 fn one_failed_read_of_the_alarm_late_in_a_canary_does_not_undo_it() {
-    let policy = json!({"canary": canary(&[10], "35m"), "settle_after": "never"});
-    let late = Wait(Duration::from_secs(31 * 60));
-    let when = vec![Push(second()), AwaitCanary, late, FailAlarmReads(1)];
+    let policy = json!({"canary": canary(&[10], "32m"), "settle_after": "never"});
+    // The lull spares the calls of half an hour's polling, each of which would be a stop.
+    let (lull, late) = (Lull(Duration::from_secs(30 * 60)), Wait(Duration::from_secs(60)));
+    let when = vec![Push(second()), AwaitCanary, lull, late, FailAlarmReads(1)];
     Scenario { given: deployed(App::first(), policy), when, then: ends(Succeeded, second()) }
-        .holds_with_no_stop();
+        .keeps_the_promises_at_every_stop();
 }

@@ -33,7 +33,7 @@ fn an_edit_is_not_published_for_a_release_that_may_not_read_its_artifact() {
     let when = vec![EditCode(API), Refuse("HeadObject"), Push(with_more_memory())];
     let given = deployed(App::first(), json!({"probes": {}}));
     let then = ends(Rejected, App::first()).and(|end| says(end, "foreign_code"));
-    Scenario { given, when, then }.holds_with_no_stop();
+    Scenario { given, when, then }.keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -71,5 +71,6 @@ fn an_undone_canarys_version_stops_no_plain_deploy_once_an_edit_is_repaired() {
     // After this the first app is an earlier one, which each check deploys by hand.
     given.extend([Check, DeployByHand(with_more_memory()), Check]);
     let when = vec![EditCode(API), Push(App::first()), AwaitCanary, command("cancel")];
-    Scenario { given, when, then: ends(RolledBack, with_more_memory()) }.holds_with_no_stop();
+    Scenario { given, when, then: ends(RolledBack, with_more_memory()) }
+        .keeps_the_promises_at_every_stop();
 }

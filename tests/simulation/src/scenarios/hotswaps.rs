@@ -1,7 +1,9 @@
 use hotdrop_protocol::report::State::{RolledBack, Succeeded};
 use serde_json::json;
 
-use super::{Outcome, Scenario, broken, command, deployed, ends, second};
+use super::{
+    Outcome, Scenario, broken, command, deployed, ends, second, stops::checked_at_every_stop,
+};
 use crate::{
     app::{API, App, Kind, WORKER},
     calls::{Side, Stop},
@@ -86,7 +88,8 @@ fn a_function_that_lambda_never_invokes_fails_the_probe() {
     let next = App::first().with(|app| app.api.build = Build::healthy(7));
     let when = vec![FailInvokes(u32::MAX), Push(next)];
     let given = deployed(App::first(), json!({}));
-    Scenario { given, when, then: ends(RolledBack, App::first()) }.holds_with_no_stop();
+    Scenario { given, when, then: ends(RolledBack, App::first()) }
+        .keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -192,10 +195,9 @@ fn a_burst_ends_on_its_newest_drops() {
 #[test]
 fn a_cancel_deletes_the_version_that_a_lost_worker_has_published() {
     let given = deployed(App::first(), json!({"settle_after": "never"}));
-    let start =
-        Scenario { given, when: Vec::new(), then: ends(Succeeded, App::first()) }.start().unwrap();
     let when =
         [Code(API, Build::healthy(7)), Wait(std::time::Duration::from_secs(5)), command("cancel")];
+    let start = checked_at_every_stop(&given, &when);
     let ends =
         (1..30).map(|call| start.play(&when, Some(Stop { call, side: Side::After })).unwrap().0);
     let cancelled: Vec<_> =

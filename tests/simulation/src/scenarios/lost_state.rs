@@ -15,6 +15,7 @@ use super::{
     own::{drop_build, installed},
     second,
     standalone::{created, running},
+    stops::checked_at_every_stop,
     unsettled,
 };
 use crate::{
@@ -45,7 +46,7 @@ fn lists_the_function_as_blocked(run: &Run) -> Verdict {
 fn a_drop_for_a_target_whose_state_is_damaged_is_told_so_and_goes_live_once_it_is_restored() {
     let when = vec![DamageState, Push(second()), Wait(Duration::from_secs(30)), Expect(is_blocked)];
     Scenario { given: deployed(App::first(), unsettled()), when, then: ends(Succeeded, second()) }
-        .holds_with_no_stop();
+        .keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -57,7 +58,7 @@ fn a_damaged_state_harms_no_other_target() {
     when.extend([Expect(lists_the_function_as_blocked)]);
     when.extend([Command(json!({"command": "drift", "target": null})), Rest]);
     when.push(Expect(|run| run.driver.last_document().map(drop).ok_or("drift failed".into())));
-    Scenario { given, when, then: ends(Succeeded, second()) }.holds_with_no_stop();
+    Scenario { given, when, then: ends(Succeeded, second()) }.keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -65,7 +66,7 @@ fn a_damaged_state_does_not_stop_the_deployer_from_deploying_itself() {
     let given = [created(json!({})), installed(unsettled())].concat();
     let when = [damage_the_function(Target::Deployer), vec![RunHandlerChecks, drop_build(BUILD)]];
     Scenario { given, when: when.concat(), then: ends(Succeeded, running(BUILD)) }
-        .holds_with_no_stop();
+        .keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -80,9 +81,8 @@ fn an_import_after_the_state_was_deleted_does_not_bring_back_rolled_back_code() 
 fn errors_while_a_lost_state_is_recovered_do_not_bring_back_a_destroyed_function() {
     let mut given = created(json!({}));
     given.extend([Check, Command(json!({"command": "destroy", "yes": true}))]);
-    let then = ends(Succeeded, App::first());
-    let start = Scenario { given, when: Vec::new(), then }.start().unwrap();
     let when = [DeleteState, Inject(Faults { errors: 300, ..Faults::NONE }), Schedule];
+    let start = checked_at_every_stop(&given, &when);
     for seed in 0..40 {
         let mut start = start.clone();
         start.world.random.seed(seed);
@@ -101,5 +101,6 @@ fn the_schedule_does_not_bring_back_a_destroyed_function_whose_state_was_deleted
     };
     // The target still takes a new drop afterwards.
     let when = vec![DeleteState, Schedule, Rest, Expect(nothing_runs), Push(running(BUILD))];
-    Scenario { given, when, then: ends(Succeeded, running(BUILD)) }.holds_with_no_stop();
+    Scenario { given, when, then: ends(Succeeded, running(BUILD)) }
+        .keeps_the_promises_at_every_stop();
 }

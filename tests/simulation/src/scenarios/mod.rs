@@ -18,6 +18,7 @@ mod provisioned;
 mod sam;
 mod standalone;
 mod state_machines;
+mod stops;
 mod upkeep;
 
 use std::sync::Arc;
@@ -27,21 +28,16 @@ use serde_json::{Value, json};
 
 use crate::{
     app::App,
-    calls::{Guard, Side, Stop},
+    calls::{Guard, Stop},
     checks::{Intent, Verdict, Wanted, ensure},
-    model::{
-        Quirks, World,
-        build::{Build, Health},
-    },
+    model::build::{Build, Health},
     output,
     run::Snapshot,
     script::{Step, prepare},
 };
 
 pub use self::hotswaps::failing_probe;
-
-/// More than this in an undisturbed run means that wake-ups multiply.
-const MOST_CALLS: usize = 1000;
+use self::stops::{after, at_every_stop};
 
 pub struct Scenario {
     /// Played once, with no worker killed.
@@ -158,11 +154,7 @@ fn second() -> App {
 
 impl Scenario {
     pub fn start(&self) -> Verdict<Snapshot> {
-        let empty = Snapshot::new(World::new(0, Quirks::default()));
-        match self.given[..] {
-            [] => Ok(empty),
-            _ => Ok(empty.play(&self.given, None)?.0),
-        }
+        after(&self.given)
     }
 
     /// Answers the calls.
@@ -175,14 +167,20 @@ impl Scenario {
         Ok(calls)
     }
 
-    /// For a script whose outcome depends on which call meets its fault.
-    fn holds_with_no_stop(&self) {
-        let (verdict, trace) = output::traced(|| self.play(&self.start()?, None));
-        println!("{trace}");
-        verdict.unwrap();
+    fn survives_every_stop(&self) {
+        at_every_stop(&self.given, |start, stop| self.play(start, stop));
     }
 
-    /// For a script that must keep the promises however its calls and waits happen to fall.
+    /// For a script whose outcome depends on which call meets its fault. A killed worker shifts
+    /// the calls, so only the promises are expected then.
+    fn keeps_the_promises_at_every_stop(&self) {
+        at_every_stop(&self.given, |start, stop| match stop {
+            None => self.play(start, None),
+            Some(_) => Ok(start.play(&self.when, stop)?.1),
+        });
+    }
+
+    /// For a script that must have its outcome however its calls and waits happen to fall.
     fn holds_with_any_timing(&self, runs: u64) {
         let start = self.start().unwrap();
         for seed in 0..runs {
@@ -193,30 +191,7 @@ impl Scenario {
                 panic!("with seed {seed}: {broken}");
             }
         }
-    }
-
-    fn survives_every_stop(&self) {
-        let chosen = std::env::var("STOP").ok().filter(|stop| stop != "writes");
-        if let Some(stop) = chosen.as_deref().filter(|stop| *stop != "every") {
-            let (verdict, trace) = output::traced(|| self.play(&self.start()?, parse_stop(stop)));
-            println!("{trace}");
-            verdict.unwrap();
-            return;
-        }
-        let start = self.start().expect("before the scenario; STOP=none shows the trace");
-        let calls = self.play(&start, None).expect("with no stop; STOP=none shows the trace");
-        assert!(calls.len() < MOST_CALLS, "{} calls were made", calls.len());
-        // Killed at a read, a worker leaves what its last write left, so reads are tried on request.
-        let tried = (1..).zip(calls).filter(|(_, guard)| chosen.is_some() || *guard != Guard::Read);
-        let stops: Vec<_> = tried
-            .flat_map(|(call, _)| [format!("before-{call}"), format!("after-{call}")])
-            .collect();
-        let failure = |stop: &String| {
-            Some(format!("STOP={stop}: {}", self.play(&start, parse_stop(stop)).err()?))
-        };
-        let failures: Vec<_> = stops.iter().filter_map(failure).collect();
-        println!("{} stops", stops.len());
-        assert!(failures.is_empty(), "{}", failures.join("\n"));
+        self.keeps_the_promises_at_every_stop();
     }
 }
 
@@ -226,10 +201,4 @@ fn intent_of(end: &Snapshot, app: App) -> Arc<Intent> {
     (world.s3, world.registry) = Default::default();
     prepare(&mut world, target, &app);
     Intent::new(&world, app.definition(target))
-}
-
-fn parse_stop(text: &str) -> Option<Stop> {
-    let (side, call) = text.split_once('-')?;
-    let side = if side == "before" { Side::Before } else { Side::After };
-    Some(Stop { call: call.parse().expect("STOP is `none`, `before-12` or `after-12`"), side })
 }

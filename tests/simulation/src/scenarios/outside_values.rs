@@ -30,7 +30,8 @@ fn a_settle_does_not_replace_a_queue_whose_name_has_changed_in_ssm() {
 fn a_hotswap_does_not_bypass_the_stacks_policy() {
     let then = ends(RolledBack, App::first()).and(|end| says(end, "stack policy"));
     let when = vec![Protect(API), Push(second())];
-    Scenario { given: deployed(App::first(), json!({})), when, then }.holds_with_no_stop();
+    Scenario { given: deployed(App::first(), json!({})), when, then }
+        .keeps_the_promises_at_every_stop();
 }
 
 #[test]

@@ -35,7 +35,8 @@ fn a_new_build_proves_itself_and_is_settled() {
 fn a_new_build_passes_the_real_checks() {
     let build = Build::healthy(7);
     let (given, when) = (installed(unsettled()), vec![RunHandlerChecks, drop_build(build)]);
-    Scenario { given, when, then: ends(Succeeded, running(build)) }.holds_with_no_stop();
+    Scenario { given, when, then: ends(Succeeded, running(build)) }
+        .keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -75,5 +76,5 @@ fn the_first_half_is_taken_back_when_the_build_fails() {
         Decide(Decision::Approve),
     ];
     Scenario { given: installed(unsettled()), when, then: ends(RolledBack, App::first()) }
-        .holds_with_no_stop();
+        .keeps_the_promises_at_every_stop();
 }

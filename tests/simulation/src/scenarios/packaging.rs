@@ -41,7 +41,7 @@ fn inline_code_that_fails_its_probe_is_undone() {
 fn inline_code_that_comes_back_before_a_settle_is_swapped_and_settled() {
     let [first, next] = [1, 7].map(|number| app(Packaging::Inline, Build::healthy(number)));
     let (given, when) = (deployed(first, json!({})), vec![Push(next), Follow, Push(first)]);
-    Scenario { given, when, then: ends(Succeeded, first) }.holds_with_no_stop();
+    Scenario { given, when, then: ends(Succeeded, first) }.keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn an_edit_of_inline_code_that_someone_elses_update_has_published_is_repaired() 
     let first = app(Packaging::Inline, Build::healthy(1));
     let theirs = first.with(|app| app.api.memory = 512);
     let (given, when) = (deployed(first, json!({})), vec![EditCode(API), DeployByHand(theirs)]);
-    Scenario { given, when, then: ends(Succeeded, theirs) }.holds_with_no_stop();
+    Scenario { given, when, then: ends(Succeeded, theirs) }.keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -85,5 +85,5 @@ fn a_settle_does_not_deploy_an_image_that_has_taken_the_releases_tag() {
     let mut given = deployed(first, unsettled());
     given.extend([Check, Push(next)]);
     let when = vec![Overwrite(next.api.build, broken(Health::Throws)), command("settle")];
-    Scenario { given, when, then: ends(Succeeded, next) }.holds_with_no_stop();
+    Scenario { given, when, then: ends(Succeeded, next) }.keeps_the_promises_at_every_stop();
 }

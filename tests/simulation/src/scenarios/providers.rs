@@ -35,7 +35,7 @@ fn a_change_waits_for_approval_where_the_service_token_cannot_be_looked_up() {
     let flagged = |zone| App::first().with(|app| app.flag = Some(Flag { value: "off", zone }));
     let when = vec![Refuse("ListExports"), Push(flagged("west")), Decide(Decision::Reject)];
     let (given, then) = (deployed(flagged("east"), json!({})), ends(Rejected, flagged("east")));
-    Scenario { given, when, then }.holds_with_no_stop();
+    Scenario { given, when, then }.keeps_the_promises_at_every_stop();
 }
 
 #[test]

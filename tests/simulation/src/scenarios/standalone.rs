@@ -83,7 +83,7 @@ fn an_overwrite_of_the_old_zip_does_not_spoil_a_replacement() {
         (as_image(Build::healthy(7)), Overwrite(App::first().api.build, Build::healthy(8)));
     let when = vec![Push(next), overwrite, Decide(Decision::Approve)];
     let then = ends(Succeeded, next);
-    Scenario { given: created(json!({})), when, then }.holds_with_no_stop();
+    Scenario { given: created(json!({})), when, then }.keeps_the_promises_at_every_stop();
 }
 
 #[test]

@@ -1,0 +1,60 @@
+//! Runs a script again and again, with the worker killed at another call each time.
+
+use crate::{
+    calls::{Guard, Side, Stop},
+    checks::Verdict,
+    model::{Quirks, World},
+    output,
+    run::Snapshot,
+    script::Step,
+};
+
+/// More than this in an undisturbed run means that wake-ups multiply.
+const MOST_CALLS: usize = 1100;
+
+/// What these steps make of an empty account, with no worker killed.
+pub fn after(given: &[Step]) -> Verdict<Snapshot> {
+    let empty = Snapshot::new(World::new(0, Quirks::default()));
+    match given {
+        [] => Ok(empty),
+        _ => Ok(empty.play(given, None)?.0),
+    }
+}
+
+/// Expects only the promises at each stop, and answers the world from before `when`.
+pub fn checked_at_every_stop(given: &[Step], when: &[Step]) -> Snapshot {
+    at_every_stop(given, |start, stop| Ok(start.play(when, stop)?.1));
+    after(given).unwrap()
+}
+
+/// `play` answers the calls that it made.
+pub fn at_every_stop(
+    given: &[Step],
+    play: impl Fn(&Snapshot, Option<Stop>) -> Verdict<Vec<Guard>>,
+) {
+    let chosen = std::env::var("STOP").ok().filter(|stop| stop != "writes");
+    if let Some(stop) = chosen.as_deref().filter(|stop| *stop != "every") {
+        let (verdict, trace) = output::traced(|| play(&after(given)?, parse_stop(stop)));
+        println!("{trace}");
+        verdict.unwrap();
+        return;
+    }
+    let start = after(given).expect("before the scenario; STOP=none shows the trace");
+    let calls = play(&start, None).expect("with no stop; STOP=none shows the trace");
+    assert!(calls.len() < MOST_CALLS, "{} calls were made", calls.len());
+    // Killed at a read, a worker leaves what its last write left, so reads are tried on request.
+    let tried = (1..).zip(calls).filter(|(_, guard)| chosen.is_some() || *guard != Guard::Read);
+    let stops: Vec<_> =
+        tried.flat_map(|(call, _)| [format!("before-{call}"), format!("after-{call}")]).collect();
+    let failure =
+        |stop: &String| Some(format!("STOP={stop}: {}", play(&start, parse_stop(stop)).err()?));
+    let failures: Vec<_> = stops.iter().filter_map(failure).collect();
+    println!("{} stops", stops.len());
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+fn parse_stop(text: &str) -> Option<Stop> {
+    let (side, call) = text.split_once('-')?;
+    let side = if side == "before" { Side::Before } else { Side::After };
+    Some(Stop { call: call.parse().expect("STOP is `none`, `before-12` or `after-12`"), side })
+}
