@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     app::{API, App},
-    model::{LoggedCall, Quirks, World, build::Build},
+    model::{LoggedCall, build::Build},
     run::Snapshot,
     script::Step::{self, *},
 };
@@ -22,8 +22,7 @@ fn is_shared(operation: &str) -> bool {
 /// The calls that `when` causes, once `given` has come to rest.
 fn calls_of(given: &[Step], when: &[Step]) -> Vec<LoggedCall> {
     let first = [Policy(json!({"probes": {}})), Release(App::first()), Rest];
-    let empty = Snapshot::new(World::new(0, Quirks::default()));
-    let (mut start, _) = empty.play(&[&first, given].concat(), None).unwrap();
+    let mut start = Snapshot::after(&[&first, given].concat()).unwrap();
     start.world.call_log = Some(Vec::new());
     start.play(when, None).unwrap().0.world.call_log.unwrap()
 }

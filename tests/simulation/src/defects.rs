@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{
     app::{API, App},
     model::{
-        Defect, Quirks, World,
+        Defect,
         build::{Build, Health},
     },
     run::Snapshot,
@@ -17,8 +17,7 @@ use crate::{
 /// Plays `when` over the deployed app, which must go well without the defect and fail with it.
 fn breaks(defect: Defect, app: App, when: &[Step], expected: &str) {
     let given = [Policy(json!({"settle_after": "never"})), Release(app)];
-    let (mut start, _) =
-        Snapshot::new(World::new(0, Quirks::default())).play(&given, None).unwrap();
+    let mut start = Snapshot::after(&given).unwrap();
     start.play(when, None).expect("the same run without the defect");
     start.world.defect = Some(defect);
     let broken = start.play(when, None).err().expect("no check noticed the defect");

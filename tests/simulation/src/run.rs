@@ -9,7 +9,7 @@ use crate::{
     calls::{Guard, Stop},
     checks::{Account, Ledger, Verdict},
     driver::Driver,
-    model::World,
+    model::{Quirks, World},
     output,
     script::Step,
 };
@@ -61,6 +61,15 @@ impl Run {
 impl Snapshot {
     pub fn new(world: World) -> Self {
         Self { world, ledger: Ledger::new(app::stack(), Account::default()), others: Vec::new() }
+    }
+
+    /// What these steps make of an empty account, with no worker killed.
+    pub fn after(steps: &[Step]) -> Verdict<Self> {
+        let empty = Self::new(World::new(0, Quirks::default()));
+        match steps {
+            [] => Ok(empty),
+            _ => Ok(empty.play(steps, None)?.0),
+        }
     }
 
     pub fn needs_a_person(&self) -> bool {

@@ -65,8 +65,9 @@ fn a_damaged_state_harms_no_other_target() {
 fn a_damaged_state_does_not_stop_the_deployer_from_deploying_itself() {
     let given = [created(json!({})), installed(unsettled())].concat();
     let when = [damage_the_function(Target::Deployer), vec![RunHandlerChecks, drop_build(BUILD)]];
+    // In each round of the proof, the handlers' checks read the second target's state too.
     Scenario { given, when: when.concat(), then: ends(Succeeded, running(BUILD)) }
-        .keeps_the_promises_at_every_stop();
+        .keeps_the_promises_within(1100);
 }
 
 #[test]

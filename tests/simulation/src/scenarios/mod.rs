@@ -37,7 +37,7 @@ use crate::{
 };
 
 pub use self::hotswaps::failing_probe;
-use self::stops::{after, at_every_stop};
+use self::stops::{MOST_CALLS, at_every_stop};
 
 pub struct Scenario {
     /// Played once, with no worker killed.
@@ -154,7 +154,7 @@ fn second() -> App {
 
 impl Scenario {
     pub fn start(&self) -> Verdict<Snapshot> {
-        after(&self.given)
+        Snapshot::after(&self.given)
     }
 
     /// Answers the calls.
@@ -168,13 +168,17 @@ impl Scenario {
     }
 
     fn survives_every_stop(&self) {
-        at_every_stop(&self.given, |start, stop| self.play(start, stop));
+        at_every_stop(&self.given, MOST_CALLS, |start, stop| self.play(start, stop));
     }
 
     /// For a script whose outcome depends on which call meets its fault. A killed worker shifts
     /// the calls, so only the promises are expected then.
     fn keeps_the_promises_at_every_stop(&self) {
-        at_every_stop(&self.given, |start, stop| match stop {
+        self.keeps_the_promises_within(MOST_CALLS);
+    }
+
+    fn keeps_the_promises_within(&self, most_calls: usize) {
+        at_every_stop(&self.given, most_calls, |start, stop| match stop {
             None => self.play(start, None),
             Some(_) => Ok(start.play(&self.when, stop)?.1),
         });

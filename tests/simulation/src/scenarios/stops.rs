@@ -3,45 +3,37 @@
 use crate::{
     calls::{Guard, Side, Stop},
     checks::Verdict,
-    model::{Quirks, World},
     output,
     run::Snapshot,
     script::Step,
 };
 
 /// More than this in an undisturbed run means that wake-ups multiply.
-const MOST_CALLS: usize = 1100;
-
-/// What these steps make of an empty account, with no worker killed.
-pub fn after(given: &[Step]) -> Verdict<Snapshot> {
-    let empty = Snapshot::new(World::new(0, Quirks::default()));
-    match given {
-        [] => Ok(empty),
-        _ => Ok(empty.play(given, None)?.0),
-    }
-}
+pub const MOST_CALLS: usize = 1000;
 
 /// Expects only the promises at each stop, and answers the world from before `when`.
 pub fn checked_at_every_stop(given: &[Step], when: &[Step]) -> Snapshot {
-    at_every_stop(given, |start, stop| Ok(start.play(when, stop)?.1));
-    after(given).unwrap()
+    at_every_stop(given, MOST_CALLS, |start, stop| Ok(start.play(when, stop)?.1))
 }
 
-/// `play` answers the calls that it made.
+/// `play` answers the calls that it made. This answers the world from which each run starts.
 pub fn at_every_stop(
     given: &[Step],
+    most_calls: usize,
     play: impl Fn(&Snapshot, Option<Stop>) -> Verdict<Vec<Guard>>,
-) {
+) -> Snapshot {
     let chosen = std::env::var("STOP").ok().filter(|stop| stop != "writes");
     if let Some(stop) = chosen.as_deref().filter(|stop| *stop != "every") {
-        let (verdict, trace) = output::traced(|| play(&after(given)?, parse_stop(stop)));
+        let (verdict, trace) = output::traced(|| {
+            let start = Snapshot::after(given)?;
+            play(&start, parse_stop(stop)).map(|_| start)
+        });
         println!("{trace}");
-        verdict.unwrap();
-        return;
+        return verdict.unwrap();
     }
-    let start = after(given).expect("before the scenario; STOP=none shows the trace");
+    let start = Snapshot::after(given).expect("before the scenario; STOP=none shows the trace");
     let calls = play(&start, None).expect("with no stop; STOP=none shows the trace");
-    assert!(calls.len() < MOST_CALLS, "{} calls were made", calls.len());
+    assert!(calls.len() < most_calls, "{} calls were made", calls.len());
     // Killed at a read, a worker leaves what its last write left, so reads are tried on request.
     let tried = (1..).zip(calls).filter(|(_, guard)| chosen.is_some() || *guard != Guard::Read);
     let stops: Vec<_> =
@@ -51,6 +43,7 @@ pub fn at_every_stop(
     let failures: Vec<_> = stops.iter().filter_map(failure).collect();
     println!("{} stops", stops.len());
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+    start
 }
 
 fn parse_stop(text: &str) -> Option<Stop> {
