@@ -29,6 +29,8 @@ class Call:
     chain: Mapping[str, int]
     #: The values of the service's own IAM condition keys.
     conditions: Mapping[str, str]
+    access_key: str
+    request_id: str
 
     @property
     def caller(self) -> str | None:
@@ -55,7 +57,9 @@ def record(call: Call, status: int) -> None:
     )
 
 
-def identify(method: str, path: str, headers: dict[str, str], body: bytes, query: Json) -> Call:
+def identify(
+    method: str, path: str, headers: dict[str, str], body: bytes, query: Json, request_id: str
+) -> Call:
     form = app._routing_params(method, path, headers, body, query)
     service = router.detect_service(method, path, headers, form)
     service = _SERVICE_NAMES.get(service, service)
@@ -71,11 +75,14 @@ def identify(method: str, path: str, headers: dict[str, str], body: bytes, query
         operation, in_path = routes.match(service, method, path, query, headers)
         named_in_body = operation in ("CreateFunction", "CreateEventSourceMapping")
         fields = _json_object(body) if named_in_body else dict(in_path)
-    sandbox = sandboxes.BY_ACCESS_KEY.get(router.extract_access_key_id(headers, query))
+    key = router.extract_access_key_id(headers, query)
+    sandbox = sandboxes.BY_ACCESS_KEY.get(key)
     chain = getattr(sandbox.worker, "chain", {}) if sandbox else {}
     conditions = _event_conditions(fields) if operation == "PutEvents" else {}
     resource = _resource(service, fields)
-    return Call(time.time(), service, operation, resource, sandbox, chain, conditions)
+    return Call(
+        time.time(), service, operation, resource, sandbox, chain, conditions, key, request_id
+    )
 
 
 def _event_conditions(fields: Json) -> dict[str, str]:

@@ -54,7 +54,7 @@ async def _dispatch(
     query: Json,
     request_id: str,
 ) -> Reply:
-    call = calls.identify(method, path, headers, body, query)
+    call = calls.identify(method, path, headers, body, query, request_id)
     calls.CURRENT.set(call)
     status = 500
     try:

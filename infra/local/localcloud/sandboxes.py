@@ -1,9 +1,13 @@
 """Knows the processes that run functions: which one signed a call, and what each printed."""
 
+import os
 import secrets
+import select
+import threading
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from queue import Empty, Queue
 from subprocess import TimeoutExpired
 from typing import IO, Any
 
@@ -45,17 +49,46 @@ def _record(function: str, line: str) -> None:
     LOGS.append({"function": function, "line": line.rstrip("\r\n")})
 
 
-class _RecordedOutput:
-    def __init__(self, function: str, stream: IO[bytes]) -> None:
-        self._function = function
-        self._stream = stream
-        self.close = stream.close
+class _Output:
+    """Moves a process's output from its pipe to `LOGS` and to the queue that MiniStack reads."""
 
-    def readline(self) -> bytes:
-        line = self._stream.readline()
-        if line:
-            _record(self._function, line.decode(errors="replace"))
-        return line
+    def __init__(self, function: str, stream: IO[Any], tail: Queue[str]) -> None:
+        self._function = function
+        self._tail = tail
+        self._descriptor = os.dup(stream.fileno())
+        self._unfinished = b""
+        self._ended = False
+        self._lock = threading.Lock()
+
+    def _readable(self, milliseconds: int | None) -> bool:
+        poll = select.poll()
+        poll.register(self._descriptor, select.POLLIN)
+        return bool(poll.poll(milliseconds))
+
+    def follow(self) -> None:
+        while not self._ended:
+            self._readable(None)
+            self.catch_up()
+        os.close(self._descriptor)
+
+    def catch_up(self) -> None:
+        """Returns once every line that the process has written so far is in the queue."""
+        with self._lock:
+            if self._ended or not self._readable(0):
+                return
+            # One read of this size empties a pipe.
+            chunk = os.read(self._descriptor, 1 << 20)
+            *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")
+            self._ended = not chunk
+            if self._ended and self._unfinished:
+                lines.append(self._unfinished)
+            for raw in lines:
+                line = raw.decode(errors="replace").rstrip("\r")
+                _record(self._function, line)
+                if self._tail.full():
+                    with suppress(Empty):
+                        self._tail.get_nowait()
+                self._tail.put(line)
 
 
 def _spawn(original: Original, worker: Any, *args: Any, **kwargs: Any) -> None:
@@ -80,7 +113,7 @@ def _credentials(original: Original, config: Json) -> Any:
         key,
         {
             "Arn": f"arn:aws:sts::{account}:assumed-role/{role}/{sandbox.function}",
-            "UserId": f"{role}:{sandbox.function}",
+            "UserId": f"{sts._role_id(config['Role'])}:{sandbox.function}",
             "SecretAccessKey": secret,
             "SessionToken": token,
         },
@@ -90,22 +123,29 @@ def _credentials(original: Original, config: Json) -> Any:
 
 
 def _read_interpreter_output(_original: Original, worker: Any) -> None:
-    process, tail = worker._proc, worker._stderr_queue
-    if process is None:
-        return
-    for raw in process.stderr.buffer:
-        line = raw.decode(errors="replace").rstrip("\n")
-        _record(worker.func_name, line)
-        tail.put(line)
+    if process := worker._proc:
+        output = worker.output = _Output(worker.func_name, process.stderr, worker._stderr_queue)
+        output.follow()
 
 
-def _read_bootstrap_output(original: Original, worker: Any, stream: IO[bytes], tail: Any) -> None:
-    original(worker, _RecordedOutput(worker.func_name, stream), tail)
+def _read_bootstrap_output(_original: Original, worker: Any, stream: IO[bytes], tail: Any) -> None:
+    with stream:
+        output = worker.output = _Output(worker.func_name, stream, tail)
+    output.follow()
+
+
+def _drain(original: Original, worker: Any, *args: Any, **kwargs: Any) -> Any:
+    # On a busy machine, an invocation's last lines would otherwise be logged with the next one.
+    if output := getattr(worker, "output", None):
+        output.catch_up()
+    return original(worker, *args, **kwargs)
 
 
 def install() -> None:
     wrap(lambda_runtime, "execution_credentials")(_credentials)
     wrap(lambda_runtime.Worker, "_spawn")(_spawn)
     wrap(lambda_runtime.Worker, "_read_stderr")(_read_interpreter_output)
+    wrap(lambda_runtime.Worker, "_drain_stderr")(_drain)
+    wrap(lambda_runtime.Worker, "_drain_stderr_bounded")(_drain)
     wrap(lambda_runtime.ProvidedWorker, "_spawn")(_spawn)
     wrap(lambda_runtime.ProvidedWorker, "_pump_output")(_read_bootstrap_output)

@@ -16,7 +16,10 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import boto3
+import cbor2
 import pytest
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
@@ -211,3 +214,13 @@ class Cloud:
     def physical_ids(self, stack: str) -> dict[str, str]:
         resources = self.cfn.list_stack_resources(StackName=stack)["StackResourceSummaries"]
         return {r["LogicalResourceId"]: r["PhysicalResourceId"] for r in resources}
+
+
+def call_in_cbor(cloud: Cloud, session: Any, operation: str, members: Json) -> tuple[int, bytes]:
+    """Calls CloudWatch in the protocol of the Rust SDK, whichever one boto3 prefers."""
+    url = f"{cloud.endpoint}/service/GraniteServiceVersion20100801/operation/{operation}"
+    body = cbor2.dumps(members, datetime_as_timestamp=True)
+    headers = {"Content-Type": "application/cbor", "smithy-protocol": "rpc-v2-cbor"}
+    request = AWSRequest("POST", url, headers | {"x-amzn-query-mode": "true"}, body)
+    SigV4Auth(session.get_credentials(), "monitoring", "us-east-1").add_auth(request)
+    return fetch("POST", url, body, dict(request.headers))

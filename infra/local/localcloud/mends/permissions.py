@@ -1,11 +1,12 @@
 """Checks a call against the IAM action and resource that AWS would check."""
 
+import json
 from functools import lru_cache
 from typing import Any
 
 from ministack import app
 from ministack.core import iam_actions, iam_evaluator
-from ministack.services import cloudformation, iam
+from ministack.services import cloudformation, cloudwatch_logs, iam
 
 from localcloud import calls
 from localcloud.mends import passed_roles, regional_names, rights, stack_roles
@@ -28,6 +29,25 @@ def _lambda_action(original: Original, method: str, path: str) -> Any:
     return _ACTIONS.get(call.operation, call.operation)
 
 
+def _action(original: Original, service: str, method: str, path: str, *args: Any) -> Any:
+    # MiniStack finds no action in a CBOR request, and so allows it to anyone.
+    if service == "monitoring" and "/operation/" in path:
+        return f"cloudwatch:{path.rpartition('/')[2]}"
+    return original(service, method, path, *args)
+
+
+def _denied(
+    original: Original, service: str, action: str, caller: str, *args: Any, **details: Any
+) -> Any:
+    """Names the resource in the message, as AWS does."""
+    explained = details.get("message") or details.get("resource_policy_arn")
+    if action == "lambda:InvokeFunction" and "resource_arn" in details and not explained:
+        details["message"] = iam_actions.identity_denial_message(
+            action, caller, details["resource_arn"], details.get("explicit_deny", False)
+        )
+    return original(service, action, caller, *args, **details)
+
+
 def _resource(
     original: Original,
     service: str,
@@ -39,6 +59,9 @@ def _resource(
     region: str,
     account: str,
 ) -> str:
+    if service == "monitoring" and "/operation/" in path:
+        # MiniStack would fail to read the CBOR body as JSON.
+        return "*"
     arn: str = original(service, method, path, headers, body, query, region, account)
     call = calls.CURRENT.get()
     if service == "cloudformation" and arn == "*":
@@ -46,6 +69,9 @@ def _resource(
         return str(change_set.get("StackId", arn))
     if service == "appsync" and call and call.operation in _ON_A_PATH:
         return f"arn:aws:appsync:{region}:{account}:{path}"
+    if service == "logs" and call and call.operation == "FilterLogEvents":
+        group = cloudwatch_logs._resolve_log_group_name(json.loads(body))
+        return f"arn:aws:logs:{region}:{account}:log-group:{group}:log-stream:"
     if service != "lambda" or call is None:
         return arn
     if call.operation == "CreateFunction":
@@ -85,6 +111,8 @@ def install() -> None:
     wrap(iam_evaluator, "parse_policy_document")(_parse_policy)
     wrap(iam_evaluator, "_resolve_condition_key")(_condition_value)
     wrap(iam_actions, "_lambda_action")(_lambda_action)
+    wrap(iam_actions, "extract_iam_action")(_action)
+    wrap(iam_actions, "access_denied_response")(_denied)
     wrap(iam_actions, "extract_resource_arn")(_resource)
     regional_names.install()
     if app.AUTH:
