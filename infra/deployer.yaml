@@ -66,8 +66,13 @@ Parameters:
     Description: Whether they cover AWS::ApiGatewayV2::Api.
     AllowedValues: ["true", "false"]
     Default: "true"
+  Topic:
+    Type: String
+    Description: The ARN of an SNS topic that is told of each failure, wait for approval and drift, or `none`.
+    Default: none
 
 Conditions:
+  HasTopic: !Not [!Equals [!Ref Topic, none]]
   UsesCloudControl: !Not [!Equals [!Ref HotswapTypes, none]]
   MayWriteGraphQlSchemas: !Equals [!Ref WritesGraphQlSchemas, "true"]
   MayImportHttpApis: !Equals [!Ref ImportsHttpApis, "true"]
@@ -106,9 +111,11 @@ Resources:
         Rules:
           - { Id: old-statuses, Status: Enabled, Prefix: status/, NoncurrentVersionExpiration: { NoncurrentDays: 1 } }
           - { Id: proofs, Status: Enabled, Prefix: self/proof/, ExpirationInDays: 1, NoncurrentVersionExpiration: { NoncurrentDays: 1 } }
+          - { Id: requests, Status: Enabled, Prefix: requests/, ExpirationInDays: 1, NoncurrentVersionExpiration: { NoncurrentDays: 1 } }
+          - { Id: answers, Status: Enabled, Prefix: answers/, ExpirationInDays: 1, NoncurrentVersionExpiration: { NoncurrentDays: 1 } }
           - { Id: broken-uploads, Status: Enabled, AbortIncompleteMultipartUpload: { DaysAfterInitiation: 7 } }
       NotificationConfiguration:
-        # Filtered, so that what the deployer writes under status/ and kept/ does not call it.
+        # Filtered, so that what the deployer writes under status/, answers/ and kept/ does not call it.
         LambdaConfigurations:
           - Event: s3:ObjectCreated:*
             Function: !Ref UploadAlias
@@ -119,6 +126,9 @@ Resources:
           - Event: s3:ObjectCreated:*
             Function: !Ref UploadAlias
             Filter: { S3Key: { Rules: [{ Name: prefix, Value: self/ }] } }
+          - Event: s3:ObjectCreated:*
+            Function: !Ref UploadAlias
+            Filter: { S3Key: { Rules: [{ Name: prefix, Value: requests/ }] } }
 
   StateBucket:
     Type: AWS::S3::Bucket
@@ -253,6 +263,7 @@ Resources:
               HOTDROP_EXECUTION_ROLE: !GetAtt ExecutionRole.Arn
               HOTDROP_PROVIDERS: !Join [",", !Ref ProviderArns]
               HOTDROP_HOTSWAP_TYPES: !Ref HotswapTypes
+              HOTDROP_TOPIC: !Ref Topic
       ${Trigger}Version:
         Type: AWS::Lambda::Version
         Properties:
@@ -511,6 +522,7 @@ Resources:
               - !Sub ${StateBucket.Arn}/cache/*
               - !Sub ${StateBucket.Arn}/providers/*
               - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/status/*
+              - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/answers/*
               - !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-drop-${AWS::AccountId}-${AWS::Region}/kept/*
           - Sid: CleanUp
             Effect: Allow
@@ -598,6 +610,7 @@ Resources:
               - cloudformation:ListImports
               - cloudformation:ListStacks
               - cloudwatch:DescribeAlarms
+              - cloudwatch:GetMetricData
               - ecr:DescribeImages
               - ssm:GetParameter
               - ssm:GetParameters
@@ -622,7 +635,9 @@ Resources:
                 kms:ViaService:
                   - !Sub lambda.${AWS::Region}.amazonaws.com
                   - !Sub s3.${AWS::Region}.amazonaws.com
+                  - !Sub sns.${AWS::Region}.amazonaws.com
                   - !Sub states.${AWS::Region}.amazonaws.com
+          - !If [HasTopic, { Effect: Allow, Action: sns:Publish, Resource: !Ref Topic }, !Ref AWS::NoValue]
           - Sid: Announce
             Effect: Allow
             Action: events:PutEvents
@@ -955,6 +970,9 @@ Outputs:
   InvokeFunction:
     Description: Takes the command line's operations as JSON.
     Value: !Ref InvokeAlias
+  Requests:
+    Description: Where callers with a role upload their commands. See `hotdrop access`.
+    Value: !Sub s3://${DropBucket}/requests/
   ProviderServiceToken:
     Description: The `ServiceToken` of a provider's resource.
     Value: !Ref ProviderAlias

@@ -4,6 +4,7 @@ mod error;
 mod invoke;
 mod logging;
 mod provider;
+mod request;
 mod schedule;
 mod settings;
 mod stack_event;
@@ -13,7 +14,7 @@ mod wake;
 use std::time::{Duration, SystemTime};
 
 use hotdrop_aws::Aws;
-use hotdrop_engine::Deployer;
+use hotdrop_engine::{Asker, Deployer};
 use hotdrop_protocol::handler::Handler;
 use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
 use serde_json::Value;
@@ -58,6 +59,6 @@ async fn handle(
             provider::handle(deployer, event, time_limit).await.map(|()| Value::Null)
         }
         Handler::Wake => wake::handle(deployer, event, time_limit).await,
-        Handler::Invoke => Ok(invoke::handle(deployer, event, time_limit).await),
+        Handler::Invoke => Ok(invoke::handle(deployer, event, Asker::default(), time_limit).await),
     }
 }

@@ -68,6 +68,7 @@ impl Settings {
         let own = OwnResources {
             wake_queue: variable("HOTDROP_WAKE_QUEUE")?,
             build_project: variable("HOTDROP_BUILD_PROJECT")?,
+            topic: variable("HOTDROP_TOPIC").ok().filter(|topic| topic != "none"),
         };
         Ok(Self { handler, installation, own })
     }

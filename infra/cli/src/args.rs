@@ -25,6 +25,13 @@ stopped. Without `--to`, it goes to the last release that differs in what runs.
 During a deployment that has begun to change things, it goes to the release
 before that deployment.";
 
+const ROLES: &str = "\
+Roles:
+  viewer    status, history, plan, rollback --dry-run, logs
+  uploader  push
+  operator  status, history, rollback, cancel, settle, freeze, unfreeze
+  approver  status, history, approve, reject";
+
 const TARGET: &str = "A stack's name, `functions/<name>` or `self`";
 const DEPLOYMENT: &str = "The deployment's id, which `status` shows";
 
@@ -103,14 +110,29 @@ pub enum Command {
         /// Return once the upload is done
         #[arg(long)]
         no_wait: bool,
+        /// Record where the release came from. Git and
+        /// CI variables fill in `commit`, `ref`, `dirty`,
+        /// `actor` and `run`
+        #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, verbatim_doc_comment)]
+        meta: Vec<(String, String)>,
     },
     /// Show what `push` would do, and change nothing
     #[command(after_help = examples(&[
         "plan template.yaml --target orders",
         "plan . --config-env prod",
         "plan cdk.out --stack 'Prod/*'",
+        "plan cdk.out --format markdown --exit-code > plan.md",
     ]))]
-    Plan(Project),
+    Plan {
+        #[command(flatten)]
+        project: Project,
+        /// `text`, `json`, or `markdown` for a pull request
+        #[arg(long, value_enum, default_value_t, hide_possible_values = true)]
+        format: PlanFormat,
+        /// Exit with 3 if something would change
+        #[arg(long)]
+        exit_code: bool,
+    },
     /// Plan between two template files, with no AWS access
     #[command(after_help = examples(&["diff old.yaml new.yaml --parameter Stage=prod"]))]
     Diff(Diff),
@@ -119,7 +141,13 @@ pub enum Command {
     Status {
         /// A stack's name, or `functions/<name>`. By default, all targets
         target: Option<Target>,
+        /// In a terminal too, list every resource in full
+        #[arg(long)]
+        all: bool,
     },
+    /// Print the logs of a target's functions
+    #[command(after_help = examples(&["logs orders", "logs orders Api --since 2h --follow"]))]
+    Logs(Logs),
     /// Show a target's deployments as a timeline, and its releases
     #[command(after_help = examples(&["history orders"]))]
     History {
@@ -152,6 +180,7 @@ pub enum Command {
     #[command(after_help = format!("{ROLLBACK}\n\n{}", examples(&[
         "rollback orders",
         "rollback orders --to 3f2a9c01d7be",
+        "rollback orders --dry-run",
     ])))]
     Rollback {
         #[arg(help = TARGET)]
@@ -159,6 +188,24 @@ pub enum Command {
         /// Go to this release, which `history` lists
         #[arg(long, value_name = "RELEASE")]
         to: Option<ReleaseId>,
+        /// Show the plan of that rollback, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Hold a target's drops until `unfreeze`. Rollbacks still run
+    #[command(after_help = examples(&["freeze orders --reason 'sale until Monday'"]))]
+    Freeze {
+        #[arg(help = TARGET)]
+        target: Target,
+        /// Why, for whoever pushes meanwhile
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
+    /// End a freeze, and deploy the drops that it has held
+    #[command(after_help = examples(&["unfreeze orders"]))]
+    Unfreeze {
+        #[arg(help = TARGET)]
+        target: Target,
     },
     /// Bring CloudFormation's record up to what was hotswapped, now
     #[command(after_help = examples(&["settle orders"]))]
@@ -231,6 +278,15 @@ pub enum Command {
     /// Prove the installation with a throwaway stack in your account
     #[command(after_help = examples(&["selftest", "selftest --prefix orders --json"]))]
     Selftest(Selftest),
+    /// Print the IAM policy for one role on one target
+    #[command(after_help = format!("{ROLES}\n\n{}", examples(&["access orders --as viewer > policy.json"])))]
+    Access {
+        #[arg(help = TARGET)]
+        target: Target,
+        /// `viewer`, `uploader`, `operator` or `approver`
+        #[arg(long = "as", value_name = "ROLE", value_enum, hide_possible_values = true)]
+        role: AccessRole,
+    },
     /// Print the IAM policy for an uploader of one target
     #[command(after_help = examples(&["uploader-policy orders --code-only > policy.json"]))]
     UploaderPolicy {
@@ -240,13 +296,22 @@ pub enum Command {
         #[arg(long)]
         code_only: bool,
     },
-    /// Delete the deployer's stack. What it has deployed stays
+    /// Settle a target, stop managing it, and leave it running
+    #[command(after_help = examples(&["forget orders"]))]
+    Forget {
+        #[arg(help = TARGET)]
+        target: Target,
+    },
+    /// Settle every stack, and delete the deployer. The stacks stay
     #[command(after_help = examples(&["uninstall", "uninstall --delete-state"]))]
     Uninstall {
         /// Delete both buckets too. Stacks that name dropped code can
         /// then no longer be rolled back. Asks first in a terminal
         #[arg(long, verbatim_doc_comment)]
         delete_state: bool,
+        /// Go on even if a stack is unsettled, or is being deployed
+        #[arg(long)]
+        force: bool,
         /// Do not ask
         #[arg(long)]
         yes: bool,
@@ -329,6 +394,37 @@ pub struct Install {
     #[arg(long, value_name = "MB", verbatim_doc_comment)]
     #[arg(value_parser = clap::value_parser!(u32).range(128..=10240))]
     pub memory: Option<u32>,
+    /// An SNS topic for failures, waits for
+    /// approval and drift. At first, `none`
+    #[arg(long, value_name = "ARN", value_parser = topic, verbatim_doc_comment)]
+    pub topic: Option<String>,
+}
+
+fn topic(text: &str) -> Result<String, &'static str> {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    match text.split(':').collect::<Vec<_>>()[..] {
+        ["none"] => Ok(text.to_owned()),
+        ["arn", _, "sns", _, _, name] if is_name(name) => Ok(text.to_owned()),
+        _ => Err(
+            "expected a standard topic's ARN, such as `arn:aws:sns:eu-west-1:123456789012:deploys`, or `none`",
+        ),
+    }
+}
+
+#[derive(Args)]
+pub struct Logs {
+    #[arg(help = TARGET)]
+    pub target: Target,
+    /// One function, by logical id or construct path
+    pub id: Option<String>,
+    /// How far back to go, such as `90s` or `2h`
+    #[arg(long, value_name = "TIME", value_parser = period, default_value = "10m")]
+    pub since: Period,
+    /// Go on printing new lines, until Ctrl-C or `--timeout`
+    #[arg(long, short)]
+    pub follow: bool,
 }
 
 /// An unset variable of the shell must not replace a working list.
@@ -480,4 +576,20 @@ pub enum OutputsFormat {
     Table,
     Json,
     Env,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum PlanFormat {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum AccessRole {
+    Viewer,
+    Uploader,
+    Operator,
+    Approver,
 }

@@ -50,8 +50,8 @@ async fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     let output = Arc::new(Output::new(global.json));
-    // The self-test has to clean up after Ctrl-C, so it listens by itself.
-    let stops_at_once = !matches!(command, Command::Selftest(_));
+    // The self-test has to clean up after Ctrl-C, and for `logs` it is no error, so both listen by themselves.
+    let stops_at_once = !matches!(command, Command::Selftest(_) | Command::Logs(_));
     if stops_at_once {
         tokio::spawn(insist_on_ctrl_c(Arc::clone(&output)));
     }
@@ -65,6 +65,7 @@ async fn main() -> ExitCode {
     match outcome {
         Ok(Outcome::Success) => ExitCode::SUCCESS,
         Ok(Outcome::Failure) => ExitCode::FAILURE,
+        Ok(Outcome::WouldChange) => ExitCode::from(3),
         Ok(Outcome::Interrupted) => ExitCode::from(INTERRUPTED),
         Err(error) => {
             output.error(&error);

@@ -105,6 +105,11 @@ impl Output {
         }
     }
 
+    /// One line of a stream of them. Answers whether anyone still reads it.
+    pub fn line(&self, line: &str) -> bool {
+        line.is_empty() || writeln!(std::io::stdout(), "{line}").is_ok()
+    }
+
     pub fn note(&self, line: &str) {
         let line = wrap::to_fit(line.trim_end(), &Term::stderr());
         let print = || drop(writeln!(std::io::stderr(), "{line}"));

@@ -47,6 +47,8 @@ impl Progress for Output {
 fn show_deployment(output: &Output, target: &Target, report: &DeploymentReport) {
     let paint = output.stderr;
     let detail = report.waiting_for.as_deref().map(|what| format!("waiting for {}", plain(what)));
+    let detail = detail
+        .or(report.canary.as_ref().map(|canary| format!("canary {}", render::canary(canary))));
     let detail = detail.or(report.route.map(|route| route.to_string()));
     let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
     output.step(&format!("{target}: {}{detail}", render::state(report.state, paint)));

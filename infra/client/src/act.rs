@@ -1,7 +1,7 @@
 //! Sends a command that acts on a target, and waits for the outcome.
 
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target,
     command::Command,
     report::{DeploymentReport, Status},
 };
@@ -10,14 +10,13 @@ use crate::{
     Client, Event, Result, ask,
     file_names::FileNames,
     follow::{self, End, Followed},
-    target_of,
 };
 
 /// For a command that starts, continues or stops a deployment, such as `rollback` or `cancel`.
 ///
 /// The status names that deployment in `acted_on`, which is empty if there was nothing to do.
 pub async fn on_deployment(client: &Client, command: &Command) -> Result<Followed> {
-    if let Some(target) = &target_of(command) {
+    if let Some(target) = command.target() {
         client.progress.report(Event::Waiting { target });
     }
     let answer: Status = ask(client, command).await?;
@@ -44,9 +43,25 @@ pub async fn on_deployment(client: &Client, command: &Command) -> Result<Followe
 
 /// Asks for a settle, and waits until none is under way.
 pub async fn settle(client: &Client, target: &Target) -> Result<Followed> {
-    let answer: Status = ask(client, &Command::Settle { target: target.clone() }).await?;
+    follow_settle(client, &Command::Settle { target: target.clone(), hand_over: false }).await
+}
+
+/// The same, for a stack that another tool is to deploy next.
+pub async fn hand_over(client: &Client, target: &Target) -> Result<Followed> {
+    match follow_settle(client, &Command::Settle { target: target.clone(), hand_over: true }).await
+    {
+        // An older deployer knows only the plain settle.
+        Err(error) if error.failure.code == ErrorCode::InvalidCommand => {
+            settle(client, target).await
+        }
+        followed => followed,
+    }
+}
+
+async fn follow_settle(client: &Client, command: &Command) -> Result<Followed> {
+    let answer: Status = ask(client, command).await?;
     if answer.settling {
-        follow::settle(client, target).await
+        follow::settle(client, &answer.target).await
     } else {
         Ok(Followed { status: answer, end: End::Finished })
     }

@@ -7,13 +7,17 @@ use aws_sdk_lambda::{
     primitives::Blob,
 };
 use hotdrop_cloud::ErrorKind;
-use hotdrop_protocol::{ErrorCode, Target, command::Command, report::ErrorReport};
+use hotdrop_protocol::{
+    ErrorCode,
+    command::{CLAIM, Command},
+    report::ErrorReport,
+};
 use serde::de::DeserializeOwned;
 
-use crate::{Client, Error, Result};
+use crate::{Client, Error, Result, origin, request};
 
 /// This is a little over the handler's timeout.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(130);
+pub(crate) const ANSWER_TIMEOUT: Duration = Duration::from_secs(130);
 
 /// A new account may run only ten functions at once.
 const LONGEST_THROTTLE: Duration = Duration::from_secs(60);
@@ -22,7 +26,51 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 /// Runs the command at most once. A refusal by the deployer is an error too.
 pub async fn ask<T: DeserializeOwned>(client: &Client, command: &Command) -> Result<T> {
-    let payload = serde_json::to_vec(command).map_err(deployer_failed)?;
+    let payload = serde_json::to_value(command).map_err(deployer_failed)?;
+    if let Some(actor) = origin::actor().filter(|_| is_signed(command)) {
+        let mut signed = payload.clone();
+        signed[CLAIM] = actor.into();
+        match exchange(client, command, signed.to_string().into_bytes()).await {
+            // An older deployer knows no such field, and has done nothing.
+            Err(error) if error.failure.code == ErrorCode::InvalidCommand => {}
+            answer => return answer,
+        }
+    }
+    exchange(client, command, payload.to_string().into_bytes()).await
+}
+
+/// Whether the deployer records who has given the command.
+fn is_signed(command: &Command) -> bool {
+    use Command::*;
+    matches!(
+        command,
+        Rollback { dry_run: false, .. }
+            | Unpin { .. }
+            | Cancel { .. }
+            | Approve { .. }
+            | Reject { .. }
+            | Destroy { .. }
+            | Freeze { .. }
+    )
+}
+
+async fn exchange<T: DeserializeOwned>(
+    client: &Client,
+    command: &Command,
+    payload: Vec<u8>,
+) -> Result<T> {
+    let body = invoke(client, command, &payload).await?;
+    if let Ok(ErrorReport { error }) = serde_json::from_slice(&body) {
+        let error = Error::from(error);
+        return Err(match command.target() {
+            Some(target) => error.about(target),
+            None => error,
+        });
+    }
+    serde_json::from_slice(&body).map_err(|error| broken_off(command, deployer_failed(error)))
+}
+
+async fn invoke(client: &Client, command: &Command, payload: &[u8]) -> Result<Vec<u8>> {
     // The SDK must not retry, because a rollback that is sent twice undoes itself.
     let once = aws_sdk_lambda::Config::builder()
         .retry_config(RetryConfig::disabled())
@@ -43,6 +91,9 @@ pub async fn ask<T: DeserializeOwned>(client: &Client, command: &Command) -> Res
             continue;
         }
         let error = hotdrop_aws::classify("Invoke", &error);
+        if error.kind == ErrorKind::Denied {
+            return request::send(client, command, payload, error.into()).await;
+        }
         return Err(match error.kind {
             _ if is_throttled => Error::from(error).with_hint(
                 "nothing was done; the account's functions use all of Lambda's concurrency, so try \
@@ -56,18 +107,7 @@ pub async fn ask<T: DeserializeOwned>(client: &Client, command: &Command) -> Res
     if answer.function_error.is_some() {
         return Err(broken_off(command, deployer_failed(String::from_utf8_lossy(&body))));
     }
-    if let Ok(ErrorReport { error }) = serde_json::from_slice(&body) {
-        let error = Error::from(error);
-        return Err(match target_of(command) {
-            Some(target) => error.about(&target),
-            None => error,
-        });
-    }
-    serde_json::from_slice(&body).map_err(|error| broken_off(command, deployer_failed(error)))
-}
-
-pub fn target_of(command: &Command) -> Option<Target> {
-    serde_json::to_value(command).ok()?.get("target")?.as_str()?.parse().ok()
+    Ok(body)
 }
 
 fn deployer_failed(cause: impl std::fmt::Display) -> Error {
@@ -77,7 +117,7 @@ fn deployer_failed(cause: impl std::fmt::Display) -> Error {
 }
 
 /// Without an answer, nobody knows whether the deployer has recorded a command that acts.
-fn broken_off(command: &Command, error: Error) -> Error {
+pub(crate) fn broken_off(command: &Command, error: Error) -> Error {
     let Some(check) = shows_effect_of(command) else { return error };
     let hint = format!("check `{check}` before you run the command again");
     let message = format!("{}; the command may have been recorded", error.failure.message);
@@ -94,17 +134,22 @@ fn shows_effect_of(command: &Command) -> Option<String> {
         | Command::Diff { .. }
         | Command::Runtimes {}
         | Command::ConfigShow { .. }
+        | Command::LogGroups { .. }
+        | Command::Rollback { dry_run: true, .. }
         | Command::Drift { repair: false, .. } => None,
         Command::ConfigApply { .. } => Some("hotdrop config show".to_owned()),
         Command::Import { .. }
         | Command::Rollback { .. }
         | Command::Settle { .. }
+        | Command::Freeze { .. }
+        | Command::Unfreeze { .. }
+        | Command::Forget { .. }
         | Command::Unpin { .. }
         | Command::Cancel { .. }
         | Command::Approve { .. }
         | Command::Reject { .. }
         | Command::Destroy { .. }
-        | Command::Drift { repair: true, .. } => Some(match target_of(command) {
+        | Command::Drift { repair: true, .. } => Some(match command.target() {
             Some(target) => format!("hotdrop status {target}"),
             None => "hotdrop status".to_owned(),
         }),

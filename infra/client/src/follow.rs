@@ -59,6 +59,7 @@ pub(crate) async fn drop(
         status.state = Some(State::Queued);
         status.route = None;
         status.error = None;
+        status.meta = Default::default();
     }
     Ok(Followed { status, end })
 }
@@ -80,7 +81,11 @@ pub(crate) async fn deployment(
             report.clone()
         });
         if let Some(report) = &ours {
-            let now = Some((report.state, report.waiting_for.clone()));
+            let now = Some((
+                report.state,
+                report.waiting_for.clone(),
+                report.canary.as_ref().map(|it| it.step),
+            ));
             if reported != now {
                 reported = now;
                 client.progress.report(Event::Deployment { target, report });
@@ -138,8 +143,16 @@ fn end_of_wait(
 
 /// The status, with its deployment's fields taken from a deployment that need not be the newest.
 pub(crate) fn about(status: Status, report: DeploymentReport) -> Status {
-    let DeploymentReport { deployment, drops, state, route, error, .. } = report;
-    Status { deployment: Some(deployment), drops, state: Some(state), route, error, ..status }
+    let DeploymentReport { deployment, drops, state, route, error, origin, .. } = report;
+    Status {
+        deployment: Some(deployment),
+        drops,
+        state: Some(state),
+        route,
+        error,
+        meta: origin.meta,
+        ..status
+    }
 }
 
 fn out_of_sight(target: &Target) -> Error {

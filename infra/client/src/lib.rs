@@ -12,14 +12,17 @@ pub mod drift;
 mod error;
 mod file_names;
 pub mod follow;
+pub mod logs;
 mod nudge;
+pub mod origin;
 pub mod plan;
 mod progress;
 pub mod project;
 pub mod push;
+mod request;
 pub mod upload;
 
-pub use ask::{ask, target_of};
+pub use ask::ask;
 pub use client::{Client, Settings, place_of};
 pub use deployers::{Deployer, Deployers};
 pub use error::{Error, Result, hint_for};

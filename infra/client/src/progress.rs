@@ -45,7 +45,7 @@ pub enum Event<'a> {
     Waiting {
         target: &'a Target,
     },
-    /// The deployment that is being followed has a new state, or a new reason to wait.
+    /// The deployment that is being followed has a new state, reason to wait or step of its canary.
     Deployment {
         target: &'a Target,
         report: &'a DeploymentReport,

@@ -1,8 +1,7 @@
 //! Drops one stack of a bundle and follows its deployment. This needs no right but an uploader's.
 
 use hotdrop_bundle::{ArtifactFile, StackBundle};
-use hotdrop_cloud::objects::{Condition, Objects};
-use hotdrop_protocol::{ErrorCode, Target, release::ReleaseFile, report::DropRef};
+use hotdrop_protocol::{ErrorCode, Target, meta::Meta, release::ReleaseFile, report::DropRef};
 use serde_json::json;
 
 use crate::{
@@ -32,12 +31,17 @@ pub enum Pushed {
     Followed(Box<Followed>),
 }
 
-pub async fn push(client: &Client, stack: &StackBundle, until: Until) -> Result<Pushed> {
+pub async fn push(
+    client: &Client,
+    stack: &StackBundle,
+    meta: &Meta,
+    until: Until,
+) -> Result<Pushed> {
     upload::artifacts(client, stack).await?;
-    let pushed = drop_and_follow(client, stack, until).await?;
+    let pushed = drop_and_follow(client, stack, meta, until).await?;
     let Some(release) = for_older_deployer(&stack.release, &pushed) else { return Ok(pushed) };
     client.progress.report(Event::SettingsLeftOut { target: &stack.target });
-    drop_and_follow(client, &StackBundle { release, ..stack.clone() }, until).await
+    drop_and_follow(client, &StackBundle { release, ..stack.clone() }, meta, until).await
 }
 
 /// The release without its stack settings, if the deployer has refused it for not knowing them.
@@ -53,12 +57,17 @@ fn for_older_deployer(release: &ReleaseFile, pushed: &Pushed) -> Option<ReleaseF
 }
 
 /// Uploads the file that starts a deployment. The stack's artifacts must be uploaded already.
-async fn drop_and_follow(client: &Client, stack: &StackBundle, until: Until) -> Result<Pushed> {
+async fn drop_and_follow(
+    client: &Client,
+    stack: &StackBundle,
+    meta: &Meta,
+    until: Until,
+) -> Result<Pushed> {
     let target = &stack.target;
     client.progress.report(Event::Dropping { target });
     let (drop, template) = match dropped_package(stack) {
-        Some(package) => (drop_package(client, target, package).await?, None),
-        None => drop_definition(client, stack).await?,
+        Some(package) => (drop_package(client, target, package, meta).await?, None),
+        None => drop_definition(client, stack, meta).await?,
     };
     client.progress.report(Event::Dropped { target, drop: &drop });
     if until == Until::Dropped {
@@ -68,10 +77,15 @@ async fn drop_and_follow(client: &Client, stack: &StackBundle, until: Until) -> 
     Ok(Pushed::Followed(Box::new(follow::drop(client, target, &drop, &names).await?)))
 }
 
-async fn drop_package(client: &Client, target: &Target, package: &ArtifactFile) -> Result<DropRef> {
+async fn drop_package(
+    client: &Client,
+    target: &Target,
+    package: &ArtifactFile,
+    meta: &Meta,
+) -> Result<DropRef> {
     client.progress.report(Event::Uploading { target, bytes: upload::size(package) });
     let object = client.in_drop_bucket(format!("{}{}", target.drop_prefix(), package.key));
-    let version = upload::file(client, &object, package).await?;
+    let version = upload::file(client, &object, package, meta).await?;
     nudge::send(client, target, &[]).await;
     dropped(object.key, version)
 }
@@ -81,11 +95,14 @@ async fn drop_package(client: &Client, target: &Target, package: &ArtifactFile) 
 async fn drop_definition(
     client: &Client,
     stack: &StackBundle,
+    meta: &Meta,
 ) -> Result<(DropRef, Option<String>)> {
     let put = async |relative: &str, body: String| {
         let key = format!("{}{relative}", stack.target.drop_prefix());
-        let written =
-            client.aws.put(&client.drop_bucket, &key, body.into(), Condition::Always).await?;
+        let written = client
+            .aws
+            .put_stream(&client.drop_bucket, &key, body.into_bytes().into(), None, meta)
+            .await?;
         dropped(key, written.version)
     };
     let drop = async |relative: &str, body: String, template: Option<&str>| {

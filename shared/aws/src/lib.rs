@@ -5,6 +5,7 @@ mod builds;
 mod custom_resource;
 mod error;
 mod lambda;
+mod metrics;
 mod objects;
 mod resources;
 mod services;
@@ -66,6 +67,8 @@ pub async fn load_config(profile: Option<&str>, region: Option<String>) -> SdkCo
 pub struct OwnResources {
     pub wake_queue: String,
     pub build_project: String,
+    /// Where people are told of failures.
+    pub topic: Option<String>,
 }
 
 /// One account and region. Each client is built when it is first needed, which keeps cold starts short.
@@ -84,6 +87,7 @@ pub struct Aws {
     cloudformation: OnceLock<aws_sdk_cloudformation::Client>,
     codebuild: OnceLock<aws_sdk_codebuild::Client>,
     sfn: OnceLock<aws_sdk_sfn::Client>,
+    sns: OnceLock<aws_sdk_sns::Client>,
     sqs: OnceLock<aws_sdk_sqs::Client>,
     ssm: OnceLock<aws_sdk_ssm::Client>,
     ecr: OnceLock<aws_sdk_ecr::Client>,
@@ -118,6 +122,7 @@ impl Aws {
             lambda: OnceLock::new(),
             cloudformation: OnceLock::new(),
             sfn: OnceLock::new(),
+            sns: OnceLock::new(),
             sqs: OnceLock::new(),
             ssm: OnceLock::new(),
             ecr: OnceLock::new(),
@@ -220,6 +225,10 @@ impl Aws {
 
     fn sfn(&self) -> &aws_sdk_sfn::Client {
         self.sfn.get_or_init(|| client!(self, aws_sdk_sfn))
+    }
+
+    fn sns(&self) -> &aws_sdk_sns::Client {
+        self.sns.get_or_init(|| client!(self, aws_sdk_sns))
     }
 
     fn eventbridge(&self) -> &aws_sdk_eventbridge::Client {

@@ -7,15 +7,15 @@ use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 use aws_sdk_ssm::types::ParameterType;
 use hotdrop_cloud::{
     CloudError, ErrorKind, Result,
-    services::{Clock, LONGEST_DELAY, Lookups, Signals},
+    services::{Clock, LONGEST_DELAY, Lookups, Signals, VersionOfAlias},
 };
-use hotdrop_protocol::{Secret, command::Wake};
+use hotdrop_protocol::{Secret, canary::Usage, command::Wake};
 use jiff::Timestamp;
 
 use crate::{
     Aws,
     error::{Optional, SdkResult, local},
-    text,
+    metrics, text,
 };
 
 const EVENT_SOURCE: &str = "hotdrop";
@@ -80,6 +80,10 @@ impl Lookups for Aws {
         }
         Ok(firing)
     }
+
+    async fn usage(&self, versions: &[VersionOfAlias], since: Timestamp) -> Result<Vec<Usage>> {
+        metrics::usage(self.cloudwatch(), versions, since).await
+    }
 }
 
 #[async_trait]
@@ -96,6 +100,12 @@ impl Signals for Aws {
 
     async fn announce(&self, detail_type: &str, detail: &serde_json::Value) -> Result<()> {
         self.put_event(EVENT_SOURCE, detail_type, detail).await
+    }
+
+    async fn notify(&self, subject: &str, message: &str) -> Result<()> {
+        let Some(topic) = &self.own("Publish")?.topic else { return Ok(()) };
+        let request = self.sns().publish().topic_arn(topic).subject(subject).message(message);
+        request.send().await.called("Publish").map(drop)
     }
 }
 

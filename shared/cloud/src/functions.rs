@@ -16,6 +16,10 @@ use crate::Result;
 
 pub const LATEST: &str = "$LATEST";
 
+pub fn default_log_group(function: &str) -> String {
+    format!("/aws/lambda/{function}")
+}
+
 /// A function, or one of its versions, as `GetFunction` shows it.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
@@ -48,6 +52,16 @@ pub struct Function {
 impl Function {
     pub fn setting(&self, property: &str) -> Option<&Setting> {
         self.settings.iter().find(|setting| setting.property() == property)
+    }
+
+    /// The log group of the function that has this `name`.
+    pub fn log_group(&self, name: &str) -> String {
+        match self.setting("LoggingConfig") {
+            Some(Setting::LoggingConfig(config)) if !config.group.is_empty() => {
+                config.group.clone()
+            }
+            _ => default_log_group(name),
+        }
     }
 }
 
@@ -100,6 +114,14 @@ pub enum Reply {
     /// The function failed, with this payload.
     Error(Bytes),
     TimedOut,
+}
+
+/// What Lambda tells of an invocation beside its reply.
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    pub request_id: Option<String>,
+    /// The last 4 KB of its log, which may begin in the middle of a line.
+    pub log: hotdrop_protocol::Secret,
 }
 
 /// Reads answer `None` for what does not exist. A `revision` that is no longer current is `Stale`.
@@ -179,6 +201,15 @@ pub trait Functions: Send + Sync {
     async fn has_layer_version(&self, arn: &str) -> Result<bool>;
 
     async fn delete_layer_version(&self, arn: &str) -> Result<()>;
+
+    /// [`Self::invoke`], with the end of the log.
+    async fn invoke_traced(
+        &self,
+        name: &str,
+        qualifier: Option<&str>,
+        payload: Bytes,
+        timeout: Duration,
+    ) -> Result<(Reply, Trace)>;
 
     async fn invoke(
         &self,

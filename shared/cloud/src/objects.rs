@@ -1,6 +1,6 @@
 //! S3.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -19,6 +19,8 @@ pub struct ObjectInfo {
     pub sha256: Option<CodeHash>,
     /// The target for which a deployer copied it there. Only `head` tells.
     pub copied_for: Option<Target>,
+    /// Its `x-amz-meta-*`, without that prefix.
+    pub metadata: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug)]

@@ -3,13 +3,21 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
-use hotdrop_protocol::{Secret, command::Wake};
+use hotdrop_protocol::{Secret, canary::Usage, command::Wake};
 use jiff::Timestamp;
 
 use crate::Result;
 
 /// SQS delays a message by no more than this.
 pub const LONGEST_DELAY: Duration = Duration::from_secs(900);
+
+/// One of the versions between which an alias splits its traffic.
+#[derive(Clone, Debug)]
+pub struct VersionOfAlias {
+    pub function: String,
+    pub alias: String,
+    pub version: String,
+}
 
 #[async_trait]
 pub trait Lookups: Send + Sync {
@@ -21,6 +29,9 @@ pub trait Lookups: Send + Sync {
 
     /// Whether each of these alarms fires. One that does not exist is left out.
     async fn alarms(&self, names: &[String]) -> Result<BTreeMap<String, bool>>;
+
+    /// Lambda's metrics of each version, from the start of the minute of `since` until now.
+    async fn usage(&self, versions: &[VersionOfAlias], since: Timestamp) -> Result<Vec<Usage>>;
 }
 
 #[async_trait]
@@ -29,6 +40,9 @@ pub trait Signals: Send + Sync {
 
     /// Puts an event on the default bus.
     async fn announce(&self, detail_type: &str, detail: &serde_json::Value) -> Result<()>;
+
+    /// Sends people a message, if the installation has a topic for that.
+    async fn notify(&self, subject: &str, message: &str) -> Result<()>;
 }
 
 pub trait Clock: Send + Sync {

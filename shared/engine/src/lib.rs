@@ -19,6 +19,8 @@ mod context;
 
 mod flow;
 
+mod notices;
+
 mod releases;
 
 mod hotswap;
@@ -30,6 +32,8 @@ mod drift;
 mod cleanup;
 
 mod change_set;
+
+mod approval;
 
 mod overlap;
 
@@ -57,11 +61,11 @@ mod commands;
 mod layers;
 
 pub use crate::{
-    commands::diff,
+    commands::{Asker, diff},
     deployer::Deployer,
     error::Error,
     installation::{Installation, proof_answer, self_role_stack},
-    intake::BUILD_TARGET_VARIABLE,
+    intake::{BUILD_TARGET_VARIABLE, Upload},
     release_cache::ReleaseCache,
     targets::expand_deployer_template,
     worker::{METRICS_TARGET, Trigger},

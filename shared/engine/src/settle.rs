@@ -20,7 +20,7 @@ use crate::{
     change_set::{self, Advance, Ending, Wishes},
     context::Writer,
     flow::Flow,
-    overlap,
+    notices, overlap,
 };
 
 /// The pauses before each further try. After the last, only a command or a deployment tries again.
@@ -121,7 +121,13 @@ pub async fn advance(
             match ending {
                 Ending::Succeeded => tracing::info!("settled"),
                 Ending::Overtaken | Ending::Failed(State::Superseded, _) => {}
-                Ending::Failed(_, failure) => note_failure(record, failure, cx.now()),
+                Ending::Failed(_, failure) => {
+                    // Its retries fail in the same way, and are no news.
+                    if record.settle_error.as_ref() != Some(&failure) {
+                        notices::of_failure(cx, "the settle failed", &failure).await;
+                    }
+                    note_failure(record, failure, cx.now());
+                }
             }
             return Ok(ControlFlow::Break(Flow::after(repair)));
         }

@@ -15,20 +15,24 @@ const LARGEST_STATUS: u64 = 32 << 20;
 /// Newest first.
 pub fn deployments(target: &Target, state: &TargetState) -> Vec<DeploymentReport> {
     let waiting_for = waiting_for(target, state);
-    let queued = |id, cause, since| DeploymentReport {
-        state: State::Queued,
-        waiting_for: waiting_for.clone(),
-        ..DeploymentReport::new(id, cause, since)
-    };
-    let rollback = state.queued_rollback.as_ref().map(|rollback| DeploymentReport {
-        release: Some(rollback.to.clone()),
-        ..queued(rollback.id.clone(), Cause::Rollback, rollback.since)
-    });
+    let rollback = state
+        .queued_rollback
+        .as_ref()
+        .map(|rollback| DeploymentReport { waiting_for: waiting_for.clone(), ..rollback.report() });
     let drops = match state.queued_at {
         Some(since) if !state.queued.is_empty() => Some(DeploymentReport {
             drops: state.queued.clone(),
-            state: if state.build.is_some() { State::Building } else { State::Queued },
-            ..queued(state.next_deployment_id(), Cause::Drop, since)
+            state: if state.build.is_some() && state.frozen.is_none() {
+                State::Building
+            } else {
+                State::Queued
+            },
+            waiting_for: match &state.frozen {
+                Some(frozen) => Some(format!("the end of the freeze: {}", frozen.reason)),
+                None => waiting_for.clone(),
+            },
+            origin: state.origin_of_queued(&state.queued),
+            ..DeploymentReport::new(state.next_deployment_id(), Cause::Drop, since)
         }),
         _ => None,
     };
@@ -43,6 +47,20 @@ pub fn deployments(target: &Target, state: &TargetState) -> Vec<DeploymentReport
         state.history.iter().cloned().chain(active).chain(rollback).chain(drops).collect();
     // A drop can be refused while an earlier deployment is still under way.
     reports.sort_by_key(|report| std::cmp::Reverse(number_of(&report.deployment)));
+    reports
+}
+
+/// The same with other tools' updates among them. A status has none of those, since the commands of
+/// earlier releases follow it, and would refuse their cause.
+pub fn timeline(target: &Target, state: &TargetState) -> Vec<DeploymentReport> {
+    let mut reports = deployments(target, state);
+    for update in &state.external_updates {
+        let later = reports.iter().take_while(|report| {
+            report.finished_at.is_none_or(|end| end > update.started_at)
+                || report.started_at >= update.started_at
+        });
+        reports.insert(later.count(), update.clone());
+    }
     reports
 }
 
@@ -98,6 +116,7 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
     Status {
         target: target.clone(),
         release: record.live.clone(),
+        release_meta: state.meta_of(record.live.as_ref()),
         settled: record.unsettled.is_none() && !is_repairing,
         settle_error: record.settle_error.clone(),
         pins: record.pins.clone(),
@@ -106,6 +125,9 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
         state: newest.map(|report| report.state),
         route: newest.and_then(|report| report.route),
         error: newest.and_then(|report| report.error.clone()),
+        meta: newest.map(|report| report.origin.meta.clone()).unwrap_or_default(),
+        canary: recent.iter().find_map(|report| report.canary.clone()),
+        frozen: state.frozen.clone(),
         blocked: state.blocked.clone(),
         ignored: state.ignored.clone(),
         settling: !matches!(state.activity, Activity::Idle | Activity::Deploying(_))

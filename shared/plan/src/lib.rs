@@ -14,7 +14,9 @@ mod describe;
 mod digest;
 mod error;
 mod facts;
+mod hold;
 mod locations;
+pub mod markdown;
 pub mod masked;
 mod model;
 mod offline;
@@ -26,6 +28,7 @@ mod references;
 mod render;
 mod resolver;
 mod resources;
+mod rights;
 mod seal;
 mod settle;
 mod swap;
@@ -37,6 +40,7 @@ pub use data::holds_data;
 pub use describe::{DesiredFunction, Touched, describe, describe_resources};
 pub use error::PlanError;
 pub use facts::{Environment, Facts, Input, Outcome, Question};
+pub use hold::{canary_obstacles, hold_aliases, is_held};
 pub use locations::is_content_addressed;
 pub use model::{CodeSlot, Model, ParameterDeclaration, declared_parameters};
 pub use offline::{Compared, diff, diff_files, releases_to_diff};
@@ -50,6 +54,7 @@ pub use resources::{
     in_place::{item_key, unusable_if_empty},
     is_made_anew, optional_types,
 };
+pub use rights::{is_about_rights, rights};
 pub use seal::{Content, Place, Seal, Seals, Site, sites};
 pub use settle::{Effect, Listed, SAM_HASH_LENGTH, Settle, effects};
 pub use swap::{

@@ -22,6 +22,9 @@ struct Page {
 pub fn render(report: &PlanReport, colour: bool) -> String {
     let mut page = Page { text: String::new(), colour };
     page.line(0, &[(Some(Style::Bold), &headline(report))]);
+    for reason in &report.approval_reasons {
+        page.line(0, &[(Some(Style::Yellow), "Needs approval:"), (None, reason)]);
+    }
     if !report.changes.is_empty() {
         page.blank();
     }
@@ -34,6 +37,17 @@ pub fn render(report: &PlanReport, colour: bool) -> String {
             "CloudFormation will:"
         });
         changes.iter().for_each(|change| page.stack_change(change));
+    }
+    if !report.rights.is_empty() {
+        page.heading("Rights:");
+    }
+    for right in &report.rights {
+        let mark = if right.widens { (Some(Style::Red), "wider   ") } else { (None, "narrower") };
+        page.line(2, &[mark, (Some(Style::Bold), &right.logical_id), (None, &right.description)]);
+    }
+    if !report.canary_follows.is_empty() {
+        page.heading("After the change set, a canary moves the aliases of:");
+        report.canary_follows.iter().for_each(|path| page.line(2, &[(None, path)]));
     }
     if !report.left.is_empty() {
         page.heading("Left as it is:");
@@ -70,7 +84,7 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-fn headline(report: &PlanReport) -> String {
+pub(crate) fn headline(report: &PlanReport) -> String {
     let count = report.changes.len();
     let changes = format!("{count} change{}", if count == 1 { "" } else { "s" });
     let deferred = report.changes.iter().filter(|change| change.deferred).count();
@@ -84,6 +98,19 @@ fn headline(report: &PlanReport) -> String {
         (route, blockers) => {
             format!("Route: {route} ({blockers} of {changes} cannot be hotswapped)")
         }
+    }
+}
+
+/// The path of a value that differs, with its old and new text.
+pub(crate) fn values(detail: &Detail) -> String {
+    let show = |value: &Option<String>| match value.as_deref() {
+        None => "(none)".to_owned(),
+        Some("") => "\"\"".to_owned(),
+        Some(text) => text.to_owned(),
+    };
+    match (&detail.old, &detail.new) {
+        (None, None) => detail.path.clone(),
+        (old, new) => format!("{}: {} -> {}", detail.path, show(old), show(new)),
     }
 }
 
@@ -110,7 +137,7 @@ impl Page {
                 (Some(Style::Dim), if change.deferred { "(left to the settle)" } else { "" }),
             ],
         );
-        change.details.iter().for_each(|detail| self.detail(detail));
+        change.details.iter().for_each(|detail| self.line(BODY, &[(None, &values(detail))]));
         let has_detail = |name: &&String| {
             change.details.iter().any(|detail| detail.path.split('.').next() == Some(name))
         };
@@ -139,19 +166,6 @@ impl Page {
                 ],
             );
         }
-    }
-
-    fn detail(&mut self, detail: &Detail) {
-        let show = |value: &Option<String>| match value.as_deref() {
-            None => "(none)".to_owned(),
-            Some("") => "\"\"".to_owned(),
-            Some(text) => text.to_owned(),
-        };
-        let text = match (&detail.old, &detail.new) {
-            (None, None) => detail.path.clone(),
-            (old, new) => format!("{}: {} -> {}", detail.path, show(old), show(new)),
-        };
-        self.line(BODY, &[(None, &text)]);
     }
 
     fn stack_change(&mut self, change: &StackChange) {

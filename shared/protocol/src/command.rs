@@ -49,8 +49,28 @@ pub enum Command {
     Rollback {
         target: Target,
         to: Option<ReleaseId>,
+        /// Answer with the plan of that rollback, and change nothing.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        dry_run: bool,
     },
     Settle {
+        target: Target,
+        /// Another tool is to deploy the stack next.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        hand_over: bool,
+    },
+    Freeze {
+        target: Target,
+        reason: String,
+    },
+    Unfreeze {
+        target: Target,
+    },
+    Forget {
+        target: Target,
+    },
+    /// Where the target's functions write their logs.
+    LogGroups {
         target: Target,
     },
     Unpin {
@@ -91,6 +111,35 @@ pub enum Command {
         /// Show what applies to this target in place of the whole policy.
         target: Option<Target>,
     },
+}
+
+/// The field beside a command in which its caller may name itself.
+pub const CLAIM: &str = "by";
+
+impl Command {
+    pub fn target(&self) -> Option<&Target> {
+        match self {
+            Self::Plan(request) => Some(&request.target),
+            Self::History { target }
+            | Self::Outputs { target, .. }
+            | Self::Rollback { target, .. }
+            | Self::Settle { target, .. }
+            | Self::Freeze { target, .. }
+            | Self::Unfreeze { target }
+            | Self::Forget { target }
+            | Self::LogGroups { target }
+            | Self::Unpin { target, .. }
+            | Self::Cancel { target }
+            | Self::Approve { target, .. }
+            | Self::Reject { target, .. }
+            | Self::Destroy { target, .. } => Some(target),
+            Self::Status { target }
+            | Self::Import { target, .. }
+            | Self::Drift { target, .. }
+            | Self::ConfigShow { target } => target.as_ref(),
+            Self::Diff { .. } | Self::Runtimes {} | Self::ConfigApply { .. } => None,
+        }
+    }
 }
 
 /// A file's text, or the same as JSON in place.

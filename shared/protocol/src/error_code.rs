@@ -32,10 +32,12 @@ error_codes! {
     Alarm = "alarm",
     AlarmMissing = "alarm_missing",
     AmbiguousVersion = "ambiguous_version",
+    AnalysisFailed = "analysis_failed",
     AssetConflict = "asset_conflict",
     AwsError = "aws_error",
     BuildFailed = "build_failed",
     Busy = "busy",
+    CanaryImpossible = "canary_impossible",
     Cancelled = "cancelled",
     ChangeSetFailed = "change_set_failed",
     CodeOnly = "code_only",
@@ -47,6 +49,7 @@ error_codes! {
     ForbiddenReference = "forbidden_reference",
     ForbiddenTarget = "forbidden_target",
     ForeignCode = "foreign_code",
+    Frozen = "frozen",
     HashMismatch = "hash_mismatch",
     ImageNotPublished = "image_not_published",
     IncompleteFunction = "incomplete_function",
@@ -76,6 +79,7 @@ error_codes! {
     NoRegion = "no_region",
     NoStack = "no_stack",
     NotAdopted = "not_adopted",
+    NotAllowed = "not_allowed",
     NotAppendable = "not_appendable",
     NotApproved = "not_approved",
     NotAwaitingApproval = "not_awaiting_approval",
@@ -109,6 +113,7 @@ error_codes! {
     TemplateLostText = "template_lost_text",
     TerminationProtection = "termination_protection",
     Timeout = "timeout",
+    TooLittleTraffic = "too_little_traffic",
     UnknownKey = "unknown_key",
     UnknownLogicalId = "unknown_logical_id",
     UnknownRelease = "unknown_release",
@@ -119,6 +124,7 @@ error_codes! {
     UnreadableFunction = "unreadable_function",
     UnreadableStatus = "unreadable_status",
     Unrewritable = "unrewritable",
+    Unsettled = "unsettled",
     UpdateFailed = "update_failed",
     Usage = "usage",
     VersionInUse = "version_in_use",
@@ -156,14 +162,19 @@ impl ErrorCode {
             }
             OutcomeUnknown => "check `hotdrop status <target>` before you run the command again",
             IncompleteFunction => "`hotdrop cancel <target>` withdraws the half that waits",
-            NotHotswappable | NotAppendable | AlarmMissing => {
-                "`hotdrop config show <target>` shows the policy"
-            }
+            NotHotswappable | NotAppendable | AlarmMissing | CanaryImpossible
+            | TooLittleTraffic => "`hotdrop config show <target>` shows the policy",
             AssetConflict => {
                 "nothing was changed; trust that target only if you know its uploaders"
             }
             MissingOutput => "`--fallback <stack>` looks in a second stack",
-            ProbeFailed | Alarm | ProofFailed => "the function's own log says why",
+            ProbeFailed | Alarm | AnalysisFailed => {
+                "`hotdrop logs <target>` shows the functions' logs"
+            }
+            ProofFailed => "the function's own log says why",
+            Frozen => "`hotdrop unfreeze <target>` ends the freeze",
+            NotAllowed => "`hotdrop help access` says what each role may do",
+            Unsettled => "`hotdrop status <target>` shows how the settle stands",
             ProviderFailed | ProviderTimeout | ProviderProtocol => {
                 "the provider's own log says why"
             }

@@ -2,12 +2,15 @@
 //!
 //! These types are serialised into buckets and replies, so their field names are promises.
 
+pub mod access;
+pub mod canary;
 pub mod command;
 pub mod drop_key;
 mod error_code;
 pub mod function;
 pub mod handler;
 mod ids;
+pub mod meta;
 pub mod nudge;
 pub mod partition;
 pub mod plan;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ResourcePath;
+use crate::{ReleaseId, ResourcePath, Target, meta::Meta};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,11 +36,61 @@ pub struct PlanReport {
     /// What `append-only` leaves as it is, such as `Resources.Vpc`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left: Vec<String>,
+    /// Whether the deployment would wait for approval.
+    #[serde(default)]
+    pub needs_approval: bool,
+    /// Why it would.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approval_reasons: Vec<String>,
+    /// The rights that it gives or takes away, with those that widen first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rights: Vec<RightsChange>,
+    /// The functions whose aliases the change set leaves in place, so that a canary can move them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub canary_follows: Vec<ResourcePath>,
+}
+
+/// The answer to `rollback --dry-run`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RollbackPlan {
+    pub target: Target,
+    /// The kept release that it returns to, and where that came from.
+    pub release: ReleaseId,
+    pub meta: Meta,
+    #[serde(flatten)]
+    pub plan: PlanReport,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RightsChange {
+    pub logical_id: ResourcePath,
+    /// Someone may be able to do more afterwards.
+    pub widens: bool,
+    pub description: String,
 }
 
 impl PlanReport {
     pub fn new(route: Route, changes: Vec<Change>) -> Self {
-        Self { route, changes, warnings: Vec::new(), change_set: None, left: Vec::new() }
+        Self {
+            route,
+            changes,
+            warnings: Vec::new(),
+            change_set: None,
+            left: Vec::new(),
+            needs_approval: false,
+            approval_reasons: Vec::new(),
+            rights: Vec::new(),
+            canary_follows: Vec::new(),
+        }
+    }
+
+    pub fn warn(&mut self, code: &str, message: String) {
+        self.warnings.push(Warning { code: code.to_owned(), message });
+    }
+
+    /// Whether a push would change the stack, now or by its settle.
+    pub fn changes_anything(&self) -> bool {
+        self.route != Route::Noop || !self.changes.is_empty()
     }
 
     /// Sends the release through a change set, which leaves nothing to the settle.

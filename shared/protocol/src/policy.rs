@@ -6,8 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use wildmatch::WildMatch;
 
-pub use crate::policy_values::{CanarySteps, Period, RoleArn, SettleAfter};
 use crate::{ResourcePath, Target, runtime::Runtime};
+pub use crate::{
+    canary::{Analysis, Canary},
+    policy_values::{CanarySteps, Period, RoleArn, SettleAfter, TypePattern},
+};
 
 /// The file that `hotdrop config apply` takes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -87,13 +90,19 @@ settings! {
     keep_versions: std::num::NonZeroU16 = TEN,
     /// By logical id.
     probes: BTreeMap<ResourcePath, Probe> = BTreeMap::new(),
-    /// Applies to hotswaps.
+    /// Shifts the traffic of each alias to its new version step by step.
     canary: Option<Canary> = None,
     /// Targets, written as in `match`, whose build of a CDK asset may stand in for this target's own.
     trust_assets_of: Vec<String> = Vec::new(),
     /// A push to an image tag that the live release names is a drop.
-    // An older build refuses a policy with a key that it does not know, so the key is stored only if it is set.
+    // An older build refuses a policy with a key that it does not know, so those from here on are stored only if set.
     follow_images: bool = false; serde(skip_serializing_if = "std::ops::Not::not"),
+    /// Wait for approval when a release widens rights.
+    approve_iam: bool = false; serde(skip_serializing_if = "std::ops::Not::not"),
+    /// Types whose resources may be removed or replaced without approval.
+    stateless_types: Vec<TypePattern> = Vec::new(); serde(skip_serializing_if = "Vec::is_empty"),
+    /// Drift that is neither reported nor repaired: a type, a logical id, a property, or `<type or id>.<property>`.
+    drift_ignore: Vec<String> = Vec::new(); serde(skip_serializing_if = "Vec::is_empty"),
 }
 
 const TEN: std::num::NonZeroU16 = std::num::NonZeroU16::MIN.saturating_add(9);
@@ -106,6 +115,18 @@ fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Opt
 impl Policy {
     pub fn trusts_assets_of(&self, target: &Target) -> bool {
         self.trust_assets_of.iter().any(|pattern| matches(pattern, target))
+    }
+
+    pub fn calls_stateless(&self, resource_type: &str) -> bool {
+        self.stateless_types.iter().any(|pattern| WildMatch::new(&pattern.0).matches(resource_type))
+    }
+
+    pub fn ignores_drift(&self, path: &str, resource_type: &str, property: &str) -> bool {
+        let (of_path, of_type) =
+            (format!("{path}.{property}"), format!("{resource_type}.{property}"));
+        self.drift_ignore.iter().map(|pattern| WildMatch::new(pattern)).any(|pattern| {
+            [path, resource_type, property, &of_path, &of_type].iter().any(|it| pattern.matches(it))
+        })
     }
 }
 
@@ -173,18 +194,6 @@ impl Default for Probe {
             attempts: None,
         }
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Canary {
-    /// The new version's share of the traffic at each step, in percent.
-    pub steps: CanarySteps,
-    /// How long each step lasts.
-    pub interval: Period,
-    /// CloudWatch alarms. One that fires, or is missing, rolls the deployment back.
-    #[serde(default)]
-    pub alarms: Vec<String>,
 }
 
 #[cfg(test)]

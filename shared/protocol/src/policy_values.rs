@@ -18,6 +18,14 @@ pub enum InvalidValue {
     RoleArn,
     #[error("expected rising percentages above 0 and at most 100, such as `[10, 50]`")]
     CanarySteps,
+    #[error("expected a fraction from 0 to below 1, such as `0.01` for one error in a hundred")]
+    ErrorRate,
+    #[error("expected a number of at least 1, such as `1.5` for half as slow again")]
+    DurationRatio,
+    #[error(
+        "expected a resource type such as `AWS::Logs::LogGroup`, in which `*` stands for any text"
+    )]
+    TypePattern,
 }
 
 /// A length of time with its unit, such as `90s`, `2m` or `1h`.
@@ -94,5 +102,46 @@ impl TryFrom<Vec<u8>> for CanarySteps {
             && steps.is_sorted_by(|earlier, later| earlier < later)
             && steps.iter().all(|percent| (1..=100).contains(percent));
         if valid { Ok(Self(steps)) } else { Err(InvalidValue::CanarySteps) }
+    }
+}
+
+/// A fraction from 0 to below 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub struct ErrorRate(pub f64);
+
+impl TryFrom<f64> for ErrorRate {
+    type Error = InvalidValue;
+
+    fn try_from(rate: f64) -> Result<Self, InvalidValue> {
+        // Whoever writes 1 means one percent, and would get a check that cannot fail.
+        if (0.0..1.0).contains(&rate) { Ok(Self(rate)) } else { Err(InvalidValue::ErrorRate) }
+    }
+}
+
+/// A number of at least 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub struct DurationRatio(pub f64);
+
+impl TryFrom<f64> for DurationRatio {
+    type Error = InvalidValue;
+
+    fn try_from(ratio: f64) -> Result<Self, InvalidValue> {
+        let is_valid = ratio >= 1.0 && ratio.is_finite();
+        if is_valid { Ok(Self(ratio)) } else { Err(InvalidValue::DurationRatio) }
+    }
+}
+
+/// A resource type, in which `*` stands for any text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct TypePattern(pub String);
+
+impl TryFrom<String> for TypePattern {
+    type Error = InvalidValue;
+
+    fn try_from(text: String) -> Result<Self, InvalidValue> {
+        if text.contains("::") { Ok(Self(text)) } else { Err(InvalidValue::TypePattern) }
     }
 }

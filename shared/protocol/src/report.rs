@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     DeploymentId, ErrorCode, ReleaseId, ResourcePath, Target,
+    canary::CanaryProgress,
+    meta::Meta,
     plan::{PlanReport, Route},
 };
 
@@ -24,6 +26,13 @@ pub struct Failure {
 impl Failure {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
+    }
+
+    /// The message with another sentence. It goes before any further lines, which quote a log.
+    pub fn followed_by(&self, sentence: &str) -> String {
+        let (first, quoted) =
+            self.message.split_at(self.message.find('\n').unwrap_or(self.message.len()));
+        format!("{first}. {sentence}{quoted}")
     }
 }
 
@@ -95,6 +104,63 @@ pub enum Cause {
     /// Someone else updated the stack, and the pins are put back.
     Repin,
     Destroy,
+    /// Another tool has updated or deleted the stack. Only the history and events have these.
+    External,
+}
+
+/// Who has given a command, or uploaded a drop.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Caller {
+    /// The principal as S3's event names it, such as `AWS:<role id>:<session name>`.
+    pub verified: Option<String>,
+    /// What the caller says of itself. Nobody has checked it.
+    pub claimed: Option<String>,
+}
+
+impl Caller {
+    /// `None` for a caller of whom nothing is known.
+    pub fn if_known(&self) -> Option<Self> {
+        (*self != Self::default()).then(|| self.clone())
+    }
+}
+
+impl fmt::Display for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The claim is quoted, so that it cannot pose as the verified part.
+        let verified =
+            self.verified.iter().map(|principal| format!("{principal} (verified by AWS)"));
+        let claimed = self.claimed.iter().map(|name| format!("{name:?} (unverified)"));
+        f.write_str(&verified.chain(claimed).collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// Where a deployment came from, and who has acted on it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    /// That of its newest drop, or for a rollback that of the release to which it returns.
+    pub meta: Meta,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested_by: Option<Caller>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<Caller>,
+    /// Who has cancelled or rejected it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_by: Option<Caller>,
+}
+
+impl From<Meta> for Origin {
+    fn from(meta: Meta) -> Self {
+        Self { meta, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frozen {
+    pub reason: String,
+    pub since: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Caller>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +184,11 @@ pub struct DeploymentReport {
     /// Kept for the newest deployments only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanReport>,
+    /// While its canary runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub canary: Option<CanaryProgress>,
+    #[serde(flatten)]
+    pub origin: Origin,
 }
 
 impl DeploymentReport {
@@ -135,6 +206,8 @@ impl DeploymentReport {
             finished_at: None,
             waiting_for: None,
             plan: None,
+            canary: None,
+            origin: Origin::default(),
         }
     }
 }
@@ -144,15 +217,26 @@ pub struct Status {
     pub target: Target,
     /// The live release.
     pub release: Option<ReleaseId>,
+    /// Where the live release came from.
+    #[serde(default)]
+    pub release_meta: Meta,
     pub settled: bool,
     pub settle_error: Option<Failure>,
     pub pins: Vec<ResourcePath>,
-    /// The newest deployment, which the next four fields describe.
+    /// The newest deployment, which the next five fields describe.
     pub deployment: Option<DeploymentId>,
     pub drops: Vec<DropRef>,
     pub state: Option<State>,
     pub route: Option<Route>,
     pub error: Option<Failure>,
+    #[serde(default)]
+    pub meta: Meta,
+    /// The canary that is running.
+    #[serde(default)]
+    pub canary: Option<CanaryProgress>,
+    /// Why drops are held.
+    #[serde(default)]
+    pub frozen: Option<Frozen>,
     /// Why the deployer cannot go on. It keeps trying, and clears this when the cause has gone.
     #[serde(default)]
     pub blocked: Option<Blocked>,
@@ -207,6 +291,24 @@ pub struct History {
     pub deployments: Vec<DeploymentReport>,
     /// What `rollback --to` takes, newest first.
     pub releases: Vec<ReleaseId>,
+    /// Where those came from, as far as that is known.
+    #[serde(default)]
+    pub release_meta: BTreeMap<ReleaseId, Meta>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogGroups {
+    pub target: Target,
+    pub functions: Vec<FunctionLog>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FunctionLog {
+    pub logical_id: ResourcePath,
+    /// The CDK's name for it.
+    pub construct_path: Option<String>,
+    pub function_name: String,
+    pub log_group: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use hotdrop_protocol::{
     DeploymentId, ErrorCode, ReleaseId,
     plan::{PlanReport, Route},
-    report::{Cause, DeploymentReport, DropRef, Failure, State},
+    report::{Cause, DeploymentReport, DropRef, Failure, Origin, State},
 };
 use jiff::Timestamp;
 
@@ -18,6 +18,7 @@ pub struct Deployment {
     pub id: DeploymentId,
     pub cause: Cause,
     pub drops: Vec<DropRef>,
+    pub origin: Origin,
     /// The release that it set out to make live.
     pub requested: Option<ReleaseId>,
     pub dropped_at: Option<Timestamp>,
@@ -40,10 +41,11 @@ pub struct Deployment {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Goal {
     Release(ReleaseId),
-    /// The first half of a release of the deployer: the new template under the old build, by change set.
-    DeployerTemplate(ReleaseId),
-    /// The second half: the new build, by hotswap.
-    DeployerBuild(ReleaseId),
+    /// The part of a release that needs a change set, with the aliases left on their versions. A
+    /// release goes in two halves if it is the deployer's own, or has a canary to pass.
+    FirstHalf(ReleaseId),
+    /// The rest of it, by hotswap.
+    SecondHalf(ReleaseId),
     /// The previous release is deployed again.
     Revert {
         to: ReleaseId,
@@ -56,8 +58,8 @@ impl Goal {
     pub fn release(&self) -> Option<&ReleaseId> {
         match self {
             Self::Release(id)
-            | Self::DeployerTemplate(id)
-            | Self::DeployerBuild(id)
+            | Self::FirstHalf(id)
+            | Self::SecondHalf(id)
             | Self::Revert { to: id, .. } => Some(id),
             Self::Destroy => None,
         }
@@ -109,6 +111,7 @@ impl Deployment {
             id: report.deployment,
             cause: report.cause,
             drops: report.drops,
+            origin: report.origin,
             requested: report.release,
             dropped_at: report.dropped_at,
             started_at: report.started_at,
@@ -157,7 +160,7 @@ impl Deployment {
         match &self.phase {
             Phase::AwaitingApproval(_) => State::AwaitingApproval,
             _ if self.goal.is_revert() => State::RollingBack,
-            Phase::Planning if matches!(self.goal, Goal::DeployerBuild(_)) => State::Applying,
+            Phase::Planning if matches!(self.goal, Goal::SecondHalf(_)) => State::Applying,
             Phase::Planning => State::Planning,
             Phase::Swapping(run) => match run.stage {
                 Layers | Functions | Resources | Aliases | Provisioning | Done => State::Applying,
@@ -180,6 +183,8 @@ impl Deployment {
             release: self.requested.clone(),
             dropped_at: self.dropped_at,
             plan: self.plan.clone(),
+            canary: self.run().and_then(SwapRun::canary_progress),
+            origin: self.origin.clone(),
             ..DeploymentReport::new(self.id.clone(), self.cause, self.started_at)
         }
     }
@@ -225,5 +230,5 @@ fn outcome_of_revert(cause: &Failure, failure: Option<Failure>) -> (State, Optio
             ),
         ),
     };
-    (state, Some(Failure::new(cause.code.clone(), format!("{cause}. {rest}"))))
+    (state, Some(Failure::new(cause.code.clone(), cause.followed_by(&rest))))
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Result, Store, v1};
 
-const NEWEST_READABLE: u32 = 2;
+const NEWEST_READABLE: u32 = 3;
 
 const LARGEST_DOCUMENT: u64 = 128 << 20;
 

@@ -61,6 +61,7 @@ pub struct Lease {
 /// One worker's handle on a target. The lease is taken by the first write, so a look costs one read.
 pub struct Journal {
     store: Store,
+    target: Target,
     key: String,
     writer: String,
     last: Mutex<(Entry, Option<String>)>,
@@ -116,6 +117,7 @@ impl Store {
             abandoned: entry.leased_until.is_some(),
             journal: Box::new(Journal {
                 store: self.clone(),
+                target: target.clone(),
                 key,
                 writer,
                 last: Mutex::new((entry, etag)),
@@ -201,7 +203,7 @@ impl Journal {
             written_at: Some(cloud.clock.now()),
             state,
         };
-        let format = v1::format_of(&entry.state.activity);
+        let format = v1::format_of(&self.target, &entry.state);
         let body = document::encode_as(format, &self.key, &entry.clone().stored())?;
         for attempt in 1.. {
             let condition = last.1.as_deref().map_or(Condition::Absent, Condition::Matches);

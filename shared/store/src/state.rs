@@ -1,10 +1,11 @@
 //! All that is known about a target, and all that is under way for it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hotdrop_protocol::{
     DeploymentId, ReleaseId,
-    report::{Blocked, Cause, DeploymentReport, DropRef, Failure, State},
+    meta::Meta,
+    report::{Blocked, Cause, DeploymentReport, DropRef, Failure, Frozen, Origin, State},
 };
 use jiff::Timestamp;
 
@@ -13,6 +14,7 @@ use crate::{activity::Activity, deployment::Deployment, record::Record};
 /// How many finished deployments the state lists, and how many of those keep their plan.
 const HISTORY: usize = 50;
 const PLANS_KEPT: usize = 2;
+const EXTERNAL_UPDATES_KEPT: usize = 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TargetState {
@@ -28,6 +30,11 @@ pub struct TargetState {
     /// Drops that wait for the work in hand to end.
     pub queued: Vec<DropRef>,
     pub queued_at: Option<Timestamp>,
+    /// The newest drop that waits, and where it came from.
+    pub queued_origin: Option<(DropRef, Origin)>,
+    pub frozen: Option<Frozen>,
+    /// `forget` has emptied this state. What is left keeps the old drops from being deployed again.
+    pub was_forgotten: bool,
     /// Keys under the target's prefix that are no drops.
     pub ignored: Vec<String>,
     pub record: Record,
@@ -45,6 +52,10 @@ pub struct TargetState {
     pub commands: Vec<String>,
     /// Finished deployments, in the order in which they ended.
     pub history: Vec<DeploymentReport>,
+    /// Other tools' updates of the stack, oldest first.
+    pub external_updates: Vec<DeploymentReport>,
+    /// Where each kept release last came from.
+    pub release_meta: BTreeMap<ReleaseId, Meta>,
     /// When the earliest wake-up that is on its way is due.
     pub wake_at: Option<Timestamp>,
     /// `status/<target>.json` may be behind this state.
@@ -68,6 +79,18 @@ pub struct QueuedRollback {
     pub id: DeploymentId,
     pub to: ReleaseId,
     pub since: Timestamp,
+    pub origin: Origin,
+}
+
+impl QueuedRollback {
+    pub fn report(&self) -> DeploymentReport {
+        DeploymentReport {
+            state: State::Queued,
+            release: Some(self.to.clone()),
+            origin: self.origin.clone(),
+            ..DeploymentReport::new(self.id.clone(), Cause::Rollback, self.since)
+        }
+    }
 }
 
 impl TargetState {
@@ -80,6 +103,50 @@ impl TargetState {
     pub fn has_spacers_to_make(&self) -> bool {
         let is_at_rest = self.activity.deployment().is_none() && self.activity.settle().is_none();
         is_at_rest && self.record.unsettled.is_none() && !self.record.spacers_due.is_empty()
+    }
+
+    /// Whether nothing has been dropped for the target, or imported, since it was forgotten.
+    pub fn is_forgotten(&self) -> bool {
+        let is_unused =
+            self.history.is_empty() && self.queued.is_empty() && self.activity == Activity::Idle;
+        self.was_forgotten && is_unused && self.record.live.is_none() && self.record.stack.is_none()
+    }
+
+    /// Stops managing the target. `dropped` are all the object versions under its prefix.
+    pub fn forget(&mut self, dropped: BTreeSet<String>) {
+        let Self { salt, id_suffix, deployments_begun, commands, .. } = std::mem::take(self);
+        let kept = Self { salt, id_suffix, deployments_begun, commands, ..Self::default() };
+        *self = Self { consumed: dropped, was_forgotten: true, ..kept };
+    }
+
+    pub fn meta_of(&self, release: Option<&ReleaseId>) -> Meta {
+        release.and_then(|id| self.release_meta.get(id)).cloned().unwrap_or_default()
+    }
+
+    /// That of a deployment that is queued, under way or in the history.
+    pub fn origin_mut(&mut self, id: &DeploymentId) -> Option<&mut Origin> {
+        let running = self.activity.deployment_mut().map(|one| (&one.id, &mut one.origin));
+        let queued = self.queued_rollback.as_mut().map(|one| (&one.id, &mut one.origin));
+        let ended = self.history.iter_mut().map(|one| (&one.deployment, &mut one.origin));
+        let mut all = running.into_iter().chain(queued).chain(ended);
+        all.find(|(known, _)| *known == id).map(|(_, origin)| origin)
+    }
+
+    /// These have ids of their own, so that they do not renumber the drops that wait.
+    pub fn note_external_update(&mut self, state: State, error: Option<Failure>, now: Timestamp) {
+        let last = self.external_updates.last().and_then(|last| {
+            last.deployment.strip_prefix('x')?.split('-').next()?.parse::<u64>().ok()
+        });
+        let id = format!("x{}-{}", last.unwrap_or_default() + 1, self.id_suffix).into();
+        let updates = &mut self.external_updates;
+        updates.push(DeploymentReport {
+            state,
+            error,
+            release: self.record.live.clone().filter(|_| state == State::Succeeded),
+            finished_at: Some(now),
+            ..DeploymentReport::new(id, Cause::External, now)
+        });
+        updates.drain(..updates.len().saturating_sub(EXTERNAL_UPDATES_KEPT));
     }
 
     pub fn next_deployment_id(&self) -> DeploymentId {
@@ -96,7 +163,14 @@ impl TargetState {
         let id = self.next_deployment_id();
         self.deployments_begun += 1;
         self.queued.retain(|queued| !drops.contains(queued));
-        DeploymentReport { drops, ..DeploymentReport::new(id, cause, now) }
+        let origin = self.origin_of_queued(&drops);
+        DeploymentReport { drops, origin, ..DeploymentReport::new(id, cause, now) }
+    }
+
+    /// What was noted of the last of these drops while it waited.
+    pub fn origin_of_queued(&self, drops: &[DropRef]) -> Origin {
+        let noted = self.queued_origin.as_ref().filter(|(drop, _)| Some(drop) == drops.last());
+        noted.map(|(_, origin)| origin.clone()).unwrap_or_default()
     }
 
     /// Consumes drops that never become a deployment, and gives them one line in the history.
@@ -123,6 +197,13 @@ impl TargetState {
         let ended = self.activity.deployment().and_then(Deployment::final_report);
         let Some(report) = ended else { return false };
         self.activity.take_deployment();
+        if let Some(live) = &self.record.live
+            && report.state == State::Succeeded
+            && !report.origin.meta.is_empty()
+        {
+            self.release_meta.insert(live.clone(), report.origin.meta.clone());
+        }
+        self.release_meta.retain(|id, _| self.record.kept.contains(id));
         self.add_to_history(report, now);
         self.record.cleanup_due = true;
         true

@@ -6,6 +6,7 @@ use hotdrop_cloud::functions::Routing;
 use hotdrop_plan::{AliasMove, LayerPublish, LayerRef, ResourceUpdate, VersionPublish, Wanted};
 use hotdrop_protocol::{
     CodeHash, ErrorCode, ResourcePath, VersionArn,
+    canary::{CanaryProgress, Reading},
     function::{Code, Setting},
     policy::Canary,
     report::Failure,
@@ -23,6 +24,9 @@ pub struct SwapRun {
     pub resources: Vec<ResourceStep>,
     pub aliases: Vec<AliasStep>,
     pub canary: Option<Canary>,
+    /// What the canary's analysis has last read, and when.
+    pub readings: Vec<Reading>,
+    pub read_at: Option<Timestamp>,
     /// The rounds of checks that the deployer's new build has passed behind its aliases.
     pub proof_rounds: Option<u32>,
     /// Why it is being undone.
@@ -58,6 +62,8 @@ impl SwapRun {
             resources: Vec::new(),
             aliases: Vec::new(),
             canary: None,
+            readings: Vec::new(),
+            read_at: None,
             proof_rounds: None,
             failure: None,
             uncertain: false,
@@ -78,6 +84,25 @@ impl SwapRun {
         matches!(self.stage, SwapStage::Aliases | SwapStage::Shift(0))
             && is_unmoved
             && !self.resources.iter().any(exposes)
+    }
+
+    /// `None` unless a canary is splitting the traffic.
+    pub fn canary_progress(&self) -> Option<CanaryProgress> {
+        let (step, steps_done) = match self.stage {
+            SwapStage::Bake(step) => (step, step),
+            // Until the weights have moved, the step before still holds.
+            SwapStage::Shift(next) => (next.checked_sub(1)?, next),
+            _ => return None,
+        };
+        let Canary { steps, interval, .. } = self.canary.as_ref()?;
+        let intervals = steps.0.len().saturating_sub(steps_done) as u32;
+        Some(CanaryProgress {
+            step: step + 1,
+            steps: steps.0.len(),
+            percent: *steps.0.get(step)?,
+            ends_at: self.stage_since + interval.0 * intervals,
+            readings: self.readings.clone(),
+        })
     }
 
     pub fn is_over(&self) -> bool {

@@ -3,8 +3,10 @@
 #![allow(clippy::unwrap_used, reason = "the harness fails a test as an assertion does")]
 
 mod all_or_nothing;
+mod approvals;
 mod bad_input;
 mod blocked;
+mod canaries;
 mod change_sets;
 mod command;
 mod conformance;
@@ -19,6 +21,7 @@ mod harness;
 mod includes;
 mod installation;
 mod intent;
+mod leaving;
 mod lost_data;
 mod masked_text;
 mod order;
@@ -28,6 +31,7 @@ mod privilege;
 mod projects;
 mod providers;
 mod real_accounts;
+mod roles;
 mod routes;
 mod sealed_inputs;
 mod self_deployment;
@@ -37,5 +41,6 @@ mod settle;
 mod settle_checks;
 mod source;
 mod standalone;
+mod team_week;
 mod upkeep;
 mod watch;

@@ -100,7 +100,9 @@ impl Job {
         let advance = async |target, trigger| deployer.advance(&target, trigger, TIME_LIMIT).await;
         let result = match self.clone() {
             Self::Event(Event::Upload(_) | Event::Proof(_)) if is_deaf(&hub.lock().world) => Ok(()),
-            Self::Event(Event::Upload(target)) => advance(target, Trigger::Upload).await,
+            Self::Event(Event::Upload(target)) => {
+                advance(target, Trigger::Upload(Vec::new())).await
+            }
             Self::Event(Event::Nudge(target, keys)) => advance(target, Trigger::Nudge(keys)).await,
             Self::Event(Event::Proof(token)) => deployer.answer_proof(token).await,
             Self::Event(Event::Status(target)) => advance(target, Trigger::StackEvent).await,
@@ -118,7 +120,7 @@ impl Job {
                     let world = &mut hub.lock().world;
                     world.journal.approvals.push((deployment.clone(), world.now));
                 }
-                let answer = deployer.execute(command, TIME_LIMIT).await;
+                let answer = deployer.execute(command, &Default::default(), TIME_LIMIT).await;
                 output::show(answer.as_ref().map_or_else(|e| format!("{e:?}"), Value::to_string));
                 inbox.lock().unwrap().last_document = answer.as_ref().ok().cloned();
                 return match answer.as_ref().map_err(|failure| failure.code.as_str()) {

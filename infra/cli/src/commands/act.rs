@@ -58,6 +58,29 @@ pub async fn settle(client: &Client, target: &Target, output: &Output) -> Result
     Ok(conclude(&followed, Awaited::Settle, outcome, output))
 }
 
+/// For `freeze` and `unfreeze`.
+pub async fn freeze(client: &Client, command: &Command, output: &Output) -> Result<Outcome> {
+    let status: Status = ask(client, command).await?;
+    let target = &status.target;
+    let running = status
+        .recent
+        .iter()
+        .filter(|report| !report.state.is_final() && report.state != State::Queued);
+    for report in
+        running.filter(|report| status.frozen.is_some() && report.state != State::AwaitingApproval)
+    {
+        let (id, state) = (&report.deployment, report.state);
+        output.warn(&format!(
+            "deployment {id} is {state}, and goes on; `hotdrop cancel {target}` stops it"
+        ));
+    }
+    output.result(&status, |_| match status.frozen {
+        Some(_) => format!("{target} is frozen. Drops wait for `hotdrop unfreeze {target}`."),
+        None => format!("{target} is not frozen.\n{}", render::live(&status)),
+    });
+    Ok(Outcome::Success)
+}
+
 /// Prints the status, and the reason for a failure.
 fn conclude(followed: &Followed, awaited: Awaited, outcome: Outcome, output: &Output) -> Outcome {
     output.result(&ending::document(followed, awaited), |_| render::live(&followed.status));
@@ -80,7 +103,7 @@ pub async fn import(
         let imported: Statuses = ask(client, &command).await?;
         output.result(&imported, |paint| match &imported.targets[..] {
             [] => "No stack has any of these tags.".to_owned(),
-            targets => render::statuses(targets, paint),
+            targets => render::statuses(targets, render::Screen::of_stdout(), paint),
         });
     } else {
         let status: Status = ask(client, &command).await?;

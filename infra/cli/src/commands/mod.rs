@@ -2,6 +2,7 @@
 //!
 //! A command returns an error only if it has no document to show.
 
+mod access;
 mod act;
 mod config;
 mod deployer_stack;
@@ -10,6 +11,8 @@ mod drift;
 mod ending;
 mod handlers;
 mod install;
+mod leave;
+mod logs;
 mod plan;
 mod project;
 mod purge;
@@ -17,7 +20,6 @@ mod push;
 mod read;
 mod selftest;
 mod uninstall;
-mod uploader_policy;
 
 use std::sync::Arc;
 
@@ -35,6 +37,8 @@ use crate::{
 pub enum Outcome {
     Success,
     Failure,
+    /// For `plan --exit-code`.
+    WouldChange,
     /// By Ctrl-C, after which it has cleaned up.
     Interrupted,
 }
@@ -52,14 +56,17 @@ async fn connect(global: &Global, output: &Arc<Output>) -> Result<Client> {
 pub async fn run(command: Command, global: &Global, output: &Arc<Output>) -> Result<Outcome> {
     let command = match command {
         Command::Install(options) => return install::install(&options, global, output).await,
-        Command::Uninstall { delete_state, yes } => {
-            return uninstall::uninstall(delete_state, yes, global, output).await;
+        Command::Uninstall { delete_state, force, yes } => {
+            return uninstall::uninstall(delete_state, force, yes, global, output).await;
         }
         // A project may name its own regions and profile, so these two find their deployers later.
-        Command::Push { project, no_wait } => {
-            return push::push(&project.into(), no_wait, global, output).await;
+        Command::Push { project, no_wait, meta } => {
+            return push::push(&project.into(), &meta, no_wait, global, output).await;
         }
-        Command::Plan(project) => return plan::plan(&project.into(), global, output).await,
+        Command::Plan { project, format, exit_code } => {
+            return plan::plan(&project.into(), format, exit_code, global, output).await;
+        }
+        Command::Logs(options) => return logs::logs(&options, global, output).await,
         Command::Selftest(options) => return selftest::selftest(&options, global, output).await,
         Command::Runtimes => return read::runtimes(global, output).await,
         Command::Diff(files) => return plan::diff(&files, output),
@@ -82,7 +89,7 @@ pub async fn run(command: Command, global: &Global, output: &Arc<Output>) -> Res
     };
     let client = &connect(global, output).await?;
     match command {
-        Command::Status { target } => read::status(client, target, output).await,
+        Command::Status { target, all } => read::status(client, target, all, output).await,
         Command::History { target } => read::history(client, target, output).await,
         Command::Outputs { target, require, fallback, format } => {
             read::outputs(client, &Request::Outputs { target, require, fallback }, format, output)
@@ -93,11 +100,22 @@ pub async fn run(command: Command, global: &Global, output: &Arc<Output>) -> Res
         }
         Command::Doctor => doctor::doctor(client, output).await,
         Command::UploaderPolicy { target, code_only } => {
-            uploader_policy::print(client, &target, code_only, output)
+            access::uploader(client, &target, code_only, output)
         }
+        Command::Access { target, role } => access::print(client, &target, role, output).await,
+        Command::Freeze { target, reason } => {
+            act::freeze(client, &Request::Freeze { target, reason }, output).await
+        }
+        Command::Unfreeze { target } => {
+            act::freeze(client, &Request::Unfreeze { target }, output).await
+        }
+        Command::Forget { target } => leave::forget(client, &target, output).await,
         Command::Settle { target } => act::settle(client, &target, output).await,
-        Command::Rollback { target, to } => {
-            act::deploy(client, &Request::Rollback { target, to }, output).await
+        Command::Rollback { target, to, dry_run: true } => {
+            plan::rollback(client, &Request::Rollback { target, to, dry_run: true }, output).await
+        }
+        Command::Rollback { target, to, dry_run } => {
+            act::deploy(client, &Request::Rollback { target, to, dry_run }, output).await
         }
         Command::Unpin { target, id } => {
             act::deploy(client, &Request::Unpin { target, id }, output).await
@@ -117,7 +135,8 @@ pub async fn run(command: Command, global: &Global, output: &Arc<Output>) -> Res
         Command::Install(_)
         | Command::Uninstall { .. }
         | Command::Push { .. }
-        | Command::Plan(_)
+        | Command::Plan { .. }
+        | Command::Logs(_)
         | Command::Selftest(_)
         | Command::Runtimes
         | Command::Diff(_)

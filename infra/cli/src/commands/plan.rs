@@ -1,21 +1,23 @@
-//! `plan` and `diff`, which show the same document.
+//! `plan`, `diff` and `rollback --dry-run`, which show the same document.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use hotdrop_client::{
-    Error, Result,
+    Client, Error, Result, ask,
     project::{Project, read_text},
 };
 use hotdrop_protocol::{
     ErrorCode, Secret, Target,
-    plan::{PlanReport, Route},
+    command::Command,
+    plan::{PlanReport, RollbackPlan, Route},
 };
 use serde::Serialize;
+use serde_json::json;
 
 use super::{Outcome, engine_error, project};
 use crate::{
-    args::{Diff, Global},
-    output::{Output, Tone},
+    args::{Diff, Global, PlanFormat},
+    output::{Output, Tone, plain},
 };
 
 #[derive(Serialize)]
@@ -61,7 +63,13 @@ pub fn diff(files: &Diff, output: &Output) -> Result<Outcome> {
     Ok(Outcome::Success)
 }
 
-pub async fn plan(given: &Project, global: &Global, output: &Arc<Output>) -> Result<Outcome> {
+pub async fn plan(
+    given: &Project,
+    format: PlanFormat,
+    exit_code: bool,
+    global: &Global,
+    output: &Arc<Output>,
+) -> Result<Outcome> {
     if given.is_zip() {
         return Err(no_plan_for_a_zip(given));
     }
@@ -76,30 +84,60 @@ pub async fn plan(given: &Project, global: &Global, output: &Arc<Output>) -> Res
         let plan = hotdrop_client::plan::plan(&deployer.client, stack).await?;
         plans.push(StackPlan { target, region: place.region, plan });
     }
-    let text = |paint: crate::output::Paint| {
-        let render = |StackPlan { target, region, plan }: &StackPlan| {
-            let region = if spans_regions { format!(" in {region}") } else { String::new() };
-            format!(
-                "{}{region}\n{}",
-                paint.tone(Tone::Strong, target),
-                hotdrop_plan::text::render(plan, paint.0)
-            )
-        };
-        plans.iter().map(render).collect::<Vec<_>>().join("\n")
+    let title = |StackPlan { target, region, .. }: &StackPlan| match spans_regions {
+        true => format!("{target} in {region}"),
+        false => target.to_string(),
     };
-    if let [only] = &plans[..] {
-        output.result(only, text);
-    } else {
-        let route = plans.iter().map(|stack| stack.plan.route).max().unwrap_or(Route::Noop);
-        let whole = PlanReport {
-            warnings: plans.iter().flat_map(|stack| stack.plan.warnings.clone()).collect(),
-            ..PlanReport::new(
-                route,
-                plans.iter().flat_map(|stack| stack.plan.changes.clone()).collect(),
-            )
-        };
-        output.result(&AppPlan { whole, stacks: &plans }, text);
+    let document = match &plans[..] {
+        [only] => json!(only),
+        _ => json!(AppPlan { whole: whole_plan(&plans), stacks: &plans }),
+    };
+    match format {
+        PlanFormat::Markdown if !output.json => {
+            let pages = plans
+                .iter()
+                .map(|stack| hotdrop_plan::markdown::render(&title(stack), &stack.plan));
+            output.text(&pages.collect::<Vec<_>>().join("\n"));
+        }
+        PlanFormat::Json | PlanFormat::Markdown => output.document(&document),
+        PlanFormat::Text => output.result(&document, |paint| {
+            let pages = plans.iter().map(|stack| {
+                let page = hotdrop_plan::text::render(&stack.plan, paint.0);
+                format!("{}\n{page}", paint.tone(Tone::Strong, title(stack)))
+            });
+            pages.collect::<Vec<_>>().join("\n")
+        }),
     }
+    let would_change = plans.iter().any(|stack| stack.plan.changes_anything());
+    Ok(if exit_code && would_change { Outcome::WouldChange } else { Outcome::Success })
+}
+
+fn whole_plan(stacks: &[StackPlan]) -> PlanReport {
+    let mut whole = PlanReport::new(Route::Noop, Vec::new());
+    for plan in stacks.iter().map(|stack| stack.plan.clone()) {
+        whole.route = whole.route.max(plan.route);
+        whole.needs_approval |= plan.needs_approval;
+        whole.changes.extend(plan.changes);
+        whole.warnings.extend(plan.warnings);
+        whole.approval_reasons.extend(plan.approval_reasons);
+        whole.rights.extend(plan.rights);
+    }
+    whole
+}
+
+pub async fn rollback(client: &Client, command: &Command, output: &Output) -> Result<Outcome> {
+    let planned: RollbackPlan = ask(client, command).await?;
+    let RollbackPlan { target, release, meta, plan } = &planned;
+    output.result(&planned, |paint| {
+        let headline = paint
+            .tone(Tone::Strong, format!("{target} would return to release {}", plain(release)));
+        let from = if meta.is_empty() {
+            String::new()
+        } else {
+            format!("From: {}\n", plain(&meta.summary()))
+        };
+        format!("{headline}\n{from}{}", hotdrop_plan::text::render(plan, paint.0))
+    });
     Ok(Outcome::Success)
 }
 

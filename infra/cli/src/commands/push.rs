@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use hotdrop_bundle::{Bundle, Place, StackBundle};
 use hotdrop_client::{
-    Deployers, Error, Result,
+    Deployers, Error, Result, origin,
     project::Project,
     push::{self, Pushed, Until},
 };
-use hotdrop_protocol::{ErrorCode, report::State};
+use hotdrop_protocol::{ErrorCode, meta::Meta, report::State};
 use serde_json::{Value, json};
 
 use super::{
@@ -24,15 +24,19 @@ use crate::{
 
 pub async fn push(
     given: &Project,
+    meta: &[(String, String)],
     no_wait: bool,
     global: &Global,
     output: &Arc<Output>,
 ) -> Result<Outcome> {
-    let (deployers, bundle) = project::prepare(given, global, output).await?;
+    let (meta, (deployers, bundle)) = futures::try_join!(
+        origin::meta(meta, &given.path),
+        project::prepare(given, global, output)
+    )?;
     announce(given, &bundle, output).await?;
 
     let mut pushed = Vec::new();
-    let ended = push_in_order(&deployers, &bundle, no_wait, &mut pushed, output).await;
+    let ended = push_in_order(&deployers, &bundle, &meta, no_wait, &mut pushed, output).await;
     let tried = pushed.len() + usize::from(ended.is_err());
     let skipped: Vec<_> = bundle.stacks.iter().zip(&bundle.places).skip(tried).collect();
     let spans_regions = project::spans_regions(&bundle);
@@ -94,6 +98,7 @@ async fn announce(given: &Project, bundle: &Bundle, output: &Output) -> Result<(
 async fn push_in_order(
     deployers: &Deployers,
     bundle: &Bundle,
+    meta: &Meta,
     no_wait: bool,
     pushed: &mut Vec<Pushed>,
     output: &Output,
@@ -108,7 +113,7 @@ async fn push_in_order(
         // Stacks before the last are always followed, because a later stack may read their exports.
         let is_last = index + 1 == bundle.stacks.len();
         let until = if no_wait && is_last { Until::Dropped } else { Until::Deployed };
-        let outcome = push::push(&deployer.client, stack, until).await?;
+        let outcome = push::push(&deployer.client, stack, meta, until).await?;
         let has_failed =
             matches!(&outcome, Pushed::Followed(followed) if !followed.has_succeeded());
         pushed.push(outcome);

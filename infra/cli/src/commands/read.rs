@@ -15,24 +15,30 @@ use super::{Outcome, connect};
 use crate::{
     args::{Global, OutputsFormat},
     output::{Output, error_field},
-    render::{self, row},
+    render::{self, Screen, row},
 };
 
 /// Fails only if the one target that was asked for has a state that cannot be read.
-pub async fn status(client: &Client, target: Option<Target>, output: &Output) -> Result<Outcome> {
+pub async fn status(
+    client: &Client,
+    target: Option<Target>,
+    lists_all: bool,
+    output: &Output,
+) -> Result<Outcome> {
+    let screen = Screen::of_stdout().filter(|_| !lists_all);
     if target.is_none() {
         let all: Statuses = ask(client, &Command::Status { target }).await?;
-        output.result(&all, |paint| render::statuses(&all.targets, paint));
+        output.result(&all, |paint| render::statuses(&all.targets, screen, paint));
         return Ok(Outcome::Success);
     }
     let status: Status = ask(client, &Command::Status { target }).await?;
     let Some(error) = Error::of_unreadable_state(&status) else {
-        output.result(&status, |paint| render::status(&status, paint));
+        output.result(&status, |paint| render::status(&status, screen, paint));
         return Ok(Outcome::Success);
     };
     let mut document = json!(status);
     document["error"] = error_field(&error);
-    output.result(&document, |paint| render::status(&status, paint));
+    output.result(&document, |paint| render::status(&status, screen, paint));
     output.complain(&error.failure.message, &error.hint());
     Ok(Outcome::Failure)
 }

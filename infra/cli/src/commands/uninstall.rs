@@ -1,12 +1,16 @@
 //! Takes the deployer out of the account, and leaves what it has deployed.
 
+use std::sync::Arc;
+
 use hotdrop_aws::{Aws, classify};
 use hotdrop_client::{Error, Result};
 use hotdrop_cloud::stacks::Stacks;
 use hotdrop_protocol::ErrorCode;
 use serde_json::json;
 
-use super::{Outcome, deployer_stack::DeployerStack, install::BUCKETS, purge::purge};
+use super::{
+    Outcome, connect, deployer_stack::DeployerStack, install::BUCKETS, leave, purge::purge,
+};
 use crate::{
     args::Global,
     output::{Output, plain},
@@ -14,9 +18,10 @@ use crate::{
 
 pub async fn uninstall(
     delete_state: bool,
+    force: bool,
     yes: bool,
     global: &Global,
-    output: &Output,
+    output: &Arc<Output>,
 ) -> Result<Outcome> {
     let aws = global.settings().aws().await?;
     let deployer = DeployerStack { aws: &aws, name: &global.name };
@@ -45,6 +50,21 @@ pub async fn uninstall(
         }
     }
     output.mark_handed_over();
+    if let Err(error) =
+        async { leave::settle_all(&connect(global, output).await?, output).await }.await
+    {
+        // A deployer that does not answer can settle nothing, and must not be impossible to remove.
+        let is_gone = matches!(
+            error.failure.code,
+            ErrorCode::DeployerFailed | ErrorCode::NotInstalled | ErrorCode::AwsError
+        );
+        if !(force || is_gone) {
+            return Err(error.with_hint(
+                "hotdrop is still installed; fix that, or give `--force` to uninstall all the same",
+            ));
+        }
+        output.warn(&format!("{error}. A stack that is left unsettled runs other code than its template says, and another tool's next deployment of it may fail"));
+    }
     output.activity("deleting the deployer's stack".to_owned());
     deployer.delete(&stack).await?;
     super::install::self_role::delete(&aws, &global.name).await?;

@@ -1,3 +1,4 @@
+mod invoke;
 mod pacer;
 mod read;
 mod write;
@@ -10,7 +11,6 @@ use std::{
 use async_trait::async_trait;
 use aws_config::retry::RetryConfig;
 use aws_sdk_lambda::{
-    error::SdkError,
     primitives::Blob,
     types::{
         AliasRoutingConfiguration, LayerVersionContentInput,
@@ -22,7 +22,8 @@ use bytes::Bytes;
 use hotdrop_cloud::{
     ErrorKind, Result,
     functions::{
-        Alias, Function, Functions, Provisioning, PublishRequest, Reply, Routing, VersionSearch,
+        Alias, Function, Functions, Provisioning, PublishRequest, Reply, Routing, Trace,
+        VersionSearch,
     },
 };
 use hotdrop_protocol::{
@@ -332,27 +333,19 @@ impl Functions for Aws {
     ) -> Result<Reply> {
         let request =
             self.lambda().invoke().function_name(name).set_qualifier(qualifier.map(str::to_owned));
-        // A function need not be safe to run twice.
-        let once = aws_sdk_lambda::Config::builder()
-            .retry_config(RetryConfig::disabled())
-            .timeout_config(timeouts(timeout));
-        let answer = match request
-            .payload(Blob::new(payload))
-            .customize()
-            .config_override(once)
-            .send()
-            .await
-        {
-            Err(SdkError::TimeoutError(_)) => return Ok(Reply::TimedOut),
-            answer => answer.called("Invoke")?,
-        };
-        let payload =
-            answer.payload.map(|payload| Bytes::from(payload.into_inner())).unwrap_or_default();
-        Ok(if answer.function_error.is_some() {
-            Reply::Error(payload)
-        } else {
-            Reply::Payload(payload)
-        })
+        Ok(invoke::once(request.payload(Blob::new(payload)), timeout).await?.0)
+    }
+
+    async fn invoke_traced(
+        &self,
+        name: &str,
+        qualifier: Option<&str>,
+        payload: Bytes,
+        timeout: Duration,
+    ) -> Result<(Reply, Trace)> {
+        let request =
+            self.lambda().invoke().function_name(name).set_qualifier(qualifier.map(str::to_owned));
+        invoke::with_log(request.payload(Blob::new(payload)), timeout).await
     }
 
     async fn invoke_later(&self, name: &str, payload: Bytes) -> Result<()> {

@@ -1,6 +1,10 @@
 pub mod listing;
 
-use std::{path::Path, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use aws_sdk_s3::{
@@ -14,7 +18,12 @@ use hotdrop_cloud::{
     ErrorKind, Result,
     objects::{Access, Condition, Object, ObjectInfo, ObjectVersion, Objects},
 };
-use hotdrop_protocol::{Secret, Target, release::ObjectRef};
+use hotdrop_protocol::{
+    Secret, Target,
+    meta::{self, Meta},
+    release::ObjectRef,
+};
+use mail_parser::parsers::MessageStream;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::io::AsyncWriteExt;
 
@@ -40,7 +49,17 @@ fn info(version: Option<&str>, etag: Option<&str>, size: Option<i64>) -> ObjectI
         size: size.and_then(|size| size.try_into().ok()).unwrap_or_default(),
         sha256: None,
         copied_for: None,
+        metadata: BTreeMap::new(),
     }
+}
+
+/// S3 sends a value that is not ASCII in the encoding of mail headers.
+fn decoded(metadata: Option<&HashMap<String, String>>) -> BTreeMap<String, String> {
+    let decode = |value: &str| {
+        let line = format!("{value}\n");
+        text(MessageStream::new(line.as_bytes()).parse_unstructured().as_text())
+    };
+    metadata.into_iter().flatten().map(|(key, value)| (key.clone(), decode(value))).collect()
 }
 
 fn for_packages() -> aws_sdk_s3::config::Builder {
@@ -56,19 +75,24 @@ impl Aws {
             .await
             .called("GetObject")
             .optional()?;
-        Ok(found
-            .map(|found| (info(found.version_id(), found.e_tag(), found.content_length()), found)))
+        Ok(found.map(|found| {
+            let info = info(found.version_id(), found.e_tag(), found.content_length());
+            (ObjectInfo { metadata: decoded(found.metadata()), ..info }, found)
+        }))
     }
 
-    /// `put_file`, for a caller that watches the bytes leave.
+    /// `put_file`, for an uploader: it can watch the bytes leave, and say where they came from.
     pub async fn put_stream(
         &self,
         bucket: &str,
         key: &str,
         body: ByteStream,
         sha256: Option<&str>,
+        meta: &Meta,
     ) -> Result<ObjectInfo> {
-        let request = self.s3().put_object().bucket(bucket).key(key).body(body);
+        let metadata = meta.to_header().map(|value| [(meta::HEADER.to_owned(), value)].into());
+        let request =
+            self.s3().put_object().bucket(bucket).key(key).body(body).set_metadata(metadata);
         // How long it takes depends on the uploader's line. The SDK ends an upload that stalls.
         let unlimited = aws_config::timeout::TimeoutConfig::builder()
             .disable_operation_attempt_timeout()
@@ -99,6 +123,7 @@ impl Objects for Aws {
             ObjectInfo {
                 sha256,
                 copied_for,
+                metadata: decoded(found.metadata()),
                 ..info(found.version_id(), found.e_tag(), found.content_length())
             }
         }))
@@ -189,7 +214,7 @@ impl Objects for Aws {
         let body = ByteStream::from_path(path)
             .await
             .map_err(|error| local(ErrorKind::Refused, "PutObject", error))?;
-        self.put_stream(bucket, key, body, sha256).await
+        self.put_stream(bucket, key, body, sha256, &Meta::default()).await
     }
 
     async fn presign(&self, object: &ObjectRef, access: Access) -> Result<Secret> {

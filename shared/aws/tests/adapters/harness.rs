@@ -25,6 +25,7 @@ use serde_json::Value;
 
 pub const ENDPOINT: &str = "http://127.0.0.1:9";
 pub const REGION: &str = "eu-west-1";
+pub const TOPIC: &str = "arn:aws:sns:eu-west-1:111122223333:deploys";
 pub const WAKE_QUEUE: &str = "http://127.0.0.1:9/111122223333/wake";
 
 /// A rule that gives one operation these raw replies, one for each attempt.
@@ -73,7 +74,11 @@ pub async fn unanswered() -> (Aws, Sent) {
 }
 
 fn recorded(config: SdkConfig) -> (Aws, Sent) {
-    let own = OwnResources { wake_queue: WAKE_QUEUE.into(), build_project: "builder".into() };
+    let own = OwnResources {
+        wake_queue: WAKE_QUEUE.into(),
+        build_project: "builder".into(),
+        topic: Some(TOPIC.into()),
+    };
     let sent = Sent::default();
     (Aws::new(config, Some(own)).with_interceptor(sent.clone()), sent)
 }

@@ -1,12 +1,14 @@
 //! What the commands that act do to a target's state.
 
+mod freeze;
+mod leave;
 mod rollback;
 mod stop;
 
 use hotdrop_protocol::{
     DeploymentId, ErrorCode, ReleaseId, ResourcePath, Target,
     release::PinOrigin,
-    report::{Cause, Failure, State},
+    report::{Caller, Cause, Failure, State},
 };
 use hotdrop_store::{
     activity::Activity,
@@ -17,10 +19,13 @@ use hotdrop_store::{
 };
 use jiff::Timestamp;
 
-pub use self::{rollback::begin_queued_rollback, stop::withdraw_rollback};
 use self::{
     rollback::roll_back,
     stop::{cancel, destroy},
+};
+pub use self::{
+    rollback::{begin_queued_rollback, destination},
+    stop::withdraw_rollback,
 };
 use crate::{
     Error, Result, context::Reader, deployment, divergence, drift, releases, status, targets,
@@ -29,7 +34,10 @@ use crate::{
 pub enum Act {
     Import { code_only: bool },
     Rollback { to: Option<ReleaseId>, given_at: Timestamp },
-    Settle,
+    Settle { hands_over: bool },
+    Freeze { reason: String },
+    Unfreeze,
+    Forget,
     Unpin { path: ResourcePath },
     Cancel,
     Approve { deployment: DeploymentId },
@@ -52,12 +60,15 @@ pub enum Preparation {
 impl Act {
     pub fn preparation(&self) -> Preparation {
         match self {
-            Self::Import { .. } | Self::Cancel | Self::Reject { .. } | Self::Destroy => {
-                Preparation::Nothing
-            }
+            Self::Import { .. }
+            | Self::Cancel
+            | Self::Reject { .. }
+            | Self::Destroy
+            | Self::Freeze { .. }
+            | Self::Unfreeze => Preparation::Nothing,
             Self::Rollback { .. } => Preparation::FollowStack,
             Self::Unpin { .. } | Self::Approve { .. } => Preparation::Deployments,
-            Self::Settle | Self::Drift { .. } => Preparation::Everything,
+            Self::Settle { .. } | Self::Forget | Self::Drift { .. } => Preparation::Everything,
         }
     }
 }
@@ -67,11 +78,36 @@ pub async fn carry_out(
     cx: &Reader<'_>,
     state: &mut TargetState,
     act: &Act,
+    by: &Caller,
+    is_blocked: bool,
+) -> Result<Option<DeploymentId>> {
+    freeze::refuse_if_frozen(cx, state, act)?;
+    let id = change_state(cx, state, act, by, is_blocked).await?;
+    if let Some(origin) = id.as_ref().and_then(|id| state.origin_mut(id)) {
+        let role = match act {
+            Act::Approve { .. } => &mut origin.approved_by,
+            Act::Cancel | Act::Reject { .. } => &mut origin.stopped_by,
+            _ => &mut origin.requested_by,
+        };
+        *role = role.take().or(by.if_known());
+    }
+    Ok(id)
+}
+
+async fn change_state(
+    cx: &Reader<'_>,
+    state: &mut TargetState,
+    act: &Act,
+    by: &Caller,
     is_blocked: bool,
 ) -> Result<Option<DeploymentId>> {
     match act {
+        Act::Freeze { reason } => freeze::freeze(cx, state, reason, by).map(|()| None),
+        Act::Unfreeze => freeze::unfreeze(cx, state).map(|()| None),
+        Act::Forget => leave::forget(cx, state).await.map(|()| None),
         Act::Import { code_only } => import(cx, state, *code_only).await.map(|()| None),
-        Act::Settle => request_settle(cx, state).map(|()| None),
+        Act::Settle { hands_over: false } => request_settle(cx, state).map(|()| None),
+        Act::Settle { hands_over: true } => leave::hand_over(cx, state).await.map(|()| None),
         Act::Drift { repair } => check_drift(cx, state, *repair).await.map(|()| None),
         Act::Rollback { to, given_at } => {
             roll_back(cx, state, to.as_ref(), *given_at).await.map(Some)
@@ -100,6 +136,13 @@ pub fn not_found(target: &Target) -> Error {
         "hotdrop manages no {target}; push a template to it, or run `hotdrop import {target}`"
     );
     Error::refused(ErrorCode::NotFound, message)
+}
+
+/// Whether anything has ever been dropped for the target, or imported.
+fn is_known(state: &TargetState) -> bool {
+    let is_used = state.deployments_begun > 0 || !state.queued.is_empty();
+    (is_used || state.record.stack.is_some() || state.record.live.is_some())
+        && !state.is_forgotten()
 }
 
 pub fn require_live(cx: &Reader<'_>, record: &Record) -> Result<ReleaseId> {

@@ -36,15 +36,20 @@ pub async fn roll_back(
     let release = releases::release_to_return_to(cx, &state.record, &to).await?;
     withdraw_rollback(state, State::Superseded, &failure, cx.now());
     intake::withdraw_drops(cx, state, State::Superseded, failure.clone()).await?;
+    let origin = state.meta_of(Some(&to)).into();
     let Some(running) = state.activity.deployment_mut() else {
-        return Ok(deployment::begin(cx, state, Cause::Rollback, Some(release)));
+        let id = deployment::begin(cx, state, Cause::Rollback, Some(release));
+        if let Some(begun) = state.activity.deployment_mut() {
+            begun.origin = origin;
+        }
+        return Ok(id);
     };
     // A repin that was stopped would leave pinned code running under a release without it.
     if deployment::can_stop(&state.record, running) && running.cause != Cause::Repin {
         deployment::stop(cx, &mut state.record, running, State::Superseded, failure).await?;
     }
     let id = state.open_report(Cause::Rollback, Vec::new(), cx.now()).deployment;
-    state.queued_rollback = Some(QueuedRollback { id: id.clone(), to, since: cx.now() });
+    state.queued_rollback = Some(QueuedRollback { id: id.clone(), to, since: cx.now(), origin });
     Ok(id)
 }
 
@@ -72,7 +77,8 @@ fn rollback_ended_since(state: &TargetState, then: Timestamp) -> Option<(Deploym
     if is_the_same { Some((newest.deployment.clone(), newest.release.clone()?)) } else { None }
 }
 
-async fn destination(
+/// The release that a rollback returns to.
+pub async fn destination(
     cx: &Reader<'_>,
     state: &TargetState,
     to: Option<&ReleaseId>,
@@ -128,13 +134,13 @@ pub async fn begin_queued_rollback(cx: &Reader<'_>, state: &mut TargetState) -> 
         let failure = Failure::new(ErrorCode::Superseded, "a rollback came before it was live");
         return deployment::stop(cx, &mut state.record, resting, State::Superseded, failure).await;
     }
-    let Some(QueuedRollback { id, to, since }) = state.queued_rollback.clone() else {
+    let Some(queued) = state.queued_rollback.clone() else {
         return Ok(Flow::Again);
     };
     require_live(cx, &state.record)?;
-    let release = releases::release_to_return_to(cx, &state.record, &to).await?;
+    let release = releases::release_to_return_to(cx, &state.record, &queued.to).await?;
     let release = Some(releases::register(cx, &state.record, release).id.clone());
-    let report = DeploymentReport { release, ..DeploymentReport::new(id, Cause::Rollback, since) };
+    let report = DeploymentReport { release, ..queued.report() };
     state.queued_rollback = None;
     state.activity.begin_deployment(Deployment::new(report));
     Ok(Flow::Again)

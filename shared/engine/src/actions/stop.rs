@@ -6,13 +6,10 @@ use hotdrop_protocol::{
     DeploymentId, ErrorCode,
     report::{Cause, DeploymentReport, Failure, State},
 };
-use hotdrop_store::{
-    deployment::Goal,
-    state::{QueuedRollback, TargetState},
-};
+use hotdrop_store::{deployment::Goal, state::TargetState};
 use jiff::Timestamp;
 
-use super::{not_found, require_no_deployment};
+use super::{is_known, not_found, require_no_deployment};
 use crate::{Error, Result, context::Reader, deployment, intake, targets};
 
 pub async fn cancel(cx: &Reader<'_>, state: &mut TargetState) -> Result<DeploymentId> {
@@ -46,15 +43,11 @@ pub fn withdraw_rollback(
     failure: &Failure,
     now: Timestamp,
 ) -> Option<DeploymentId> {
-    let QueuedRollback { id, to, since } = state.queued_rollback.take()?;
-    let report = DeploymentReport {
-        state: ending,
-        error: Some(failure.clone()),
-        release: Some(to),
-        ..DeploymentReport::new(id.clone(), Cause::Rollback, since)
-    };
+    let queued = state.queued_rollback.take()?;
+    let report =
+        DeploymentReport { state: ending, error: Some(failure.clone()), ..queued.report() };
     state.add_to_history(report, now);
-    Some(id)
+    Some(queued.id)
 }
 
 /// `None` if there is nothing to delete.
@@ -63,9 +56,7 @@ pub async fn destroy(
     state: &mut TargetState,
     is_blocked: bool,
 ) -> Result<Option<DeploymentId>> {
-    let is_known =
-        state.deployments_begun > 0 || state.record.stack.is_some() || state.record.live.is_some();
-    if !is_known && state.queued.is_empty() && !cx.rules.is_installed {
+    if !is_known(state) && !cx.rules.is_installed {
         return Err(not_found(cx.target));
     }
     let exists = targets::kind_of(cx.target).admit_destroy(cx, &state.record).await?;

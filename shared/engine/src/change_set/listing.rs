@@ -1,7 +1,7 @@
 //! What a change set would do: CloudFormation's list, and what the planner knows beside it.
 
 use hotdrop_cloud::stacks::{ChangeSet, ResourceChange, STACK_TYPE};
-use hotdrop_plan::{Effect, Listed};
+use hotdrop_plan::{BUCKET_DEPLOYMENT, Effect, Listed};
 use hotdrop_protocol::{
     ResourcePath,
     plan::{Action, Change, ProviderDiff, StackChange},
@@ -71,7 +71,11 @@ pub async fn expected_losses(
     let Some(recorded) = releases::load_recorded(cx, record).await? else { return Ok(Vec::new()) };
     let ids = PhysicalIds::new(record, &recorded);
     let mut effects = hotdrop_plan::effects(&recorded.model, &release.model);
-    effects.retain(|effect| effect.loses_data() && ids.in_stack(&effect.path).is_some());
+    effects.retain(|effect| {
+        effect.loses_data()
+            && !cx.policy.calls_stateless(&effect.resource_type)
+            && ids.in_stack(&effect.path).is_some()
+    });
     Ok(effects)
 }
 
@@ -112,5 +116,27 @@ pub async fn stack_changes(
             change.action = if change.destructive { Action::Replace } else { Action::Modify };
         }
     }
+    for change in &mut changes {
+        if only_uploads_content(change, planned) {
+            (change.action, change.destructive) = (Action::Modify, false);
+        }
+        change.destructive &= !cx.policy.calls_stateless(&change.resource_type);
+    }
     Ok(changes)
+}
+
+/// CloudFormation says that any custom resource may be replaced. The CDK's bucket deployment keeps
+/// its id, and empties a place only if it is given another destination or another function.
+fn only_uploads_content(change: &StackChange, planned: &[Change]) -> bool {
+    let moves = |planned: &Change| {
+        let mut properties = planned.properties.iter();
+        properties.any(|name| name.starts_with("Destination") || name == "ServiceToken")
+    };
+    change.resource_type == BUCKET_DEPLOYMENT
+        && change.action == Action::Replace
+        && planned.iter().any(|planned| {
+            planned.logical_id == change.logical_id
+                && planned.action == Action::Modify
+                && !moves(planned)
+        })
 }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use hotdrop_protocol::{DeploymentId, ErrorCode, Target, report::Failure};
+use hotdrop_protocol::{
+    DeploymentId, ErrorCode, Target,
+    report::{Caller, Failure},
+};
 use hotdrop_store::{activity::Activity, state::TargetState};
 use hotdrop_waiters::{Pace, Verdict, poll};
 use tokio::time::Instant;
@@ -26,10 +29,11 @@ impl Deployer {
         &self,
         target: &Target,
         act: Option<Act>,
+        by: &Caller,
         deadline: Instant,
     ) -> Result<(TargetState, Option<DeploymentId>)> {
         let expects_drops = matches!(act, Some(Act::Rollback { .. }));
-        let order = act.map(|act| Order::new(act, self.cloud.clock.unique_id()));
+        let order = act.map(|act| Order::new(act, by.clone(), self.cloud.clock.unique_id()));
         let request = Request {
             order: order.as_ref(),
             wait_for_lease: WAIT_FOR_LEASE,
@@ -49,7 +53,8 @@ impl Deployer {
             None => (turn?, None),
         };
         let is_busy = |state: &TargetState| is_busy(state, acted_on.as_ref());
-        if !is_busy(&state) {
+        // A freeze holds once it is recorded, whatever is under way.
+        if !is_busy(&state) || order.is_some_and(|order| matches!(order.act, Act::Freeze { .. })) {
             return Ok((state, acted_on));
         }
         let look = || async {

@@ -56,7 +56,7 @@ impl Deployer {
         self.store.document::<Timestamp>(&key).await?;
         self.advance(
             &installation::idle_wake(&self.installation).target,
-            Trigger::Upload,
+            Trigger::Upload(Vec::new()),
             time_limit,
         )
         .await

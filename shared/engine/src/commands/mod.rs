@@ -5,14 +5,17 @@ mod check;
 mod config;
 mod plan;
 mod read;
+mod requests;
+mod viewer;
 
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use hotdrop_protocol::{
     ErrorCode, Target,
+    access::{RequestKey, Role},
     command::Command,
-    report::{DriftReport, Failure, Status, Statuses},
+    report::{Caller, DriftReport, Failure, Status, Statuses},
 };
 use hotdrop_store::activity::Activity;
 use hotdrop_waiters::stack::StackCondition;
@@ -25,6 +28,20 @@ use crate::{Error, Result, actions::Act, deployer::Deployer, drift, status, targ
 
 const PARALLEL_TARGETS: usize = 4;
 
+/// Who gives a command. By default, someone unknown who may invoke the deployer, and so do anything.
+#[derive(Clone, Debug, Default)]
+pub struct Asker {
+    pub caller: Caller,
+    /// For a command that came as a request: the key, which is all that IAM has allowed.
+    pub key: Option<RequestKey>,
+}
+
+impl Asker {
+    fn is_viewer(&self) -> bool {
+        self.key.as_ref().is_some_and(|key| key.role == Role::Viewer)
+    }
+}
+
 fn document(value: impl Serialize) -> Result<Value> {
     serde_json::to_value(value)
         .map_err(|_| Error::Inconsistent("an answer cannot be written as JSON"))
@@ -34,12 +51,20 @@ impl Deployer {
     pub async fn execute(
         &self,
         command: Command,
+        asker: &Asker,
         time_limit: Duration,
     ) -> std::result::Result<Value, Failure> {
-        self.dispatch(command, worker::deadline_within(time_limit)).await.map_err(failure_for)
+        if let Some(key) = asker.key.as_ref().filter(|key| !key.allows(&command)) {
+            let message = format!("the {} of {} may not give this command", key.role, key.target);
+            return Err(Failure::new(ErrorCode::NotAllowed, message));
+        }
+        self.dispatch(command, asker, worker::deadline_within(time_limit))
+            .await
+            .map_err(failure_for)
     }
 
-    async fn dispatch(&self, command: Command, deadline: Instant) -> Result<Value> {
+    async fn dispatch(&self, command: Command, asker: &Asker, deadline: Instant) -> Result<Value> {
+        let by = &asker.caller;
         let (target, act) = match command {
             Command::Status { target: Some(target) } => {
                 return document(self.status(&target, deadline).await?);
@@ -49,7 +74,13 @@ impl Deployer {
             Command::Outputs { target, require, fallback } => {
                 return document(self.outputs(target, &require, fallback, deadline).await?);
             }
-            Command::Plan(request) => return document(self.plan(&request, deadline).await?),
+            Command::LogGroups { target } => {
+                return document(self.log_groups(target, deadline).await?);
+            }
+            Command::Plan(request) => return document(self.plan(*request, asker, deadline).await?),
+            Command::Rollback { target, to, dry_run: true } => {
+                return document(self.plan_rollback(target, to, asker, deadline).await?);
+            }
             Command::Diff { old, new, parameters, old_parameters } => {
                 return document(diff(
                     old.into_file("old"),
@@ -75,15 +106,23 @@ impl Deployer {
             }
             Command::Import { target: Some(target), code_only, .. } => {
                 let (state, _) =
-                    self.order(&target, Some(Act::Import { code_only }), deadline).await?;
+                    self.order(&target, Some(Act::Import { code_only }), by, deadline).await?;
                 // The import is recorded, so its answer can do without the details.
                 let status = self.status(&target, deadline).await;
                 return document(status.unwrap_or_else(|_| status::of(&target, &state)));
             }
-            Command::Rollback { target, to } => {
+            Command::Rollback { target, to, dry_run: false } => {
                 (target, Act::Rollback { to, given_at: self.cloud.clock.now() })
             }
-            Command::Settle { target } => (target, Act::Settle),
+            Command::Settle { target, hand_over } => {
+                (target, Act::Settle { hands_over: hand_over })
+            }
+            Command::Freeze { target, reason } => (target, Act::Freeze { reason }),
+            Command::Unfreeze { target } => (target, Act::Unfreeze),
+            Command::Forget { target } => {
+                self.order(&target, Some(Act::Settle { hands_over: true }), by, deadline).await?;
+                (target, Act::Forget)
+            }
             Command::Unpin { target, id } => (target, Act::Unpin { path: id }),
             Command::Cancel { target } => (target, Act::Cancel),
             Command::Approve { target, deployment } => (target, Act::Approve { deployment }),
@@ -96,7 +135,7 @@ impl Deployer {
                 return Err(Error::refused(ErrorCode::NotConfirmed, message));
             }
         };
-        let (state, acted_on) = self.order(&target, Some(act), deadline).await?;
+        let (state, acted_on) = self.order(&target, Some(act), by, deadline).await?;
         document(Status { acted_on, ..status::of(&target, &state) })
     }
 
@@ -120,8 +159,14 @@ impl Deployer {
         let targets: std::collections::BTreeSet<_> =
             stacks.iter().filter_map(|stack| Target::stack(&stack.name).ok()).collect();
         let imports = targets.into_iter().map(|target| async move {
-            let (state, _) =
-                self.order(&target, Some(Act::Import { code_only: false }), deadline).await?;
+            let (state, _) = self
+                .order(
+                    &target,
+                    Some(Act::Import { code_only: false }),
+                    &Caller::default(),
+                    deadline,
+                )
+                .await?;
             Ok::<_, Error>(status::of(&target, &state))
         });
         // Each runs to its end, so that one refusal leaves no other half done.
@@ -137,7 +182,7 @@ impl Deployer {
         deadline: Instant,
     ) -> Result<DriftReport> {
         let act = (!resume).then_some(Act::Drift { repair });
-        let (state, _) = self.order(&target, act, deadline).await?;
+        let (state, _) = self.order(&target, act, &Caller::default(), deadline).await?;
         let in_progress = matches!(state.activity, Activity::Repairing { .. })
             || !state.record.drift.detections.is_empty();
         Ok(DriftReport {

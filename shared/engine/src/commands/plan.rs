@@ -1,25 +1,27 @@
-//! What a drop would do, without doing it.
+//! What a drop or a rollback would do, without doing it.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use hotdrop_protocol::{
-    ErrorCode, Secret,
+    ErrorCode, ReleaseId, Secret, Target,
     command::PlanRequest,
-    plan::{PlanReport, Route, StackChange, Warning},
+    plan::{PlanReport, RollbackPlan, Route, StackChange},
     release::TemplateFile,
+    report::{Cause, DeploymentReport},
 };
-use hotdrop_store::{record::Record, state::TargetState};
+use hotdrop_store::{deployment::Deployment, record::Record, state::TargetState};
 use hotdrop_waiters::{Verdict, change_set as waiters, poll};
 use tokio::time::Instant;
 
+use super::{Asker, viewer};
 use crate::{
-    Error, Result, change_set,
+    Error, Result, actions, approval, change_set,
     context::Reader,
     deployer::Deployer,
     deployment, follow,
     release_cache::Loaded,
     releases::{self, files},
-    targets,
+    targets::{self, Planned},
 };
 
 /// A person is waiting for this one, and there is no other way to hand them the answer.
@@ -39,55 +41,128 @@ pub fn diff(
 impl Deployer {
     pub(super) async fn plan(
         &self,
-        request: &PlanRequest,
+        request: PlanRequest,
+        asker: &Asker,
         deadline: Instant,
     ) -> Result<PlanReport> {
-        let (cx, mut state) = self.reader(&request.target, deadline).await?;
-        let planned = Box::pin(dry_run(&cx, &mut state, request)).await;
+        let target = request.target.clone();
+        let (mut cx, mut state) = self.reader(&target, deadline).await?;
+        cx.is_for_viewer = asker.is_viewer();
+        let planned = Box::pin(plan_drop(&cx, &mut state, request)).await;
+        planned.or_else(|error| Err(cx.failure_unless_retryable(error)?.into()))
+    }
+
+    pub(super) async fn plan_rollback(
+        &self,
+        target: Target,
+        to: Option<ReleaseId>,
+        asker: &Asker,
+        deadline: Instant,
+    ) -> Result<RollbackPlan> {
+        let (mut cx, mut state) = self.reader(&target, deadline).await?;
+        cx.is_for_viewer = asker.is_viewer();
+        let planned = Box::pin(plan_rollback(&cx, &mut state, to)).await;
         planned.or_else(|error| Err(cx.failure_unless_retryable(error)?.into()))
     }
 }
 
-async fn dry_run(
+async fn plan_drop(
     cx: &Reader<'_>,
     state: &mut TargetState,
-    request: &PlanRequest,
+    mut request: PlanRequest,
 ) -> Result<PlanReport> {
     let kind = targets::kind_of(cx.target);
     follow::follow_in_memory(cx, state).await?;
-    kind.admit(cx, &mut state.record, cx.policy.adopt).await?;
-    let record = &state.record;
-    let live = releases::load_live(cx, record).await?;
-    let draft = kind.apply_planned(cx, record, live.as_deref(), request).await?;
-    let planned = kind.plan(cx, record, &draft.release, None).await?;
-    let mut report = PlanReport { left: draft.left, ..planned.plan.report };
-    let mut warn = |code: &str, message: String| {
-        report.warnings.push(Warning { code: code.to_owned(), message })
+    let record = &mut state.record;
+    kind.admit(cx, record, cx.policy.adopt).await?;
+    let uncompared = match cx.is_for_viewer {
+        true => viewer::hide_secrets(cx, record, &mut request).await?,
+        false => Vec::new(),
     };
+    let live = releases::load_live(cx, record).await?;
+    let draft = kind.apply_planned(cx, record, live.as_deref(), &request).await?;
+    if let Some(live) = live.filter(|_| cx.is_for_viewer) {
+        viewer::hide_unsent_files(cx, record, &live, &draft.release)?;
+    }
+    let sent: Vec<_> = request.nested.into_keys().collect();
+    let mut report = whole_plan(cx, record, &draft.release, None, &sent).await?;
+    for name in uncompared {
+        report.warn("not_compared", format!("the secret parameter {name} is planned as unchanged, since a viewer may not compare it"));
+    }
+    if let Some(frozen) = &state.frozen {
+        report.warn(
+            "frozen",
+            format!("the target is frozen, so a push would wait: {}", frozen.reason),
+        );
+    }
+    Ok(PlanReport { left: draft.left, ..report })
+}
 
-    let usable = cx.usable_stack().await?.is_some();
-    let mut change_set = None;
-    if let Err(refusal) = deployment::check_strategy_allows(
-        cx,
-        &PlanReport::new(report.route, report.changes.clone()),
-    ) {
-        warn("would_be_rejected", refusal.to_string());
-    } else if report.route == Route::ChangeSet && usable {
-        match preview(cx, record, &draft.release, request, &report.changes).await {
-            Ok(mut changes) => {
-                leave_out_hotswaps(cx, record, &draft.release, &mut changes).await?;
-                change_set = Some(changes);
-            }
-            Err(error) => warn(
-                "no_preview",
-                format!(
-                    "CloudFormation's own changes are not shown: {}",
-                    cx.failure_unless_retryable(error)?
-                ),
-            ),
+async fn plan_rollback(
+    cx: &Reader<'_>,
+    state: &mut TargetState,
+    to: Option<ReleaseId>,
+) -> Result<RollbackPlan> {
+    follow::follow_in_memory(cx, state).await?;
+    actions::require_live(cx, &state.record)?;
+    let to = actions::destination(cx, state, to.as_ref()).await?;
+    let release = releases::release_to_return_to(cx, &state.record, &to).await?;
+    let rollback = Deployment::new(DeploymentReport {
+        release: Some(release.id.clone()),
+        ..DeploymentReport::new(state.next_deployment_id(), Cause::Rollback, cx.now())
+    });
+    let mut plan = whole_plan(cx, &state.record, &release, Some(&rollback), &[]).await?;
+    if !state.queued.is_empty() || state.activity.deployment().is_some() {
+        plan.warn(
+            "supersedes",
+            "the rollback would also end the deployment under way and the drops that wait"
+                .to_owned(),
+        );
+    }
+    Ok(RollbackPlan {
+        target: cx.target.clone(),
+        meta: state.meta_of(Some(&to)),
+        release: to,
+        plan,
+    })
+}
+
+/// `sent` are the places of the nested templates that only a `push` would upload.
+async fn whole_plan(
+    cx: &Reader<'_>,
+    record: &Record,
+    release: &Loaded,
+    deployment: Option<&Deployment>,
+    sent: &[String],
+) -> Result<PlanReport> {
+    let kind = targets::kind_of(cx.target);
+    let Planned { plan, deletes_first, .. } = kind.plan(cx, record, release, deployment).await?;
+    let mut report = plan.report;
+    approval::assess(cx, record, release, &mut report, deletes_first).await?;
+    if let Err(refusal) = deployment::check_strategy_allows(cx, &report) {
+        report.warn("would_be_rejected", refusal.to_string());
+        return Ok(report);
+    }
+    if report.route != Route::ChangeSet || cx.usable_stack().await?.is_none() {
+        return Ok(report);
+    }
+    if deployment.is_none() {
+        kind.split(cx, record, None, release, &mut report).await?;
+    }
+    match preview(cx, record, release, sent, &report.changes).await {
+        Ok(mut changes) => {
+            leave_out_hotswaps(cx, record, release, &mut changes).await?;
+            approval::assess_change_set(&cx.policy, release, &mut report, changes);
+        }
+        Err(error) => {
+            let cause = cx.failure_unless_retryable(error)?;
+            let message = format!(
+                "CloudFormation's own changes are not shown: {cause}. It may yet find a replacement that needs approval"
+            );
+            report.warn("no_preview", message);
         }
     }
-    Ok(PlanReport { change_set, ..report })
+    Ok(report)
 }
 
 /// CloudFormation compares with the stack's template, so it also lists what is live and not yet settled.
@@ -114,9 +189,13 @@ async fn preview(
     cx: &Reader<'_>,
     record: &Record,
     release: &Loaded,
-    request: &PlanRequest,
+    sent: &[String],
     planned: &[hotdrop_protocol::plan::Change],
 ) -> Result<Vec<StackChange>> {
+    // CloudFormation would run the template's macros, and evaluate it with the real secrets.
+    if cx.is_for_viewer {
+        return Err(Error::refused(ErrorCode::NoPreview, "a viewer's plan makes no change set"));
+    }
     let seals = releases::lasting_seals(cx, record, release).await?;
     let rendered = releases::render(cx, release, &seals)?;
     let uploaded = record.stack.as_ref().map_or(&[][..], |recorded| &recorded.files);
@@ -127,7 +206,7 @@ async fn preview(
         .map(|it| format!("{}/{}", it.bucket, it.key))
         .collect();
     if !(rendered.files.keys().all(|file| uploaded.contains(file))
-        && request.nested.keys().all(|place| in_use.contains(place)))
+        && sent.iter().all(|place| in_use.contains(place)))
     {
         return Err(Error::refused(
             ErrorCode::NoPreview,

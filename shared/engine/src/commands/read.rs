@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_protocol::{
     ErrorCode, Target,
     policy::PolicyFile,
-    report::{History, Outputs, Status, Statuses},
+    report::{FunctionLog, History, LogGroups, Outputs, Status, Statuses},
 };
 use hotdrop_store::state::TargetState;
 use tokio::time::Instant;
@@ -38,7 +38,8 @@ impl Deployer {
             Some((status, None)) => return Ok(status),
             None => {
                 // Its first drop may be there, with the event still on its way.
-                let mut state = TargetState::default();
+                let forgotten = self.store.state(target).await?.filter(TargetState::is_forgotten);
+                let mut state = forgotten.unwrap_or_default();
                 intake::note_queued_drops(&cx, &mut state).await?;
                 let status =
                     Status { deployment: None, recent: Vec::new(), ..status::of(target, &state) };
@@ -77,13 +78,37 @@ impl Deployer {
     }
 
     pub(super) async fn history(&self, target: &Target) -> Result<History> {
-        let state = self.store.state(target).await?.ok_or_else(|| actions::not_found(target))?;
+        let state = self.store.state(target).await?.filter(|state| !state.is_forgotten());
+        let state = state.ok_or_else(|| actions::not_found(target))?;
         let releases = state.record.kept.iter().rev().cloned().collect();
         Ok(History {
             target: target.clone(),
-            deployments: status::deployments(target, &state),
+            deployments: status::timeline(target, &state),
             releases,
+            release_meta: state.release_meta,
         })
+    }
+
+    pub(super) async fn log_groups(&self, target: Target, deadline: Instant) -> Result<LogGroups> {
+        let (cx, state) = self.reader(&target, deadline).await?;
+        let record = &state.record;
+        let live = releases::load(&cx, record, &actions::require_live(&cx, record)?).await?;
+        let ids = releases::PhysicalIds::new(record, &live);
+        let paths =
+            live.slots.iter().filter(|(_, slot)| !slot.is_layer).map(|(path, _)| path.clone());
+        let running = releases::read_functions(&cx, record, &live, paths.collect()).await?;
+        let functions = running.into_iter().filter_map(|(logical_id, function)| {
+            let name = ids.in_stack(&logical_id)?;
+            let mut construct_paths =
+                live.by_construct_path.iter().filter(|(_, path)| **path == logical_id);
+            Some(FunctionLog {
+                construct_path: construct_paths.next().map(|(name, _)| name.clone()),
+                function_name: name.to_owned(),
+                log_group: function.log_group(name),
+                logical_id,
+            })
+        });
+        Ok(LogGroups { target: target.clone(), functions: functions.collect() })
     }
 
     pub(super) async fn outputs(
@@ -135,6 +160,7 @@ async fn read_status(cx: &Reader<'_>) -> Result<Option<(Status, Option<TargetSta
     let published = published.ok().flatten();
     let shown = published.as_ref().and_then(|status| status.blocked.clone());
     let blocked = match state.map_err(Error::from) {
+        Ok(Some(state)) if state.is_forgotten() => return Ok(None),
         Ok(Some(state)) => {
             let status = status::of(cx.target, &state);
             // Damage that the published status still shows has been repaired, or this read would have met it.

@@ -7,7 +7,7 @@ use hotdrop_cloud::{
     Result,
     apis::{Apis, SchemaStatus},
     builds::{BuildStatus, Builds},
-    functions::{Alias, Function, Functions, Provisioning, Reply, VersionSearch},
+    functions::{Alias, Function, Functions, Provisioning, Reply, Trace, VersionSearch},
     objects::{Access, Condition, Object, ObjectInfo, ObjectVersion, Objects},
     resources::{RequestStatus, Resources},
     stacks::{ChangeSet, ChangeSetRequest, Detection, ResourceDrift, Stack, StackEvent, Stacks},
@@ -64,7 +64,7 @@ clients! {
         fn get_alias(name: &str, alias: &str) -> Result<Option<Alias>>;
         fn list_aliases(name: &str) -> Result<Vec<Alias>>;
         fn provisioning(name: &str, alias: &str) -> Result<Provisioning>;
-        fn invoke(name: &str, qualifier: Option<&str>, payload: Bytes, timeout: Duration) -> Result<Reply>;
+        fn invoke_traced(name: &str, qualifier: Option<&str>, payload: Bytes, timeout: Duration) -> Result<(Reply, Trace)>;
     }
 
     StackReads reads dyn Stacks {

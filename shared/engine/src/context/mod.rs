@@ -51,6 +51,8 @@ pub struct Reader<'a> {
     pub target: &'a Target,
     pub rules: Rules,
     pub policy: Policy,
+    /// The caller may only view the target, so nothing is run or read on its say-so.
+    pub is_for_viewer: bool,
     /// The target's, which its release ids are made with.
     pub salt: String,
     pub store: &'a Store,
@@ -124,6 +126,7 @@ impl<'a> Reader<'a> {
             target,
             rules: Rules::of(target),
             policy: installation.policy_of(target, &policy_file),
+            is_for_viewer: false,
             salt: salt.to_owned(),
             store,
             objects: ObjectReads::new(&*cloud.objects),
@@ -240,6 +243,19 @@ impl<'a> Reader<'a> {
     pub fn scrub(&self, text: &str) -> String {
         let known = locked(&self.secrets);
         scrub(text, known.iter().map(String::as_str))
+    }
+
+    /// Makes a function's own output fit to show. It may hold a secret in JSON, or line by line.
+    pub fn scrub_output(&self, text: &str) -> String {
+        let known = locked(&self.secrets);
+        let quoted: Vec<_> =
+            known.iter().map(|secret| serde_json::json!(secret).to_string()).collect();
+        let in_json = quoted.iter().map(|quoted| &quoted[1..quoted.len() - 1]);
+        let lines = known
+            .iter()
+            .flat_map(|secret| secret.lines())
+            .filter(|line| line.len() >= SHORTEST_SECRET);
+        mask(text, known.iter().map(String::as_str).chain(in_json).chain(lines))
     }
 
     pub fn failure_of(&self, error: &CloudError) -> Failure {

@@ -103,12 +103,12 @@ pub fn overtaken() -> Failure {
     )
 }
 
-/// Whether the first half of the deployer's release is live, and only a revert can take it back.
+/// Whether the first half of a release is live, and only a revert can take it back.
 pub fn is_half_live(deployment: &Deployment) -> bool {
-    matches!(deployment.goal, Goal::DeployerBuild(_))
+    matches!(deployment.goal, Goal::SecondHalf(_))
 }
 
-/// Whether it has done something that no undo takes back: deleted a function, or changed the deployer's template.
+/// Whether it has done something that no undo takes back: deleted a function, or deployed a first half.
 pub fn needs_revert(record: &Record, deployment: &Deployment) -> bool {
     is_half_live(deployment)
         || (record.replacing && deployment.previous.is_some() && !deployment.goal.is_revert())
@@ -174,17 +174,17 @@ pub async fn stop(
 
 /// A deployment whose stack operation has ended answers for the repair that follows it.
 pub fn note_failed_repair(deployment: &mut Deployment, failure: &Failure) -> Result<()> {
-    let outcome = match deployment.phase() {
-        Phase::Ending { failure: Some(first), .. } => format!("{first}. Then"),
+    let stuck = format!(
+        "a resource could not be brought into line with the live release: {failure}. \
+         Fix that, then run `hotdrop drift --repair`"
+    );
+    let message = match deployment.phase() {
+        Phase::Ending { failure: Some(first), .. } => first.followed_by(&format!("Then {stuck}")),
         Phase::Probing { .. } | Phase::Ending { .. } => {
-            "the stack operation has ended, but".to_owned()
+            format!("the stack operation has ended, but {stuck}")
         }
         _ => return Ok(()),
     };
-    let message = format!(
-        "{outcome} a resource could not be brought into line with the live release: {failure}. \
-         Fix that, then run `hotdrop drift --repair`"
-    );
     end(deployment, State::NeedsAttention, Failure::new(ErrorCode::RestoreFailed, message))?;
     Ok(())
 }
@@ -194,10 +194,10 @@ pub fn note_unrepaired(record: &Record, deployment: &mut Deployment) -> Result<(
     let ended = deployment.final_report().filter(|report| report.state == State::RolledBack);
     let cause = ended.and_then(|report| report.error);
     if let Some((cause, path)) = cause.zip(record.divergence.unrepaired().first()) {
-        let message = format!(
-            "{cause}. An earlier repair or undo has left {path} unlike the live release; \
+        let message = cause.followed_by(&format!(
+            "An earlier repair or undo has left {path} unlike the live release; \
              run `hotdrop drift --repair`, or drop a fixed release"
-        );
+        ));
         end(deployment, State::NeedsAttention, Failure::new(ErrorCode::RestoreFailed, message))?;
     }
     Ok(())

@@ -1,8 +1,9 @@
 //! Takes a deployment through its stack operation: the review, the approval and the probes afterwards.
 
+use hotdrop_cloud::stacks::VERSION_TYPE;
 use hotdrop_protocol::{
     ErrorCode,
-    policy::Approval,
+    plan::Action,
     report::{Cause, Failure, State},
 };
 use hotdrop_store::{
@@ -20,7 +21,7 @@ use super::{
     succeed,
 };
 use crate::{
-    Result,
+    Error, Result, approval,
     change_set::{self, Advance, Ending, StackList, Wishes},
     context::{Reader, Writer},
     flow::Flow,
@@ -72,7 +73,7 @@ pub async fn continue_operation(
             }
         }
         Advance::Ended(ending, repair) => {
-            conclude_operation(cx, deployment, &operation, ending)?;
+            conclude_operation(cx, record, deployment, &operation, ending).await?;
             return Ok(Flow::after(repair));
         }
     };
@@ -94,30 +95,56 @@ async fn review_release(
     release: &Loaded,
     list: &StackList,
 ) -> Result<Review> {
+    refuse_moving_held_aliases(deployment, release, list)?;
     let planned = deployment.plan.as_ref().map_or(&[][..], |plan| &plan.changes);
     let changes = change_set::stack_changes(cx, record, list, release, planned).await?;
     let is_destructive = changes.iter().any(|change| change.destructive);
-    if let Some(plan) = &mut deployment.plan {
-        plan.change_set = Some(changes);
+    let plan = deployment.plan.as_mut().ok_or(Error::Inconsistent("a change set has no plan"))?;
+    approval::assess_change_set(&cx.policy, release, plan, changes);
+    // Nobody has asked for a repin, so no policy lets it lose data.
+    if deployment.cause == Cause::Repin {
+        plan.needs_approval = is_destructive;
     }
-    let needs_approval = match cx.policy.approval {
-        // Nobody has asked for a repin, so no policy lets it lose data.
-        _ if deployment.cause == Cause::Repin => is_destructive,
-        Approval::Never => false,
-        Approval::Always => true,
-        _ => is_destructive,
-    };
-    Ok(if needs_approval { Review::NeedsApproval } else { Review::Execute })
+    Ok(if plan.needs_approval { Review::NeedsApproval } else { Review::Execute })
 }
 
-fn conclude_operation(
+/// The planner's idea of when SAM makes a new Version could be wrong, so CloudFormation's list decides.
+fn refuse_moving_held_aliases(
+    deployment: &Deployment,
+    half: &Loaded,
+    list: &StackList,
+) -> Result<()> {
+    let held = targets::held_functions(deployment);
+    let lost = list.changes.iter().filter(|change| {
+        change.resource_type == VERSION_TYPE
+            && (change.action == Action::Remove || change.replaces_for_certain)
+    });
+    let mut functions = lost.filter_map(|change| half.model.function_of_listed(&change.logical_id));
+    let Some(function) = functions.find(|function| held.iter().any(|path| path == function)) else {
+        return Ok(());
+    };
+    let message = format!(
+        "CloudFormation would move the alias of {function} before its canary; deploy its code in a \
+         release of its own, or deploy this release once with `canary: null` in the policy"
+    );
+    Err(Error::refused(ErrorCode::CanaryImpossible, message))
+}
+
+async fn conclude_operation(
     cx: &Reader<'_>,
+    record: &mut Record,
     deployment: &mut Deployment,
     operation: &StackOperation,
     ending: Ending,
 ) -> Result<Flow> {
     let is_revert = deployment.goal.is_revert();
+    let is_first_half = matches!(deployment.goal, Goal::FirstHalf(_));
     match (ending, &operation.stop) {
+        // The stop came too late for the change set, but not for the aliases.
+        (Ending::Succeeded, Some(stop)) if is_first_half => {
+            revert(cx, record, deployment, stop.clone()).await
+        }
+        (Ending::Succeeded, _) if is_first_half => go(deployment, Event::Probe { since: cx.now() }),
         (Ending::Succeeded, _)
             if is_revert || deployment.goal == Goal::Destroy || cx.policy.probes.is_empty() =>
         {
@@ -145,7 +172,10 @@ pub async fn probe_after_change_set(
         return succeed(deployment);
     }
     let release = goal_release(cx, record, deployment).await?;
-    let functions = releases::describe(cx, record, &release).await?;
+    let mut functions = releases::describe(cx, record, &release).await?;
+    // These aliases still serve the old code. The hotswap probes the new.
+    functions
+        .retain(|function| !targets::held_functions(deployment).contains(&function.change.path));
     let subjects = functions.iter().map(|function| Subject {
         path: &function.change.path,
         name: &function.change.name,
@@ -162,12 +192,12 @@ pub async fn probe_after_change_set(
         Outcome::Pending(delay) | Outcome::Retry(delay) => return Ok(Flow::Wait(delay)),
         Outcome::Failed(failure) => return revert(cx, record, deployment, failure).await,
     }
-    let (Goal::DeployerTemplate(half), Some(whole)) = (&deployment.goal, &deployment.requested)
-    else {
+    let (Goal::FirstHalf(half), Some(whole)) = (&deployment.goal, &deployment.requested) else {
         return succeed(deployment);
     };
     // `rollback` must not offer half of a release.
     record.kept.retain(|id| id != half);
-    deployment.goal = Goal::DeployerBuild(whole.clone());
+    deployment.goal = Goal::SecondHalf(whole.clone());
+    deployment.learnt.needs_change_set = None;
     go(deployment, Event::Replan)
 }

@@ -6,7 +6,7 @@ use hotdrop_plan::{Plan, Swap};
 use hotdrop_protocol::{
     ErrorCode,
     plan::{PlanReport, Route},
-    policy::{Approval, Strategy},
+    policy::Strategy,
     report::{Cause, Failure, State},
 };
 use hotdrop_store::{
@@ -21,14 +21,14 @@ use super::{
     operating::begin_operation,
     revert::return_code_first,
     succeed,
-    swapping::{Hindrance, prepare_swap, uses_canary},
+    swapping::{Hindrance, prepare_swap},
 };
 use crate::{
-    Error, Result, change_set,
+    Error, Result, approval, change_set,
     context::{Reader, Writer},
     divergence,
     flow::Flow,
-    hotswap::Obstacle,
+    hotswap::{Obstacle, uses_canary},
     overlap::Housekeeping,
     releases,
     targets::{self, Planned},
@@ -67,8 +67,9 @@ pub async fn choose_route(
     if !is_half_live(deployment) {
         deployment.previous.clone_from(&record.live);
     }
-    let Planned { plan, changes_the_record, deletes_first } =
+    let Planned { mut plan, changes_the_record, deletes_first } =
         kind.plan(cx, record, &new, Some(deployment)).await?;
+    approval::assess(cx, record, &new, &mut plan.report, deletes_first).await?;
     // The plan of a replacement stays on show while the function is made anew.
     if !record.replacing {
         show_plan(deployment, &plan.report);
@@ -77,7 +78,6 @@ pub async fn choose_route(
         return Err(refusal.into());
     }
     let Plan { mut report, swap } = plan;
-    let is_approved = deployment.learnt.approved;
     if let Some(claims) = &claims {
         let builds_on_the_stack =
             report.route == Route::ChangeSet || would_mislead_the_settle(record, &swap);
@@ -94,10 +94,10 @@ pub async fn choose_route(
         }
     }
     let must_be_approved =
-        cx.policy.approval == Approval::Always && deployment.cause != Cause::Repin && !is_approved;
+        report.needs_approval && deployment.cause != Cause::Repin && !deployment.learnt.approved;
     match report.route {
         // The settle would make the deferred changes, and nobody approves a settle.
-        Route::Noop if must_be_approved && !report.changes.is_empty() => {
+        Route::Noop if must_be_approved => {
             return go(deployment, Event::NeedsApproval(None));
         }
         Route::Noop => {
@@ -105,7 +105,7 @@ pub async fn choose_route(
             divergence::go_live_unsettled(cx, record, &new, &deployment.id);
             return succeed(deployment);
         }
-        _ if deletes_first && !is_approved && cx.policy.approval != Approval::Never => {
+        _ if deletes_first && must_be_approved => {
             return go(deployment, Event::NeedsApproval(None));
         }
         _ if deletes_first => return go(deployment, Event::Delete),
@@ -153,7 +153,9 @@ pub async fn choose_route(
     if changes_the_record && settles_first(cx, record, deployment).await? {
         return Ok(Flow::SettleFirst);
     }
-    if let Some(first) = kind.split(cx, record, deployment, &new, &report).await? {
+    let first_half = kind.split(cx, record, Some(deployment), &new, &mut report).await?;
+    show_plan(deployment, &report);
+    if let Some(first) = first_half {
         deployment.goal = first;
         return go(deployment, Event::Replan);
     }

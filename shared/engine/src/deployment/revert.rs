@@ -1,4 +1,4 @@
-//! The automatic return to the previous release, after a change set's probe has failed.
+//! The automatic return to the previous release, after a change set's probe or canary has failed.
 //!
 //! Nobody has asked for it, so it loses no data unless a person approves. The old code does not wait
 //! for that: it goes back by direct calls.
@@ -18,7 +18,7 @@ use hotdrop_store::{
 
 use super::{end, operating::Review};
 use crate::{
-    Result,
+    Result, approval,
     change_set::{self, StackList},
     context::Reader,
     divergence,
@@ -35,9 +35,9 @@ pub async fn revert(
     cause: Failure,
 ) -> Result<Flow> {
     let Some(previous) = deployment.previous.clone() else {
-        let message = format!(
-            "{cause}. The stack is new, so there is no release to go back to: \
-             drop a fixed one, or run `hotdrop destroy`"
+        let message = cause.followed_by(
+            "The stack is new, so there is no release to go back to: \
+             drop a fixed one, or run `hotdrop destroy`",
         );
         return end(deployment, State::NeedsAttention, Failure { message, ..cause });
     };
@@ -155,14 +155,15 @@ pub async fn review_revert(
         losses.iter().map(|loss| format!("{} {}", change_set::verb(loss.action), loss.logical_id));
     let losses = Vec::from_iter(losses).join(" and ");
     if let Goal::Revert { cause, .. } = &deployment.goal {
-        let message = format!(
-            "{cause}. {code}. The rest of the rollback awaits approval, since it would {losses}, \
+        let message = cause.followed_by(&format!(
+            "{code}. The rest of the rollback awaits approval, since it would {losses}, \
              and that may lose data"
-        );
+        ));
         deployment.notice = Some(Failure::new(cause.code.clone(), message));
     }
-    deployment.plan =
-        Some(PlanReport { route: Route::ChangeSet, change_set: Some(changes), ..plan });
+    let mut plan = PlanReport { route: Route::ChangeSet, change_set: Some(changes), ..plan };
+    approval::require(&mut plan, format!("the rollback would {losses}, which may lose data"));
+    deployment.plan = Some(plan);
     Ok(Review::NeedsApproval)
 }
 

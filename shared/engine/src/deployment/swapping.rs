@@ -25,7 +25,7 @@ use crate::{
     context::{Reader, Writer},
     divergence,
     flow::Flow,
-    hotswap::{self, Obstacle, Prepared},
+    hotswap::{self, Obstacle, Prepared, uses_canary},
     overlap::{Claims, Housekeeping},
     release_cache::Loaded,
     releases,
@@ -40,11 +40,6 @@ pub enum Hindrance {
     Obstacle(Obstacle),
     /// Housekeeping has yet to write these.
     Held(BTreeSet<ResourcePath>),
-}
-
-/// Going back must be quick, and pins were serving a moment ago.
-pub fn uses_canary(cx: &Reader<'_>, deployment: &Deployment) -> bool {
-    cx.policy.canary.is_some() && deployment.cause == Cause::Drop && !deployment.goal.is_revert()
 }
 
 /// `claims` are those of the housekeeping that it goes ahead of.

@@ -32,7 +32,9 @@ pub use self::{
         Irreplaceable, add_code_to_publish, keep_saved_code, refuse_foreign_code, right_code,
         with_saved_code,
     },
-    spacers::{end_spacers, has_version_ahead, is_newest, is_shared, spacer_run},
+    spacers::{
+        end_spacers, has_version_ahead, is_newest, is_shared, prepare_for_other_tools, spacer_run,
+    },
     stand_ins::{note_functions_past_their_version, read_version},
     touched::{
         foreign_environments, note_touched, note_written, record_created, record_crossed,

@@ -61,6 +61,18 @@ pub fn note_spacers_due(record: &mut Record, release: &Loaded, before: Option<&L
     record.spacers_due.extend(due);
 }
 
+/// For a stack that another tool is to deploy next, whichever of its Versions we have made.
+pub fn prepare_for_other_tools(record: &mut Record, live: &Loaded) {
+    record.stack.iter_mut().for_each(|stack| stack.is_shared = true);
+    let named_by_sam = live.model.stack_id_prefixes();
+    let due = live.slots.iter().filter(|(path, slot)| {
+        let has_own_id =
+            |version| named_by_sam.contains_key(version) || live.release.pins.contains_key(*path);
+        !slot.is_layer && slot.versions.keys().any(has_own_id)
+    });
+    record.spacers_due.extend(due.map(|(path, _)| path.clone()).filter(|_| record.stack.is_some()));
+}
+
 /// `occasion` makes the description unique. Each spacer is tried once, since all else works without it.
 pub async fn spacer_run(
     cx: &Reader<'_>,

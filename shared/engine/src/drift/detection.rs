@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use hotdrop_cloud::stacks::{Detection, ResourceDrift, STACK_TYPE};
 use hotdrop_plan::{Touched, is_stage_swapped};
-use hotdrop_protocol::{ResourcePath, report::Drifted};
+use hotdrop_protocol::{ResourcePath, policy::Policy, report::Drifted};
 use hotdrop_store::record::Record;
 
 use crate::{Result, context::Reader, error::ok_unless_retryable, flow::Flow, hotswap::DELETED};
@@ -85,7 +85,7 @@ pub async fn continue_detection(cx: &Reader<'_>, record: &mut Record) -> Result<
             ok_unless_retryable(stacks.drifts(&stack).await)?.unwrap_or_default().into_iter();
         let others =
             found.filter(|found| !COMPARED_ELSEWHERE.contains(&found.resource_type.as_str()));
-        resources.extend(others.filter_map(|found| as_drifted(&path, found, touched)));
+        resources.extend(others.filter_map(|found| as_drifted(&cx.policy, &path, found, touched)));
     }
     let drift = &mut record.drift;
     drift.resources = resources;
@@ -94,7 +94,12 @@ pub async fn continue_detection(cx: &Reader<'_>, record: &mut Record) -> Result<
     Ok(Flow::Rest)
 }
 
-fn as_drifted(stack_path: &str, found: ResourceDrift, touched: &Touched) -> Option<Drifted> {
+fn as_drifted(
+    policy: &Policy,
+    stack_path: &str,
+    found: ResourceDrift,
+    touched: &Touched,
+) -> Option<Drifted> {
     let separator = if stack_path.is_empty() { "" } else { "/" };
     let path = ResourcePath::from(format!("{stack_path}{separator}{}", found.logical_id));
     let top_level = found
@@ -108,8 +113,11 @@ fn as_drifted(stack_path: &str, found: ResourceDrift, touched: &Touched) -> Opti
             || touched.get(&path).is_some_and(|names| names.contains(*property))
             || is_stage_swapped(&found.resource_type, property, touched))
     });
-    let properties: BTreeSet<_> =
-        top_level.chain(found.deleted.then_some(DELETED)).map(str::to_owned).collect();
+    let properties: BTreeSet<_> = top_level
+        .chain(found.deleted.then_some(DELETED))
+        .filter(|property| !policy.ignores_drift(&path, &found.resource_type, property))
+        .map(str::to_owned)
+        .collect();
     (!properties.is_empty()).then(|| Drifted {
         logical_id: path,
         properties: properties.into_iter().collect(),

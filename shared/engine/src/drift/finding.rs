@@ -3,7 +3,7 @@
 use hotdrop_plan::{AliasMove, FunctionChange, ResourceUpdate, Swap, VersionPublish, VersionRef};
 use hotdrop_protocol::{ResourcePath, report::Drifted};
 
-use crate::hotswap::DELETED;
+use crate::{divergence, hotswap::DELETED};
 
 pub struct Finding {
     pub drifted: Drifted,
@@ -34,6 +34,24 @@ impl Finding {
     pub fn with_note(mut self, note: impl Into<String>) -> Self {
         self.drifted.note = Some(note.into());
         self
+    }
+
+    /// What is left of it without the properties that the policy ignores.
+    pub fn without(mut self, is_ignored: impl Fn(&str) -> bool) -> Option<Self> {
+        let found = self.drifted.properties.len();
+        self.drifted.properties.retain(|property| !is_ignored(property));
+        let left = &self.drifted.properties;
+        if left.len() < found {
+            // Only a function's fix can be cut down. Any other would overwrite what is ignored.
+            self.fix = match self.fix {
+                Some(Fix::Function(change)) => {
+                    let left = left.iter().cloned().collect();
+                    Some(Fix::Function(Box::new(divergence::restricted(*change, &left))))
+                }
+                _ => None,
+            };
+        }
+        (!self.drifted.properties.is_empty()).then_some(self)
     }
 
     pub fn deleted(path: &str) -> Self {

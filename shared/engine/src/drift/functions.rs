@@ -39,7 +39,18 @@ pub async fn compare_functions(
     repair: bool,
 ) -> Result<Option<Box<SwapRun>>> {
     let Some(live) = releases::load_live(cx, record).await? else { return Ok(None) };
-    let findings = find_drift(cx, record, desired, &live).await?;
+    let types = live.model.resource_types();
+    let findings =
+        find_drift(cx, record, desired, &live).await?.into_iter().filter_map(|finding| {
+            let path = finding.drifted.logical_id.clone();
+            let resource_type = types.get(&path).map_or("", String::as_str);
+            // What a failed repair or undo has left is our own doing, and is never hidden.
+            let is_ours = record.divergence.unrepaired().contains(&path);
+            finding.without(|property| {
+                !is_ours && cx.policy.ignores_drift(&path, resource_type, property)
+            })
+        });
+    let findings: Vec<_> = findings.collect();
     let drift = &mut record.drift;
     drift.functions.clear();
     drift.repairs.values_mut().for_each(|times| times.retain(|at| cx.since(*at) < REPAIR_WINDOW));

@@ -25,7 +25,7 @@ use crate::{
     context::{Reader, Writer},
     error::ok_unless_retryable,
     flow::Flow,
-    releases,
+    notices, releases,
 };
 
 /// CloudFormation's detection reads every resource, so the schedule asks for it no more often.
@@ -118,6 +118,7 @@ async fn announce_drift(cx: &Writer<'_>, record: &mut Record) -> Result<()> {
             "drifted": drifted,
         });
         ok_unless_retryable(cx.signals.announce("Drift Detected", &detail).await)?;
+        notices::of_drift(cx, &drifted).await;
     }
     record.drift.announced = drifted;
     Ok(())

@@ -79,11 +79,11 @@ pub async fn absorb(cx: &Reader<'_>, state: &mut TargetState, stack: &Stack) -> 
     // A deployment that is still being planned was made over the release before this one. The
     // deployer's template may even be why someone had to install the deployer again.
     match waiting.map(|waiting| (waiting.cause, &waiting.goal)) {
-        Some((_, Goal::DeployerBuild(_) | Goal::Revert { .. }) | (Cause::Unpin, _)) => {
+        Some((_, Goal::SecondHalf(_) | Goal::Revert { .. }) | (Cause::Unpin, _)) => {
             supersede(state, cx.now())
         }
         Some((Cause::Drop | Cause::Repin, _)) => intake::requeue_deployment(state),
-        Some((Cause::Rollback | Cause::Destroy, _)) | None => {}
+        Some((Cause::Rollback | Cause::Destroy | Cause::External, _)) | None => {}
     }
     if repinned.is_some() && state.activity.deployment().is_none() {
         deployment::begin(cx, state, Cause::Repin, repinned);

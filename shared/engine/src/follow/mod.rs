@@ -68,10 +68,30 @@ pub async fn follow_stack(cx: &Reader<'_>, state: &mut TargetState) -> Result<Fl
     if let Some(stack) =
         cx.stack().await?.filter(|stack| releases::is_managed(&state.record, stack))
     {
-        return absorb(cx, state, &stack).await;
+        let flow = absorb(cx, state, &stack).await?;
+        let (outcome, error) = match StackCondition::of(&stack.status) {
+            StackCondition::Complete => (State::Succeeded, None),
+            _ => (
+                State::RolledBack,
+                Some(Failure::new(
+                    ErrorCode::StackFailed,
+                    format!("the stack is {}", stack.status),
+                )),
+            ),
+        };
+        // `hotdrop install` is no other tool.
+        if !cx.rules.is_installed {
+            state.note_external_update(outcome, error, cx.now());
+        }
+        return Ok(flow);
     }
     tracing::info!("the stack is gone");
+    let was_live = state.record.live.is_some();
     state.record.forget();
+    if was_live {
+        let deleted = Failure::new(ErrorCode::StackDeleted, "the stack was deleted");
+        state.note_external_update(State::Succeeded, Some(deleted), cx.now());
+    }
     if let Some(planned) = state.activity.deployment_mut() {
         let message = "the stack was deleted; drop a template to make it again";
         let failure = Some(Failure::new(ErrorCode::StackDeleted, message));

@@ -1,43 +1,57 @@
-//! Shifts traffic step by step while the alarms stay quiet.
+//! Shifts traffic step by step, while the alarms stay quiet and the analysis finds no fault.
 
 use std::time::Duration;
 
 use hotdrop_plan::Plan;
 use hotdrop_protocol::{
     ErrorCode,
-    plan::{Route, Warning},
-    policy::Policy,
-    report::Failure,
+    plan::{PlanReport, Route},
+    report::{Cause, Failure},
 };
-use hotdrop_store::swap::SwapRun;
+use hotdrop_store::{deployment::Deployment, swap::SwapRun};
 
 use super::{
-    alias,
+    alias, analysis,
     attempt::{Attempt, Outcome},
 };
-use crate::Result;
+use crate::{Result, context::Reader};
 
 /// How soon after it fires an alarm is noticed, at the latest.
 const ALARM_CHECK: Duration = Duration::from_secs(5);
 
+/// Going back must be quick, and pins were serving a moment ago.
+pub fn uses_canary(cx: &Reader<'_>, deployment: &Deployment) -> bool {
+    cx.policy.canary.is_some() && deployment.cause == Cause::Drop && !deployment.goal.is_revert()
+}
+
+pub fn note_skipped_canary(report: &mut PlanReport, function: &str, reason: &str) {
+    let message =
+        format!("{function} gets no canary, since {reason}; all of its traffic moves at once");
+    report.warn("canary_skipped", message);
+}
+
 /// Says which functions of a planned hotswap the policy's canary cannot cover.
-pub fn warn_of_skipped_canary(policy: &Policy, Plan { report, swap }: &mut Plan) {
-    if policy.canary.is_none() || report.route != Route::Hotswap {
+pub fn warn_of_skipped_canary(
+    cx: &Reader<'_>,
+    deployment: Option<&Deployment>,
+    Plan { report, swap }: &mut Plan,
+) {
+    let is_due = deployment.map_or(cx.policy.canary.is_some(), |one| uses_canary(cx, one));
+    if !is_due || report.route != Route::Hotswap {
         return;
     }
     for change in &swap.functions {
         let has_alias = swap.aliases.iter().any(|alias| alias.function == change.path);
-        if has_alias
-            && let Some(setting) = change.settings.iter().find(|one| alias::prevents_a_split(one))
-        {
-            let message = format!(
-                "{} gets no canary, since Lambda splits no traffic across a change of `{}`; all of \
-                 its traffic moves at once",
-                change.path,
-                setting.property()
-            );
-            report.warnings.push(Warning { code: "canary_skipped".to_owned(), message });
-        }
+        let reason = match change.settings.iter().find(|one| alias::prevents_a_split(one)) {
+            Some(setting) if has_alias => {
+                format!("Lambda splits no traffic across a change of `{}`", setting.property())
+            }
+            _ if !has_alias && change.code.is_some() => {
+                "no alias of it moves to a new version".to_owned()
+            }
+            _ => continue,
+        };
+        note_skipped_canary(report, &change.path, &reason);
     }
 }
 
@@ -61,15 +75,19 @@ pub async fn shift(attempt: Attempt<'_>, run: &mut SwapRun, step: usize) -> Resu
     }
 }
 
-pub async fn bake(attempt: Attempt<'_>, run: &SwapRun) -> Outcome {
-    let Some(canary) = &run.canary else { return Outcome::Done };
-    let left = canary.interval.0.saturating_sub(attempt.cx.since(attempt.since));
-    match check_alarms(attempt, run).await {
+pub async fn bake(attempt: Attempt<'_>, run: &mut SwapRun) -> Outcome {
+    let Some(canary) = run.canary.clone() else { return Outcome::Done };
+    let lasted = attempt.cx.since(attempt.since);
+    let left = canary.interval.0.saturating_sub(lasted);
+    let by_alarms = match check_alarms(attempt, run).await {
         Outcome::Done if left.is_zero() => Outcome::Done,
         Outcome::Done if canary.alarms.is_empty() => Outcome::Pending(left),
         Outcome::Done => Outcome::Pending(left.min(ALARM_CHECK)),
-        outcome => outcome,
-    }
+        outcome => return outcome,
+    };
+    let Some(limits) = &canary.analysis else { return by_alarms };
+    let overtime = lasted.checked_sub(canary.interval.0);
+    Outcome::of_all([by_alarms, analysis::judge(attempt, run, limits, overtime).await])
 }
 
 async fn check_alarms(attempt: Attempt<'_>, run: &SwapRun) -> Outcome {

@@ -1,6 +1,7 @@
 //! Carries out a run of direct calls, one stage at a time. Each stage is safe to repeat.
 
 mod alias;
+mod analysis;
 mod attempt;
 mod canary;
 mod first_move;
@@ -9,6 +10,7 @@ mod layer;
 mod lifecycle;
 mod prepare;
 mod probe;
+mod probe_report;
 mod proof;
 mod provisioning;
 mod publish;
@@ -25,7 +27,7 @@ use hotdrop_store::swap::{FirstMove, SwapKind, SwapRun, SwapStage, Wave};
 use self::attempt::Attempt;
 pub use self::{
     attempt::Outcome,
-    canary::warn_of_skipped_canary,
+    canary::{note_skipped_canary, uses_canary, warn_of_skipped_canary},
     first_move::is_possible as can_move_first,
     prepare::{Obstacle, Prepared, prepare, prepare_deployment},
     probe::{Subject, newest_alias, probe_all},
@@ -153,9 +155,9 @@ pub fn outcome_of_undo(run: &SwapRun) -> (State, Failure) {
         .unwrap_or_else(|| Failure::new(ErrorCode::Internal, "undone without a cause"));
     match step_failures(run).next() {
         Some((_, stuck)) => {
-            let message = format!(
-                "{cause}. Undoing it failed too: {stuck}. Fix that, then run `hotdrop drift --repair`"
-            );
+            let message = cause.followed_by(&format!(
+                "Undoing it failed too: {stuck}. Fix that, then run `hotdrop drift --repair`"
+            ));
             (State::NeedsAttention, Failure::new(ErrorCode::RollbackFailed, message))
         }
         None if cause.code == ErrorCode::Superseded => (State::Superseded, cause),

@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::{
     alias,
     attempt::{Outcome, RETRY},
+    probe_report,
 };
 use crate::{context::Reader, deployer::PARALLEL};
 
@@ -114,7 +115,6 @@ pub async fn probe(
     outcome
 }
 
-/// A reply can hold anything that the function knows, so a failure never quotes a value from it.
 async fn invoke(
     cx: &Reader<'_>,
     subject: &Subject<'_>,
@@ -122,18 +122,12 @@ async fn invoke(
     timeout: Duration,
     may_retry: bool,
 ) -> Outcome {
-    let failed = |what: String| {
-        Outcome::Failed(Failure::new(
-            ErrorCode::ProbeFailed,
-            format!("the probe of {} {what}", subject.path),
-        ))
-    };
     if cx.time_left() < timeout && may_retry {
         return Outcome::Pending(Duration::ZERO);
     }
     let call = || {
         let payload = probe.payload.to_string().into();
-        cx.functions.invoke(subject.name, subject.qualifier, payload, timeout)
+        cx.functions.invoke_traced(subject.name, subject.qualifier, payload, timeout)
     };
     let mut answer = call().await;
     for _ in 1..LAST_TRIES {
@@ -144,26 +138,37 @@ async fn invoke(
         tokio::time::sleep(BETWEEN_LAST_TRIES).await;
         answer = call().await;
     }
-    match answer {
-        Ok(Reply::Payload(reply)) => {
-            let reply = serde_json::from_slice(&reply).unwrap_or(Value::Null);
-            match probe.expect.as_ref().and_then(|expect| mismatch(expect, &reply)) {
+    let (reply, trace) = match answer {
+        Ok(answer) => answer,
+        Err(error) if error.is_retryable() && may_retry => return Outcome::Pending(RETRY),
+        Err(error) => {
+            let message = format!(
+                "the probe of {} could not be made: {}",
+                subject.path,
+                cx.failure_of(&error)
+            );
+            return Outcome::Failed(Failure::new(ErrorCode::ProbeFailed, message));
+        }
+    };
+    let as_json = |payload: &[u8]| serde_json::from_slice(payload).unwrap_or(Value::Null);
+    let (what, message) = match reply {
+        // A reply is the function's data, so none of its values is quoted.
+        Reply::Payload(reply) => {
+            match probe.expect.as_ref().and_then(|expect| mismatch(expect, &as_json(&reply))) {
                 Some(path) => {
-                    failed(format!("got a reply that differs from `expect` at reply{path}"))
+                    (format!("got a reply that differs from `expect` at reply{path}"), None)
                 }
-                None => Outcome::Done,
+                None => return Outcome::Done,
             }
         }
-        Ok(Reply::Error(reply)) => {
-            let reply = serde_json::from_slice(&reply).unwrap_or(Value::Null);
-            let kind: String =
-                reply["errorType"].as_str().unwrap_or("an error").chars().take(80).collect();
-            failed(format!("failed with {}; the function's log has the cause", cx.scrub(&kind)))
+        Reply::Error(reply) => {
+            let error = as_json(&reply);
+            let kind = error["errorType"].as_str().unwrap_or("an error");
+            (format!("failed with {kind}"), error["errorMessage"].as_str().map(str::to_owned))
         }
-        Ok(Reply::TimedOut) => failed(format!("timed out after {} s", timeout.as_secs_f64())),
-        Err(error) if error.is_retryable() && may_retry => Outcome::Pending(RETRY),
-        Err(error) => failed(format!("could not be made: {}", cx.failure_of(&error))),
-    }
+        Reply::TimedOut => (format!("timed out after {} s", timeout.as_secs_f64()), None),
+    };
+    Outcome::Failed(probe_report::failure(cx, subject, &what, message.as_deref(), &trace).await)
 }
 
 /// Where `expected` is not a subset of `actual`.

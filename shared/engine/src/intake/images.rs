@@ -4,7 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use hotdrop_protocol::report::{Cause, DeploymentReport, State};
+use hotdrop_protocol::{
+    meta::Meta,
+    report::{Cause, DeploymentReport, State},
+};
 use hotdrop_store::{deployment::Deployment, state::TargetState};
 
 use super::supersede;
@@ -55,9 +58,14 @@ pub async fn take_pushes(cx: &Writer<'_>, state: &mut TargetState) -> Result<Flo
         Ok(release) => {
             let release = Some(releases::register(cx, &state.record, release).id.clone());
             let report = state.open_report(Cause::Drop, Vec::new(), cx.now());
-            state
-                .activity
-                .begin_deployment(Deployment::new(DeploymentReport { release, ..report }));
+            let images: Vec<_> =
+                pushed.iter().map(|(tag, digest)| format!("{tag}@{digest}")).collect();
+            let origin = Meta::bounded([("image".to_owned(), images.join(" "))]).into();
+            state.activity.begin_deployment(Deployment::new(DeploymentReport {
+                release,
+                origin,
+                ..report
+            }));
         }
         Err(error) => {
             state.end_drops(

@@ -2,6 +2,7 @@
 
 mod build;
 mod images;
+mod origin;
 mod pending;
 mod queue;
 mod stray;
@@ -12,6 +13,7 @@ use futures::future::OptionFuture;
 use hotdrop_protocol::{
     ErrorCode,
     drop_key::DropKind,
+    meta::Meta,
     report::{Cause, DeploymentReport, DropRef, Failure, State},
 };
 use hotdrop_store::{deployment::Deployment, state::TargetState};
@@ -19,11 +21,13 @@ use jiff::Timestamp;
 
 pub use self::{
     build::{BUILD_TARGET_VARIABLE, stop_build},
+    origin::{Upload, leave_uploaders, name_uploaders, name_uploaders_from_notes},
     pending::{halves_of_failed_creation, pending_drops},
     queue::{lacks_a_half, note_queued_drops, requeue_deployment, withdraw_drops},
 };
 use self::{
     build::{begin_build, continue_build},
+    origin::{Metas, read_metas},
     pending::consume_artifacts,
     queue::withdraw_deleted_drops,
     stray::refuse_misspelt_keys,
@@ -47,6 +51,9 @@ struct Merged {
 
 /// `Again` if anything came of it.
 pub async fn take_drops(cx: &Writer<'_>, state: &mut TargetState) -> Result<Flow> {
+    if state.frozen.is_some() {
+        return Ok(Flow::Rest);
+    }
     if let Some(flow) = continue_build(cx, state).await? {
         return Ok(flow);
     }
@@ -62,12 +69,13 @@ pub async fn take_drops(cx: &Writer<'_>, state: &mut TargetState) -> Result<Flow
     state.requeued.retain(|version| existing.contains(version));
     // The planner will ask for the stack policy. If this read fails, it is made again then.
     let policy = OptionFuture::from(state.record.stack.is_some().then(|| cx.stack_policy()));
-    let (merged, _) = futures::join!(Box::pin(merge(cx, state, drops)), policy);
-    let Merged { draft, mut verdicts, unbuilt } = merged?;
+    let (merged, metas, _) =
+        futures::join!(Box::pin(merge(cx, state, drops.clone())), read_metas(cx, &drops), policy);
+    let (Merged { draft, mut verdicts, unbuilt }, metas) = (merged?, metas?);
     let Some(draft) = draft else {
         return match unbuilt {
             _ if !verdicts.is_empty() => {
-                consume(state, verdicts, cx.now());
+                consume(state, verdicts, &metas, cx.now());
                 Ok(Flow::Again)
             }
             Some((drop, order)) => begin_build(cx, state, drop, order).await,
@@ -82,10 +90,12 @@ pub async fn take_drops(cx: &Writer<'_>, state: &mut TargetState) -> Result<Flow
         verdicts.pop();
     }
     let dropped_at = verdicts.last().map(|(drop, _)| drop.modified);
-    let accepted = consume(state, verdicts, cx.now());
+    let accepted = consume(state, verdicts, &metas, cx.now());
     consume_artifacts(cx, state).await?;
     let release = Some(releases::register(cx, &state.record, draft.release).id.clone());
-    let report = state.open_report(Cause::Drop, accepted, cx.now());
+    let mut report = state.open_report(Cause::Drop, accepted, cx.now());
+    // An older drop's commit may not be what runs, so only the newest speaks for a merged release.
+    report.origin.meta = report.drops.last().map(|drop| meta_of(&metas, drop)).unwrap_or_default();
     let mut deployment = Deployment::new(DeploymentReport { release, dropped_at, ..report });
     deployment.left = draft.left;
     state.activity.begin_deployment(deployment);
@@ -171,12 +181,17 @@ async fn merge(
 fn consume(
     state: &mut TargetState,
     verdicts: Vec<(PendingDrop, Option<Failure>)>,
+    metas: &Metas,
     now: Timestamp,
 ) -> Vec<DropRef> {
     let mut accepted = Vec::new();
     for (PendingDrop { reference, .. }, refusal) in verdicts {
         if let Some(refusal) = refusal {
-            state.end_drops(vec![reference], State::Rejected, refusal, now);
+            let meta = meta_of(metas, &reference);
+            let id = state.end_drops(vec![reference], State::Rejected, refusal, now);
+            if let Some(origin) = state.origin_mut(&id) {
+                origin.meta = meta;
+            }
         } else {
             state.requeued.remove(&reference.version_id);
             state.consumed.insert(reference.version_id.clone());
@@ -184,4 +199,8 @@ fn consume(
         }
     }
     accepted
+}
+
+fn meta_of(metas: &Metas, drop: &DropRef) -> Meta {
+    metas.get(&drop.version_id).cloned().unwrap_or_default()
 }

@@ -9,6 +9,7 @@ use hotdrop_store::{activity::Activity, state::TargetState};
 use jiff::Timestamp;
 
 use super::{
+    origin::read_meta,
     pending::{consume_artifacts, pending_drops},
     stray::stray_keys,
 };
@@ -19,6 +20,11 @@ pub async fn note_queued_drops(cx: &Reader<'_>, state: &mut TargetState) -> Resu
     let listing = cx.listing().await?;
     withdraw_deleted_drops(state, &listing, cx.now());
     let waiting = pending_drops(cx, state).await?;
+    state.queued_origin = match (waiting.last(), state.queued_origin.take()) {
+        (None, _) => None,
+        (Some(newest), Some(noted)) if noted.0 == newest.reference => Some(noted),
+        (Some(newest), _) => Some((newest.reference.clone(), read_meta(cx, newest).await?.into())),
+    };
     state.queued = waiting.into_iter().map(|drop| drop.reference).collect();
     state.queued_at = (!state.queued.is_empty()).then(|| state.queued_at.unwrap_or(cx.now()));
     if state.deployments_begun > 0 {
@@ -61,8 +67,10 @@ pub async fn withdraw_drops(
 
 /// Takes back a deployment that has changed nothing, so that its drops apply over a newer release.
 pub fn requeue_deployment(state: &mut TargetState) {
-    for drop in state.activity.take_deployment().into_iter().flat_map(|deployment| deployment.drops)
-    {
+    let Some(deployment) = state.activity.take_deployment() else { return };
+    state.queued_origin =
+        deployment.drops.last().map(|drop| (drop.clone(), deployment.origin.clone()));
+    for drop in deployment.drops {
         state.consumed.remove(&drop.version_id);
         state.requeued.insert(drop.version_id);
     }

@@ -56,6 +56,7 @@ pub fn overdue(target: &Target, state: &TargetState, now: Timestamp) -> Option<F
                 ),
             )
         }
+        _ if state.frozen.is_some() => return None,
         (_, Some(build)) => (
             build.since,
             LONGEST_BUILD,

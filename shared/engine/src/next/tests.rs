@@ -75,8 +75,12 @@ fn state(facts: &str) -> TargetState {
             "cleanup" => state.record.cleanup_due = true,
             "spacers" => state.record.spacers_due = ["Api".into()].into(),
             "rollback" => {
-                state.queued_rollback =
-                    Some(QueuedRollback { id: "d2".into(), to: "r".into(), since: START })
+                state.queued_rollback = Some(QueuedRollback {
+                    origin: Default::default(),
+                    id: "d2".into(),
+                    to: "r".into(),
+                    since: START,
+                })
             }
             "queued" => {
                 state.queued.push(drop.clone());

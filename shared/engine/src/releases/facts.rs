@@ -82,6 +82,12 @@ pub async fn answer_questions<T>(
                     }
                     exports.as_ref().and_then(|exports| exports.get(name).cloned())
                 }
+                // A provider is a function, which would be run on the viewer's properties.
+                Question::ProviderDiff { .. } | Question::ProviderAttributes { .. }
+                    if cx.is_for_viewer =>
+                {
+                    None
+                }
                 Question::ProviderDiff { physical_id, properties, .. } => {
                     match serde_json::from_str(properties.expose()) {
                         Ok(properties) => serde_json::to_string(

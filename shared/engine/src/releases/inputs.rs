@@ -121,7 +121,24 @@ fn record_input(inputs: &mut Inputs, found: Found) {
 }
 
 async fn read(cx: &Reader<'_>, input: Input, sources: Sources<'_>) -> Result<Found> {
+    // A viewer's template gets only the values that the live release has, which hold no secret by now.
+    let for_viewer = cx.is_for_viewer && sources.planned.is_some();
+    let known = sources.base.map(|base| &base.release.inputs);
     Ok(match input {
+        Input::Ssm(name) if for_viewer => {
+            let value = known.and_then(|known| known.ssm.get(&name)?.clone());
+            Found::Ssm(name, value)
+        }
+        Input::StackOutput { stack, output } if for_viewer => {
+            let name = format!("{stack}/{output}");
+            let value = known.and_then(|known| known.stack_outputs.get(&name)?.clone());
+            Found::StackOutput(name, value)
+        }
+        Input::Template { url, .. } | Input::Snippet(url) if for_viewer => {
+            let sent = files::parse_url(&url)
+                .and_then(|object| sources.planned?.nested.get(&place(&object)));
+            Found::Template(url, sent.cloned())
+        }
         Input::Ssm(name) => {
             let value = ok_unless_retryable(cx.lookups.ssm_parameter(&name).await)?;
             Found::Ssm(name, value.flatten())

@@ -20,9 +20,12 @@ use crate::{
 };
 
 pub fn render(cx: &Reader<'_>, release: &Loaded, seals: &Seals) -> Result<Rendered> {
+    Ok(hotdrop_plan::render(&release.model, seals, &kept_folder(cx))?)
+}
+
+pub fn kept_folder(cx: &Reader<'_>) -> Folder {
     let (bucket, prefix) = (cx.installation.drop_bucket.clone(), cx.target.kept_prefix());
-    let folder = Folder { url: cx.installation.url(&bucket, &prefix), bucket, prefix };
-    Ok(hotdrop_plan::render(&release.model, seals, &folder)?)
+    Folder { url: cx.installation.url(&bucket, &prefix), bucket, prefix }
 }
 
 async fn sites_of(cx: &Reader<'_>, record: &Record, release: &Loaded) -> Result<Vec<Site>> {

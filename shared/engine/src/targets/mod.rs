@@ -19,7 +19,7 @@ use self::{deployer::DeployerTarget, function::FunctionTarget, stack::StackTarge
 pub use self::{
     deployer::expand_deployer_template,
     draft::{Applied, Batch, Draft, PendingDrop},
-    stack::{changes_topics, is_deployer, planned_protection},
+    stack::{changes_topics, held_functions, is_deployer, planned_protection},
 };
 use crate::{Result, context::Reader, release_cache::Loaded};
 
@@ -66,13 +66,14 @@ pub trait TargetKind: Sync {
     ) -> Result<Planned>;
 
     /// A goal that the deployment must reach first, if one change set may not do all of `plan`.
+    /// With no `deployment`, it only adds to the plan what would happen.
     async fn split(
         &self,
         _: &Reader<'_>,
         _: &Record,
-        _: &Deployment,
+        _: Option<&Deployment>,
         _: &Loaded,
-        _: &PlanReport,
+        _: &mut PlanReport,
     ) -> Result<Option<Goal>> {
         Ok(None)
     }

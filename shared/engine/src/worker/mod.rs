@@ -38,6 +38,7 @@ use crate::{
     actions::Act,
     context::{Reader, View, Writer},
     deployer::Deployer,
+    intake::{self, Upload},
 };
 
 /// Left at the end of an invocation for writing the journal.
@@ -46,7 +47,8 @@ const WIND_DOWN: Duration = Duration::from_secs(10);
 /// Why a target is looked at. It is only a hint: what happens follows from the state.
 #[derive(Clone, Debug)]
 pub enum Trigger {
-    Upload,
+    /// With the uploaders that S3's event names.
+    Upload(Vec<Upload>),
     /// With the keys that the uploader has just written, relative to the target.
     Nudge(Vec<String>),
     StackEvent,
@@ -92,13 +94,18 @@ impl Deployer {
             }
             _ => Request {
                 wait_for_lease: Duration::from_millis(1500),
-                expects_drops: matches!(trigger, Trigger::Upload | Trigger::Nudge(_)),
+                expects_drops: matches!(trigger, Trigger::Upload(_) | Trigger::Nudge(_)),
+                uploads: if let Trigger::Upload(uploads) = &trigger { uploads } else { &[] },
                 named: if let Trigger::Nudge(keys) = &trigger { keys } else { &[] },
                 ..Request::default()
             },
         };
         let deadline = deadline_within(time_limit);
-        let lease = match take_turn(self, target, request, deadline).await {
+        let turn = take_turn(self, target, request, deadline).await;
+        if !matches!(turn, Turn::Taken(_)) {
+            intake::leave_uploaders(&self.store, request.uploads).await;
+        }
+        let lease = match turn {
             Turn::Taken(_) | Turn::Outrun => return Ok(()),
             Turn::Interrupted { continued, .. } => return continued,
             Turn::Leased(lease) => lease,

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use hotdrop_protocol::{
     DeploymentId, Target,
-    report::{Blocked, DeploymentReport, State},
+    report::{Blocked, Cause, DeploymentReport, State},
 };
 use hotdrop_store::state::TargetState;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::{context::Reader, drift, status};
+use crate::{context::Reader, drift, notices, status};
 
 const STATE_CHANGE: &str = "Deployment State Change";
 
@@ -29,7 +29,7 @@ impl Changes {
         state: &TargetState,
         to: UnboundedSender<DeploymentReport>,
     ) -> Self {
-        let seen = status::deployments(target, state)
+        let seen = status::timeline(target, state)
             .into_iter()
             .map(|report| (report.deployment, report.state));
         Self { seen: seen.collect(), to }
@@ -37,7 +37,7 @@ impl Changes {
 
     /// Only for a state that has been journalled.
     pub fn note(&mut self, target: &Target, state: &TargetState) {
-        for report in status::deployments(target, state).into_iter().rev() {
+        for report in status::timeline(target, state).into_iter().rev() {
             if self.seen.insert(report.deployment.clone(), report.state) != Some(report.state) {
                 // The receiver outlives every sender.
                 let _ = self.to.send(report);
@@ -54,7 +54,8 @@ pub async fn announce(cx: &Reader<'_>, report: DeploymentReport) {
     if let Err(error) = cx.signals.announce(STATE_CHANGE, &detail).await {
         tracing::warn!(deployment = %report.deployment, %error, "a change of state was not announced");
     }
-    if report.state.is_final() {
+    notices::of_deployment(cx, &report).await;
+    if report.state.is_final() && report.cause != Cause::External {
         let route = report.route.map_or(json!("none"), |route| json!(route));
         let context =
             json!({"deployment": report.deployment, "Route": route, "Outcome": report.state});
@@ -104,7 +105,8 @@ pub async fn announce_block(cx: &Reader<'_>, blocked: Option<&Blocked>) {
     if let Err(error) = cx.signals.announce(detail_type, &detail).await {
         tracing::warn!(%error, "{detail_type} was not announced");
     }
-    if blocked.is_some() {
+    if let Some(blocked) = blocked {
+        notices::of_failure(cx, "blocked", &blocked.cause).await;
         emit(cx, "NeedsAttention", "Count", 1.0, &[], json!({}));
     }
 }

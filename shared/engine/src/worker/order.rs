@@ -2,7 +2,10 @@
 
 use std::sync::Mutex;
 
-use hotdrop_protocol::{DeploymentId, report::Failure};
+use hotdrop_protocol::{
+    DeploymentId,
+    report::{Caller, Failure},
+};
 use hotdrop_store::state::TargetState;
 
 use crate::{actions::Act, release_cache::locked};
@@ -12,6 +15,7 @@ const TOKENS_KEPT: usize = 8;
 
 pub struct Order {
     pub act: Act,
+    pub by: Caller,
     /// Written with the command's effect, so that the command is never carried out twice.
     token: String,
     fate: Mutex<Fate>,
@@ -34,8 +38,8 @@ pub struct OrderEffect {
 }
 
 impl Order {
-    pub fn new(act: Act, token: String) -> Self {
-        Self { act, token, fate: Mutex::new(Fate::Untried) }
+    pub fn new(act: Act, by: Caller, token: String) -> Self {
+        Self { act, by, token, fate: Mutex::new(Fate::Untried) }
     }
 
     pub fn fate(&self) -> Fate {

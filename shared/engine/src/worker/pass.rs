@@ -98,9 +98,9 @@ impl<'a> Pass<'a> {
         was_blocked: Option<&Blocked>,
     ) -> Result<Paused> {
         let order = self.request.order.filter(|order| !order.is_in(&self.state));
-        // No policy bears on a cancel, so one that cannot be read must not keep it from withdrawing drops.
+        // No policy bears on these, so one that cannot be read must not keep them from stopping drops.
         if let Some(order) = order
-            && (policy.is_ok() || matches!(order.act, Act::Cancel))
+            && (policy.is_ok() || matches!(order.act, Act::Cancel | Act::Freeze { .. }))
         {
             Box::pin(self.obey(order, was_blocked.is_some())).await?;
         }
@@ -111,8 +111,12 @@ impl<'a> Pass<'a> {
         } else {
             self.work_while(|_, _| true).await?
         };
-        let Self { cx, mut state, observed, subscribers, .. } = self;
+        let Self { cx, mut state, observed, subscribers, request, .. } = self;
         intake::note_queued_drops(cx, &mut state).await?;
+        intake::name_uploaders(&mut state, request.uploads);
+        if request.wake.is_some() {
+            intake::name_uploaders_from_notes(cx, &mut state).await;
+        }
         releases::store_registered(cx).await?;
         let is_busy = observed.stack == Some(ForeignChange::Busy);
         state.stack_busy_since = is_busy.then(|| state.stack_busy_since.unwrap_or(cx.now()));
@@ -139,7 +143,7 @@ impl<'a> Pass<'a> {
             Preparation::Everything => self.work_while(|_, _| true).await?,
         };
         let mut state = self.state.clone();
-        match actions::carry_out(self.cx, &mut state, &order.act, is_blocked).await {
+        match actions::carry_out(self.cx, &mut state, &order.act, &order.by, is_blocked).await {
             Ok(acted_on) => {
                 // One that had ended before the command still waits for its repair.
                 if self.state.activity.deployment().and_then(Deployment::final_report).is_none() {
@@ -262,6 +266,7 @@ impl<'a> Pass<'a> {
         let (cx, begun) = (self.cx, Instant::now());
         releases::store_registered(cx).await?;
         self.state.status_stale = true;
+        intake::name_uploaders(&mut self.state, self.request.uploads);
         // The stack is read again just before the first alias moves, and that need not wait for this write.
         let phase = self.state.activity.deployment().map(Deployment::phase);
         let reads_stack = matches!(phase, Some(Phase::Swapping(run)) if run.is_between_waves());

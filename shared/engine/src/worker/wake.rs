@@ -11,6 +11,7 @@ use super::order::Order;
 use crate::{
     Result,
     context::{Reader, Writer},
+    intake::Upload,
 };
 
 /// Wake-ups switch off Lambda's loop detection. Past this many in a row, the schedule takes over.
@@ -30,6 +31,7 @@ pub struct Request<'a> {
     pub expects_drops: bool,
     /// These keys of the target are read then too.
     pub named: &'a [String],
+    pub uploads: &'a [Upload],
     /// When the turns that led to this one began to end in errors.
     pub failing_since: Option<Timestamp>,
 }

@@ -10,7 +10,7 @@ use crate::path;
 
 const MOST_DETAILS: usize = 25;
 const LONGEST_VALUE: usize = 100;
-const MASK: &str = "****";
+pub const MASK: &str = "****";
 
 /// What is below a key that holds one of these is masked, whatever the resource's type. A nested
 /// stack's `Parameters` may be NoEcho in a template that is not at hand.
@@ -92,7 +92,7 @@ fn member<'a>(members: Option<&'a Properties>, key: &str) -> &'a Value {
     members.and_then(|members| members.get(key)).unwrap_or(&Value::Absent)
 }
 
-fn is_sensitive(path: &str) -> bool {
+pub fn is_sensitive(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
     !path.starts_with("tags.") && SENSITIVE_KEYS.iter().any(|key| path.contains(key))
 }
@@ -120,7 +120,7 @@ fn as_tag(item: &Value) -> Option<(String, Value)> {
 }
 
 /// Never shows the inside of a map, since its keys decide what is masked.
-fn summary(value: &Value) -> String {
+pub fn summary(value: &Value) -> String {
     match value {
         Value::Absent => String::new(),
         Value::Text(text) => text.as_str().to_owned(),

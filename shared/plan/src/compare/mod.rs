@@ -1,7 +1,7 @@
 //! Compares two releases and chooses the route.
 
 pub(crate) mod deferred;
-mod details;
+pub(crate) mod details;
 mod differences;
 mod draft;
 mod macros;

@@ -63,7 +63,7 @@ pub fn existing_version(target: &Value, resolver: &mut Resolver<'_>) -> Result<V
     version.map(VersionRef::Existing).ok_or_else(|| Gap::invalid("a version number or `$LATEST`"))
 }
 
-fn traffic_shifting(alias: &Resource, function: &Resource) -> Option<&'static str> {
+pub fn traffic_shifting(alias: &Resource, function: &Resource) -> Option<&'static str> {
     if alias.sam.is_some() && function.unmapped.contains_key("DeploymentPreference") {
         Some("DeploymentPreference")
     } else if alias.attributes.get("UpdatePolicy").is_some_and(is_in_force) {

@@ -110,7 +110,7 @@ fake! {
                 return Err(CloudError::new(kind, "PutObject", "Fault", ""));
             }
             let (etag, size) = (self.unique_id(), body.len() as u64);
-            let info = ObjectInfo { version: None, etag, size, sha256: None, copied_for: None };
+            let info = ObjectInfo { version: None, etag, size, sha256: None, copied_for: None, metadata: Default::default() };
             objects.insert(key.to_owned(), Object { info: info.clone(), body });
             Ok(info)
         }
@@ -140,6 +140,7 @@ fake! {
         }
     }
     get(&str, Option<&str>) -> Option<Function>;
+    invoke_traced(&str, Option<&str>, Bytes, Duration) -> (Reply, hotdrop_cloud::functions::Trace);
     create(&str, &Code, &[Setting], &BTreeMap<String, String>) -> hotdrop_protocol::CodeHash;
     delete(&str) -> ();
     create_alias(&str, &str, &str) -> Alias;
@@ -195,12 +196,14 @@ fake! {
     ssm_parameter(&str) -> Option<Secret>;
     image_digest(&str) -> Option<String>;
     alarms(&[String]) -> BTreeMap<String, bool>;
+    usage(&[hotdrop_cloud::services::VersionOfAlias], jiff::Timestamp) -> Vec<hotdrop_protocol::canary::Usage>;
 }
 
 fake! {
     Signals {}
     wake(&Wake, Duration) -> ();
     announce(&str, &serde_json::Value) -> ();
+    notify(&str, &str) -> ();
 }
 
 fake! {

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hotdrop_protocol::{
     CodeHash, DeploymentId, ReleaseId, ResourcePath, Secret, SecretMap, VersionArn,
+    canary::Reading,
     function::{Code, Layer, Setting},
     policy::Canary,
     provider::Properties,
     release::{Artifact, ObjectRef},
-    report::{Drifted, DropRef, Failure, State},
+    report::{Drifted, DropRef, Failure, Origin, State},
 };
 use jiff::Timestamp;
 
@@ -98,7 +99,7 @@ stored_unchanged! {
     bool, u32, usize, String, (String, f64), Timestamp, serde_json::Value,
     BTreeSet<String>, BTreeSet<ResourcePath>,
     Artifact, Canary, Code, CodeHash, DeploymentId, Drifted, DropRef, Failure, Layer, ObjectRef,
-    Properties, ReleaseId, ResourcePath, Secret, SecretMap, Setting, State, VersionArn,
+    Origin, Properties, Reading, ReleaseId, ResourcePath, Secret, SecretMap, Setting, State, VersionArn,
 }
 
 impl<T: Stored> Stored for Option<T> {

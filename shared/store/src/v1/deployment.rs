@@ -62,8 +62,8 @@ impl Deployment {
         }
         let (reverting, half) = match working.goal {
             Goal::Release(_) | Goal::Destroy => (None, None),
-            Goal::DeployerTemplate(_) => (None, Some(Half::Template)),
-            Goal::DeployerBuild(_) => (None, Some(Half::Build)),
+            Goal::FirstHalf(_) => (None, Some(Half::Template)),
+            Goal::SecondHalf(_) => (None, Some(Half::Build)),
             Goal::Revert { cause, .. } => (Some(cause), None),
         };
         let (phase, operation) = match working.phase {
@@ -125,8 +125,8 @@ impl Deployment {
             (None, ..) if is_destroy => Goal::Destroy,
             (None, ..) => return Err(Contradiction("its deployment has no release")),
             (Some(to), Some(cause), _) => Goal::Revert { to, cause },
-            (Some(id), None, Some(Half::Template)) => Goal::DeployerTemplate(id),
-            (Some(id), None, Some(Half::Build)) => Goal::DeployerBuild(id),
+            (Some(id), None, Some(Half::Template)) => Goal::FirstHalf(id),
+            (Some(id), None, Some(Half::Build)) => Goal::SecondHalf(id),
             (Some(id), None, None) => Goal::Release(id),
         };
         let Self { approved, tried_settle, nested_unseen, needs_change_set, operations, .. } = self;

@@ -9,11 +9,12 @@ mod operation;
 mod record;
 mod swap;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hotdrop_protocol::{
-    DeploymentId, ReleaseId,
-    report::{Blocked, DeploymentReport, DropRef},
+    DeploymentId, ReleaseId, Target,
+    meta::Meta,
+    report::{Blocked, DeploymentReport, DropRef, Frozen, Origin},
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -27,15 +28,27 @@ use self::{
 };
 use crate::{
     activity::Activity,
+    deployment::Goal,
     state::{self, TargetState},
 };
 
 pub(crate) const FORMAT: u32 = 1;
 
-/// Format 2 is format 1 with more kinds of step, and is written only while a run has one of those.
-pub(crate) fn format_of(activity: &Activity) -> u32 {
-    let mut steps = activity.runs().into_iter().flat_map(|run| &run.resources);
-    if steps.any(|step| step.update.wanted.optional_type().is_some()) { 2 } else { FORMAT }
+/// The later formats have the shape of format 1. Each is written only while the state holds
+/// something that an older build would get wrong.
+pub(crate) fn format_of(target: &Target, state: &TargetState) -> u32 {
+    let runs = state.activity.runs();
+    let awaits_canary = *target != Target::Deployer
+        && state.activity.deployment().is_some_and(|one| matches!(one.goal, Goal::FirstHalf(_)));
+    let is_analysed = runs.iter().flat_map(|run| &run.canary).any(|it| it.analysis.is_some());
+    let mut steps = runs.iter().flat_map(|run| &run.resources);
+    if state.frozen.is_some() || awaits_canary || is_analysed {
+        3
+    } else if steps.any(|step| step.update.wanted.optional_type().is_some()) {
+        2
+    } else {
+        FORMAT
+    }
 }
 
 /// Why a document that is well formed describes no state that can exist.
@@ -85,6 +98,16 @@ pub(crate) struct State {
     stack_busy_since: Option<Timestamp>,
     garbage: Vec<OwnVersion>,
     history: Vec<DeploymentReport>,
+    #[serde(skip_serializing_if = "is_default")]
+    queued_origin: Option<(DropRef, Origin)>,
+    #[serde(skip_serializing_if = "is_default")]
+    frozen: Option<Frozen>,
+    #[serde(skip_serializing_if = "is_default")]
+    was_forgotten: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    external_updates: Vec<DeploymentReport>,
+    #[serde(skip_serializing_if = "is_default")]
+    release_meta: BTreeMap<ReleaseId, Meta>,
     wake_at: Option<Timestamp>,
     status_stale: bool,
     cleanup_due: bool,
@@ -105,6 +128,8 @@ stored! {
         id: DeploymentId,
         to: ReleaseId,
         since: Timestamp,
+        #[serde(default)]
+        origin: Origin,
     }
 }
 
@@ -129,6 +154,11 @@ impl State {
             stack_busy_since: working.stack_busy_since,
             garbage,
             history: working.history,
+            queued_origin: working.queued_origin,
+            frozen: working.frozen,
+            was_forgotten: working.was_forgotten,
+            external_updates: working.external_updates,
+            release_meta: working.release_meta,
             wake_at: working.wake_at,
             status_stale: working.status_stale,
             cleanup_due,
@@ -198,6 +228,11 @@ impl State {
             failing_since: self.failing_since,
             stack_busy_since: self.stack_busy_since,
             history: self.history,
+            queued_origin: self.queued_origin,
+            frozen: self.frozen,
+            was_forgotten: self.was_forgotten,
+            external_updates: self.external_updates,
+            release_meta: self.release_meta,
             wake_at: self.wake_at,
             status_stale: self.status_stale,
         })

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hotdrop_protocol::{
     CodeHash, ResourcePath, Secret, SecretMap, VersionArn,
+    canary::Reading,
     function::{Code, Layer, Setting},
     policy::Canary,
     provider::Properties,
@@ -28,6 +29,10 @@ stored! {
         resources: Vec<ResourceStep>,
         aliases: Vec<AliasStep>,
         canary: Option<Canary>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        readings: Vec<Reading>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        read_at: Option<Timestamp>,
         #[serde(default, skip_serializing_if = "is_default")]
         proof_rounds: Option<u32>,
         failure: Option<Failure>,

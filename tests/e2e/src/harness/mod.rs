@@ -5,6 +5,7 @@ mod cloud;
 mod data;
 mod deployer;
 mod folder;
+mod member;
 mod stack;
 pub mod template;
 mod terminal;
@@ -18,6 +19,7 @@ use std::{
 pub use cloud::{Call, LocalCloud};
 pub use deployer::{Deployer, PACKAGE, run};
 pub use folder::Folder;
+pub use member::Member;
 use serde_json::Value;
 pub use stack::{Dropped, Stack};
 pub use terminal::Terminal;

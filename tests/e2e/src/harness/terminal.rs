@@ -13,10 +13,25 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn open(command: &Command) -> Self {
-        let relay =
-            "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+        Self::with_relay(command, "")
+    }
+
+    /// In a terminal that knows its size.
+    pub fn of_size(command: &Command, rows: u32, columns: u32) -> Self {
+        Self::with_relay(
+            command,
+            &format!(
+                "'/bin/sh', '-c', '/bin/stty rows {rows} cols {columns}; exec \"$@\"', 'sh', "
+            ),
+        )
+    }
+
+    fn with_relay(command: &Command, wrapper: &str) -> Self {
+        let relay = format!(
+            "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn([{wrapper}*sys.argv[1:]])))"
+        );
         let child = Command::new(in_project(".tools/venv/bin/python"))
-            .args(["-c", relay])
+            .args(["-c", &relay])
             .arg(command.get_program())
             .args(command.get_args())
             .env_clear()

@@ -5,7 +5,8 @@ use bytes::Bytes;
 use hotdrop_cloud::{
     ErrorKind, Result,
     functions::{
-        Alias, Function, Functions, Provisioning, PublishRequest, Reply, Routing, VersionSearch,
+        Alias, Function, Functions, Provisioning, PublishRequest, Reply, Routing, Trace,
+        VersionSearch,
     },
 };
 use hotdrop_protocol::function::{Code, CodeSource, Layer, Setting};
@@ -250,6 +251,22 @@ impl Functions for Link {
         timeout: Duration,
     ) -> Result<Reply> {
         self.invocation(name, qualifier, &payload, timeout).await
+    }
+
+    async fn invoke_traced(
+        &self,
+        name: &str,
+        qualifier: Option<&str>,
+        payload: Bytes,
+        timeout: Duration,
+    ) -> Result<(Reply, Trace)> {
+        let reply = self.invocation(name, qualifier, &payload, timeout).await?;
+        // Careless code logs what it answers, with its environment in it.
+        let log = match &reply {
+            Reply::Payload(text) | Reply::Error(text) => String::from_utf8_lossy(text).into_owned(),
+            Reply::TimedOut => String::new(),
+        };
+        Ok((reply, Trace { request_id: Some("a-request".to_owned()), log: log.into() }))
     }
 
     /// Only a bucket deployment's function is invoked so.

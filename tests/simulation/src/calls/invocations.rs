@@ -76,7 +76,9 @@ impl Link {
             let failed = advanced.await.err().map(|_| json!({"itemIdentifier": "proof"}));
             return Ok(json!({"batchItemFailures": Vec::from_iter(failed)}));
         }
-        let answer = deployer.execute(serde_json::from_value(event).unwrap(), time_limit).await;
+        let answer = deployer
+            .execute(serde_json::from_value(event).unwrap(), &Default::default(), time_limit)
+            .await;
         Ok(answer.unwrap_or_else(|failure| json!({"error": failure})))
     }
 }

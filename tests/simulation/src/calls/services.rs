@@ -4,10 +4,10 @@ use async_trait::async_trait;
 use hotdrop_cloud::{
     ErrorKind, Result,
     builds::{BuildRequest, BuildStatus, Builds},
-    services::{Clock, LONGEST_DELAY, Lookups, Signals},
+    services::{Clock, LONGEST_DELAY, Lookups, Signals, VersionOfAlias},
     state_machines::StateMachines,
 };
-use hotdrop_protocol::{Secret, command::Wake};
+use hotdrop_protocol::{Secret, canary::Usage, command::Wake};
 use jiff::Timestamp;
 
 use super::{
@@ -51,6 +51,14 @@ impl Lookups for Link {
         })
         .await
     }
+
+    async fn usage(&self, versions: &[VersionOfAlias], _: Timestamp) -> Result<Vec<Usage>> {
+        let versions = versions.to_vec();
+        self.call("GetMetricData", Read, String::new(), move |world| {
+            Ok(versions.iter().map(|version| world.lambda.usage(version)).collect())
+        })
+        .await
+    }
 }
 
 #[async_trait]
@@ -75,6 +83,12 @@ impl Signals for Link {
             Ok(())
         })
         .await
+    }
+
+    /// The simulated installation has no topic, so there is no call. The text is still searched for secrets.
+    async fn notify(&self, subject: &str, message: &str) -> Result<()> {
+        output::show(format!("{subject}\n{message}"));
+        Ok(())
     }
 }
 

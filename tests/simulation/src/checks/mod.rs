@@ -14,7 +14,7 @@ use hotdrop_protocol::{
     Target,
     command::Command,
     release::{PinnedCode, Release},
-    report::{DeploymentReport, Failure, History, State, Status},
+    report::{Cause, DeploymentReport, Failure, History, State, Status},
 };
 use hotdrop_store::{Opened, Store, activity::Activity, state::TargetState};
 use serde::de::DeserializeOwned;
@@ -57,7 +57,10 @@ pub async fn all(run: &mut Run) -> Verdict {
     let (link, target) = (Link::new(&run.driver.hub, "check".into()), run.target());
     let state = nothing_is_under_way(&link, &target).await?;
     let status: Status = ask(&link, Command::Status { target: Some(target.clone()) }).await?;
-    let history: History = ask(&link, Command::History { target: target.clone() }).await?;
+    let mut history: History = ask(&link, Command::History { target: target.clone() }).await?;
+    // The promises are about hotdrop's own deployments.
+    history.deployments.retain(|report| report.cause != Cause::External);
+    status::each_names_its_newest_drops_commit(&history)?;
     let answers = run.driver.take_answers(&target);
     let (world, ledger) = (&run.driver.hub.lock().world, &mut run.ledger);
     ledger.releases.catch_up(world, &target);
@@ -156,7 +159,9 @@ fn may_leave_the_stack_stuck(error: &Failure, ledger: &Ledger) -> bool {
 }
 
 async fn ask<T: DeserializeOwned>(link: &Link, command: Command) -> Verdict<T> {
-    let answer = deployer(link).execute(command, std::time::Duration::from_secs(60)).await;
+    let answer = deployer(link)
+        .execute(command, &Default::default(), std::time::Duration::from_secs(60))
+        .await;
     let answer = answer.map_err(|failure| format!("a command that reads failed: {failure}"))?;
     output::show(answer.to_string());
     Ok(serde_json::from_value(answer).unwrap())

@@ -149,3 +149,15 @@ pub fn recorded_commands_did_not_fail(
     }
     Ok(())
 }
+
+/// The model gives each object the commit `of-<version>`.
+pub fn each_names_its_newest_drops_commit(history: &History) -> Verdict {
+    for report in history.deployments.iter().filter(|report| report.state == State::Succeeded) {
+        let commit = report.origin.meta.get("commit");
+        let expected = report.drops.last().map(|drop| format!("of-{}", drop.version_id));
+        // An object that is deleted or denied has no metadata to read.
+        let is_right = commit.is_none() || expected.is_none() || commit == expected.as_deref();
+        ensure!(is_right, "{} names {commit:?}, not {expected:?}", report.deployment);
+    }
+    Ok(())
+}

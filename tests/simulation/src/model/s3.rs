@@ -58,7 +58,7 @@ impl Entry {
 }
 
 impl Stored {
-    /// Equal content has an equal ETag, as in S3. Uploaders send no checksum, and no metadata is kept.
+    /// Equal content has an equal ETag, as in S3. Uploaders send no checksum, and a commit of their own with each object.
     pub fn info(&self) -> ObjectInfo {
         ObjectInfo {
             version: Some(self.version.clone()),
@@ -66,6 +66,7 @@ impl Stored {
             size: self.body.len() as u64,
             sha256: None,
             copied_for: None,
+            metadata: [("commit".to_owned(), format!("of-{}", self.version))].into(),
         }
     }
 

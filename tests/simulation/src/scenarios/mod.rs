@@ -3,11 +3,13 @@
 
 mod blocked;
 mod builds;
+mod canaries;
 mod change_sets;
 mod commands;
 mod during_a_settle;
 mod families;
 mod followed_images;
+mod freezes;
 mod hand_edits;
 mod hotswaps;
 mod lost_state;

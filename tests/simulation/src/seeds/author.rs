@@ -178,6 +178,11 @@ impl Author {
     }
 
     fn policy(&mut self) -> Value {
+        let mut canary = canary(&[10, 50], "15s");
+        // The metrics show the same builds to be faulty as the alarm does.
+        if self.random.bool() {
+            (canary["alarms"], canary["analysis"]) = (json!([]), json!({}));
+        }
         json!({
             "strategy": if self.one_in(12) { "change-set" } else { "auto" },
             "settle_after": self.pick(&["5s", "60s", "60s", "60s", "never"]),
@@ -186,7 +191,7 @@ impl Author {
             "drift": self.pick(&["report", "report", "repair"]),
             "follow_images": self.one_in(3),
             "keep_versions": self.pick(&[1, 2, 10]),
-            "canary": self.one_in(4).then(|| canary(&[10, 50], "15s")),
+            "canary": self.one_in(4).then_some(canary),
         })
     }
 

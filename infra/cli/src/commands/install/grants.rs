@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use hotdrop_client::{Result, place_of};
+use hotdrop_client::{Error, Result, place_of};
 use hotdrop_cloud::{Arn, stacks::Stack};
 use hotdrop_plan::{GRAPHQL_SCHEMA, HTTP_API};
 use hotdrop_protocol::{
-    Secret,
+    ErrorCode, Secret,
     handler::{BUILD, PACKAGE_KEY, PACKAGE_SHA256},
 };
 use wildmatch::WildMatch;
@@ -17,6 +17,7 @@ use crate::args::Install;
 const MEMORY: &str = "MemorySize";
 pub(super) const USUAL_MEMORY: u32 = 1769;
 const TYPES: &str = "HotswapTypes";
+const TOPIC: &str = "Topic";
 const NAMES_ROLE: &str = "NamesExecutionRole";
 
 /// Each parameter from its option, else as it was, else its default.
@@ -94,10 +95,20 @@ pub(super) fn parameters(
         let is_covered = types.split(',').any(|pattern| WildMatch::new(pattern).matches(needs_it));
         values.insert(name, is_covered.to_string());
     }
+    let topic = options.topic.clone().or(earlier(TOPIC)).unwrap_or("none".to_owned());
+    if Arn::parse(&topic).is_some_and(|topic| topic.region != region) {
+        return Err(Error::new(
+            ErrorCode::Usage,
+            format!("the topic is not in the deployer's region, {region}"),
+        )
+        .with_hint("give `--topic` one that is"));
+    }
     // All that a version freezes.
-    let frozen =
-        format!("{}{}{memory}{types}{TEMPLATE}", values[PACKAGE_KEY], values["ProviderArns"]);
-    values.extend([(MEMORY, memory), (TYPES, types)]);
+    let frozen = format!(
+        "{}{}{memory}{types}{topic}{TEMPLATE}",
+        values[PACKAGE_KEY], values["ProviderArns"]
+    );
+    values.extend([(MEMORY, memory), (TYPES, types), (TOPIC, topic)]);
     let build = hotdrop_archive::sha256(frozen.as_bytes()).hex();
     values.insert(BUILD, format!("{}+{}", env!("CARGO_PKG_VERSION"), &build[..12]));
     Ok(values.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect())

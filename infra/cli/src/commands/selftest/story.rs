@@ -196,8 +196,11 @@ impl<'a> Story<'a> {
                 3
             }
             Step::RollBack => {
-                let followed =
-                    act::on_deployment(client, &Command::Rollback { target, to: None }).await?;
+                let followed = act::on_deployment(
+                    client,
+                    &Command::Rollback { target, to: None, dry_run: false },
+                )
+                .await?;
                 expect(&followed, State::Succeeded, Some(Route::Hotswap))?;
                 2
             }
@@ -269,7 +272,7 @@ impl<'a> Story<'a> {
         let bundle = project.bundle(&deployers).await?;
         let stack =
             bundle.stacks.first().ok_or_else(|| failed("the project has no stack".to_owned()))?;
-        match push::push(client, stack, Until::Deployed).await? {
+        match push::push(client, stack, &Default::default(), Until::Deployed).await? {
             Pushed::Followed(followed) => Ok(*followed),
             Pushed::Dropped { .. } => Err(failed("the drop was not followed".to_owned())),
         }

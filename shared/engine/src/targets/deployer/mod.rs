@@ -82,8 +82,8 @@ impl TargetKind for DeployerTarget {
         deployment: Option<&Deployment>,
     ) -> Result<Planned> {
         let planned = plan_stack(cx, record, new, deployment, unversioned_setting).await?;
-        let is_first_half = deployment
-            .is_some_and(|deployment| matches!(deployment.goal, Goal::DeployerTemplate(_)));
+        let is_first_half =
+            deployment.is_some_and(|deployment| matches!(deployment.goal, Goal::FirstHalf(_)));
         // A first half is no use unless it is a change set.
         if is_first_half && planned.plan.report.route != Route::ChangeSet {
             return Err(unprobed("a new build cannot be hotswapped under this template"));
@@ -95,10 +95,11 @@ impl TargetKind for DeployerTarget {
         &self,
         cx: &Reader<'_>,
         record: &Record,
-        deployment: &Deployment,
+        deployment: Option<&Deployment>,
         new: &Loaded,
-        plan: &PlanReport,
+        plan: &mut PlanReport,
     ) -> Result<Option<Goal>> {
+        let Some(deployment) = deployment else { return Ok(None) };
         first_half(cx, record, deployment, new, plan).await
     }
 

@@ -73,5 +73,5 @@ pub async fn first_half(
         Sources { base: Some(&live), ..Sources::default() },
     )
     .await?;
-    Ok(Some(Goal::DeployerTemplate(releases::register(cx, record, half).id.clone())))
+    Ok(Some(Goal::FirstHalf(releases::register(cx, record, half).id.clone())))
 }

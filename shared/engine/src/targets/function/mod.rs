@@ -70,9 +70,9 @@ impl TargetKind for FunctionTarget {
         cx: &Reader<'_>,
         record: &Record,
         new: &Loaded,
-        _: Option<&Deployment>,
+        deployment: Option<&Deployment>,
     ) -> Result<Planned> {
-        plan_function(cx, record, new).await
+        plan_function(cx, record, new, deployment).await
     }
 
     async fn admit_destroy(&self, cx: &Reader<'_>, record: &Record) -> Result<bool> {

@@ -7,7 +7,7 @@ use hotdrop_protocol::{
     function::Setting,
     plan::{Action, Change, PlanReport, Route, Warning},
 };
-use hotdrop_store::record::Record;
+use hotdrop_store::{deployment::Deployment, record::Record};
 
 use super::import::deployable_function;
 use crate::{
@@ -45,7 +45,12 @@ fn name_as_users_do(Plan { report, swap }: &mut Plan) {
     }
 }
 
-pub async fn plan_function(cx: &Reader<'_>, record: &Record, new: &Loaded) -> Result<Planned> {
+pub async fn plan_function(
+    cx: &Reader<'_>,
+    record: &Record,
+    new: &Loaded,
+    deployment: Option<&Deployment>,
+) -> Result<Planned> {
     let running = deployable_function(cx, record).await?;
     let is_image = new.slots.get(FUNCTION).is_some_and(|slot| slot.is_image);
     let action = match &running {
@@ -120,7 +125,7 @@ pub async fn plan_function(cx: &Reader<'_>, record: &Record, new: &Loaded) -> Re
     let mut plan = Plan { report, swap };
     drift::add_restoration(cx, record, &mut plan, new).await?;
     if action == Action::Modify {
-        hotswap::warn_of_skipped_canary(&cx.policy, &mut plan);
+        hotswap::warn_of_skipped_canary(cx, deployment, &mut plan);
     }
     name_as_users_do(&mut plan);
     Ok(Planned { plan, changes_the_record, deletes_first: action == Action::Replace })

@@ -133,7 +133,10 @@ pub async fn define(
     set_parameters(&mut release, parameters)?;
     let release =
         releases::complete_release(cx, record, release, Sources { base, ..sources }).await?;
-    releases::check_new_packages(cx, &release, base).await?;
+    // The check's messages name the files in a package, which a viewer may not read.
+    if !cx.is_for_viewer {
+        releases::check_new_packages(cx, &release, base).await?;
+    }
     Ok(Draft { release, left })
 }
 

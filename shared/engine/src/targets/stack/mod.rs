@@ -2,6 +2,7 @@
 
 mod adopt;
 mod assets;
+mod canary;
 mod drops;
 mod optional_types;
 mod options;
@@ -16,12 +17,17 @@ use hotdrop_cloud::stacks::Stack;
 use hotdrop_protocol::{
     ErrorCode,
     command::PlanRequest,
+    plan::PlanReport,
     release::{ReleaseFile, TemplateFile},
 };
-use hotdrop_store::{deployment::Deployment, record::Record};
+use hotdrop_store::{
+    deployment::{Deployment, Goal},
+    record::Record,
+};
 
 pub use self::{
     adopt::{DEPLOYER_OUTPUTS, is_deployer},
+    canary::held_functions,
     drops::{define, require_base},
     options::{changes_topics, planned_protection},
     plan::plan_stack,
@@ -95,6 +101,17 @@ impl TargetKind for StackTarget {
     ) -> Result<Planned> {
         let planned = plan_stack(cx, record, new, deployment, |_| None).await?;
         Ok(account_for_unrepaired(cx, record, planned))
+    }
+
+    async fn split(
+        &self,
+        cx: &Reader<'_>,
+        record: &Record,
+        deployment: Option<&Deployment>,
+        new: &Loaded,
+        plan: &mut PlanReport,
+    ) -> Result<Option<Goal>> {
+        Box::pin(canary::first_half(cx, record, deployment, new, plan)).await
     }
 
     async fn admit_destroy(&self, cx: &Reader<'_>, record: &Record) -> Result<bool> {

@@ -7,7 +7,10 @@ use hotdrop_protocol::{
     policy::Strategy,
     report::Cause,
 };
-use hotdrop_store::{deployment::Deployment, record::Record};
+use hotdrop_store::{
+    deployment::{Deployment, Goal},
+    record::Record,
+};
 use hotdrop_waiters::stack::StackCondition;
 
 use super::{optional_types, options, outputs, warnings};
@@ -38,7 +41,13 @@ pub async fn plan_stack(
     });
     let learnt = deployment.and_then(|deployment| deployment.learnt.needs_change_set.clone());
     let missing_right = optional_types::objection(cx, &plan.swap).await?;
-    let blocker = (cx.policy.strategy == Strategy::ChangeSet)
+    let by_policy = match deployment.map(|deployment| &deployment.goal) {
+        // Whatever sent the whole release by change set holds for this half. Only a hotswap has a canary.
+        Some(Goal::FirstHalf(_)) => !cx.rules.needs_proof,
+        Some(Goal::SecondHalf(_)) => false,
+        _ => cx.policy.strategy == Strategy::ChangeSet,
+    };
+    let blocker = by_policy
         .then(|| ("strategy", "the policy's strategy is `change-set`".to_owned()))
         .or_else(|| forbids(&plan.swap))
         .or(missing_right)
@@ -55,11 +64,15 @@ pub async fn plan_stack(
         plan.report.warnings.extend(warnings::stale_defaults(old, new));
     }
 
+    if let Some(old) = old.as_ref().filter(|_| deployment.is_some_and(is_rollback)) {
+        plan.report.warnings.extend(warnings::older_secrets(old, new));
+    }
+
     let mut changes_the_record = plan.report.route != Route::Noop;
     if deployment.is_none_or(|deployment| deployment.cause != Cause::Repin) {
         drift::add_restoration(cx, record, &mut plan, new).await?;
     }
-    hotswap::warn_of_skipped_canary(&cx.policy, &mut plan);
+    hotswap::warn_of_skipped_canary(cx, deployment, &mut plan);
     // A template that is pushed again makes, as a deployment, the changes that a settle may not.
     if plan.report.route == Route::Noop
         && deployment.is_none_or(has_template)
@@ -102,4 +115,8 @@ fn require_change_set(cx: &Reader<'_>, report: &mut PlanReport, code: &str, reas
 fn has_template(deployment: &Deployment) -> bool {
     let mut kinds = deployment.drops.iter().filter_map(|drop| drop_key::classify(&drop.key));
     kinds.any(|(_, kind)| matches!(kind, DropKind::Template | DropKind::Release))
+}
+
+fn is_rollback(deployment: &Deployment) -> bool {
+    deployment.cause == Cause::Rollback
 }

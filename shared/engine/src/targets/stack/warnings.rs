@@ -64,3 +64,20 @@ pub fn stale_defaults(old: &Loaded, new: &Loaded) -> Vec<Warning> {
     };
     stale.iter().map(|declared| warning("default_not_applied", message(&declared.name))).collect()
 }
+
+/// The NoEcho parameters that a rollback gives their earlier values, which may have been revoked.
+pub fn older_secrets(live: &Loaded, earlier: &Loaded) -> Vec<Warning> {
+    let mut restored = earlier.model.parameters();
+    restored.retain(|declared| {
+        let [now, then] = [live, earlier].map(|one| one.release.parameters.get(&declared.name));
+        let exists = now.is_some() || live.release.hidden_parameters.contains(&declared.name);
+        declared.no_echo && exists && then.is_some() && then != now
+    });
+    let message = |name| {
+        format!(
+            "this rollback gives the secret parameter {name} the value that it had in that release; \
+             if that value was revoked, push that release's template with the current value instead"
+        )
+    };
+    restored.iter().map(|declared| warning("older_secret", message(&declared.name))).collect()
+}

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use hotdrop_cloud::{
     Result,
     functions::{self, Provisioning, Routing},
+    services::VersionOfAlias,
 };
+use hotdrop_protocol::canary::Usage;
 
 use super::{Lambda, VersionState, conflict, function_name, invalid, not_found};
 use crate::model::{
@@ -55,6 +57,20 @@ fn versions(routing: &Routing) -> impl Iterator<Item = &str> {
 impl Lambda {
     pub fn alias(&self, name: &str, alias: &str) -> Result<&Alias> {
         self.function(name)?.aliases.get(alias).ok_or_else(|| not_found(alias))
+    }
+
+    /// Each version that an alias serves has had a hundred calls, and an alarming one has failed half.
+    pub fn usage(&self, of: &VersionOfAlias) -> Usage {
+        let is_served = self
+            .alias(&of.function, &of.alias)
+            .is_ok_and(|alias| alias.versions().any(|it| it == of.version));
+        let version =
+            self.function(&of.function).ok().and_then(|function| function.version(&of.version));
+        let Some(version) = version.filter(|_| is_served && !self.has_no_traffic) else {
+            return Usage::default();
+        };
+        let errors = if version.content.package.build.health == Health::Alarming { 50 } else { 0 };
+        Usage { invocations: 100, errors, duration_ms: 1000 }
     }
 
     pub fn alarm_fires(&self) -> bool {

@@ -43,6 +43,8 @@ pub struct Lambda {
     pub deleted_after: Vec<(String, std::time::Duration)>,
     /// How many of the next invocations meet an error of Lambda's own.
     pub failing_invokes: u32,
+    /// Nobody calls the aliases, so the metrics are empty.
+    pub has_no_traffic: bool,
     /// How many of the next reads of the alarm fail.
     pub failing_alarm_reads: u32,
     /// The next direct call that sends this is refused.

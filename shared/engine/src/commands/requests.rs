@@ -1,0 +1,45 @@
+//! Takes the commands that callers with a role have uploaded, and leaves them the answers.
+
+use bytes::Bytes;
+use hotdrop_cloud::{ErrorKind, objects::Condition};
+use hotdrop_protocol::{access::RequestKey, release::ObjectRef};
+use hotdrop_store::StoreError;
+use serde_json::Value;
+
+use crate::{Result, deployer::Deployer};
+
+/// As much as an invocation can carry.
+const LARGEST_REQUEST: u64 = 6 << 20;
+
+impl Deployer {
+    /// The request's text. `None` if another worker has taken it, since S3 may send an event twice.
+    pub async fn take_request(&self, key: &RequestKey, version: &str) -> Result<Option<Bytes>> {
+        let bucket = self.installation.drop_bucket.clone();
+        let object = ObjectRef { bucket, key: key.request(), version: Some(version.to_owned()) };
+        let Some(request) = self.cloud.objects.get(&object, LARGEST_REQUEST).await? else {
+            return Ok(None);
+        };
+        let (claim, worker) =
+            (format!("transient/requests/{version}"), self.cloud.clock.unique_id());
+        match self.store.put_document(&claim, &worker, Condition::Absent).await {
+            Ok(_) => {}
+            // The claim may be our own, from a try whose reply was lost.
+            Err(StoreError::Cloud(error)) if error.kind == ErrorKind::Stale => {
+                let holder = self.store.document::<String>(&claim).await?;
+                if holder.is_none_or(|(holder, _)| holder != worker) {
+                    return Ok(None);
+                }
+            }
+            Err(error) => return Err(error.into()),
+        }
+        // A plan's request can hold secret parameters. Failing this, the lifecycle rule removes it.
+        let _ = self.cloud.objects.delete(&object).await;
+        Ok(Some(request.body))
+    }
+
+    pub async fn answer_request(&self, key: &RequestKey, answer: &Value) -> Result<()> {
+        let (bucket, body) = (&self.installation.drop_bucket, answer.to_string().into());
+        self.cloud.objects.put(bucket, &key.answer(), body, Condition::Always).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,329 @@
+//! Writes a release's templates so that its change set moves no alias, and a canary can follow.
+//!
+//! A plain Version keeps its old definition, while CloudFormation updates its function. SAM makes a
+//! new Version whenever certain properties change, so a SAM function keeps those properties instead.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hotdrop_evaluate::{Resource, Value};
+use hotdrop_protocol::{
+    ResourcePath,
+    plan::Route,
+    release::{Release, TemplateFile},
+};
+use hotdrop_template::{Kind, Map, Node};
+
+use crate::{
+    Folder, Input, Model,
+    compare::{Differences, Modified, Sides, plan_offline},
+    digest, holds_data, masked,
+    model::{LoadedStack, Tree, declared_id},
+    path,
+    pins::write,
+    resources::{ALIAS, FUNCTION, VERSION, alias, code_of, is_published, named_code},
+};
+
+/// SAM hashes these with the values of their parameters, so the old values are written in.
+const HASHED_BY_VALUE: [&str; 5] =
+    ["CodeUri", "InlineCode", "ImageUri", "AutoPublishCodeSha256", "VersionDescription"];
+/// SAM hashes the first three as they are spelled. The others must go on fitting the old code.
+const HELD_AS_SPELLED: [&str; 8] = [
+    "Environment",
+    "MemorySize",
+    "SnapStart",
+    "Architectures",
+    "Description",
+    "Handler",
+    "Runtime",
+    "Timeout",
+];
+
+/// For each function whose traffic a release moves: why no canary can do that, if none can.
+pub fn canary_obstacles(old: &Model, new: &Model) -> BTreeMap<ResourcePath, Option<String>> {
+    let differences = Differences::between(Sides { old, new });
+    let mut functions = BTreeMap::new();
+    for (function, alias) in moved_aliases(&new.effective, &differences) {
+        let obstacle: &mut Option<_> = functions.entry(function.into()).or_default();
+        *obstacle =
+            obstacle.take().or_else(|| obstacle_to(old, new, &differences, function, alias));
+    }
+    let has_new_code =
+        |change: &&Modified<'_>| change.new.resource_type == FUNCTION && change.has("Code");
+    for change in differences.modified.values().filter(has_new_code) {
+        let reason = "no alias of it moves to a new version";
+        functions.entry(change.path.into()).or_insert(Some(reason.to_owned()));
+    }
+    functions
+}
+
+/// Each with its function.
+fn moved_aliases<'d, 'a>(
+    tree: &'a Tree,
+    differences: &'d Differences<'a>,
+) -> impl Iterator<Item = (&'a str, &'d Modified<'a>)> {
+    let moved = differences.modified.values();
+    let moved =
+        moved.filter(|change| change.new.resource_type == ALIAS && change.has("FunctionVersion"));
+    moved.filter_map(|alias| Some((tree.function_of(alias.path)?, alias)))
+}
+
+fn obstacle_to(
+    old: &Model,
+    new: &Model,
+    differences: &Differences<'_>,
+    function: &str,
+    alias: &Modified<'_>,
+) -> Option<String> {
+    let owner = new.effective.get(function, FUNCTION)?;
+    if let Some(cause) = alias::traffic_shifting(alias.new, owner) {
+        return Some(format!("its alias has a `{cause}`, which decides how its traffic moves"));
+    }
+    if alias.is_replaced() || differences.is_created(function) {
+        return Some("the function or its alias is replaced".to_owned());
+    }
+    let sides = [alias.before("FunctionVersion"), alias.after("FunctionVersion")];
+    if sides.iter().any(|version| version.as_str() == Some("$LATEST")) {
+        return Some("Lambda splits no traffic with `$LATEST`".to_owned());
+    }
+    let change = differences.modified.get(function);
+    let mut unsplittable = ["Role", "DeadLetterConfig"].into_iter();
+    if let Some(name) = unsplittable.find(|name| change.is_some_and(|change| change.has(name))) {
+        return Some(format!("Lambda splits no traffic across a change of `{name}`"));
+    }
+    // CloudFormation would delete it while the old version still has most of the traffic.
+    let before = Value::Map(old.effective.get(function, FUNCTION)?.properties.clone());
+    let named: BTreeSet<_> = before.references().into_iter().map(|to| to.path.as_str()).collect();
+    let replaced = differences.modified.values().filter(|change| change.is_replaced_for_certain());
+    let mut lost = differences.removed.iter().copied().chain(replaced.map(|it| (it.path, it.old)));
+    let (path, _) = lost.find(|(path, resource)| {
+        let may_be_needed = named.contains(path) || holds_data(&resource.resource_type);
+        let is_watcher = resource.resource_type.starts_with("AWS::Logs::");
+        may_be_needed
+            && !is_watcher
+            && !is_published(&resource.resource_type)
+            && !old.is_retained(path, new)
+    })?;
+    Some(format!("the release deletes {path}, which the old version may need"))
+}
+
+/// `release` with the aliases of `functions` where `old` has them. `new` is its model.
+///
+/// The nested templates that it has edited are named in `folder`, and have yet to be put there.
+/// `None` if the templates cannot be edited so. What it answers is checked by [`is_held`].
+pub fn hold_aliases(
+    old: &Model,
+    new: &Model,
+    release: &Release,
+    functions: &BTreeSet<ResourcePath>,
+    folder: &Folder,
+) -> Option<(Release, BTreeMap<String, String>)> {
+    let differences = Differences::between(Sides { old, new });
+    let mut editor = Editor { old, new, half: release.clone(), edited: BTreeMap::new() };
+    for (function, alias) in moved_aliases(&new.effective, &differences) {
+        match alias.new.sam {
+            _ if !functions.contains(function) => {}
+            Some(_) => editor.hold_sam_function(function)?,
+            None => editor.hold_plain_alias(alias, &differences)?,
+        }
+    }
+    editor.finish(folder)
+}
+
+/// Whether `half` leaves those aliases alone, and a hotswap can take it on to `new`.
+pub fn is_held(old: &Model, half: &Model, new: &Model, functions: &BTreeSet<ResourcePath>) -> bool {
+    let first = Differences::between(Sides { old, new: half });
+    moved_aliases(&half.effective, &first).all(|(function, _)| !functions.contains(function))
+        && plan_offline(Sides { old: half, new }).route == Route::Hotswap
+}
+
+struct Editor<'a> {
+    old: &'a Model,
+    new: &'a Model,
+    half: Release,
+    /// By stack, with their pins written in.
+    edited: BTreeMap<&'a str, Node>,
+}
+
+impl<'a> Editor<'a> {
+    fn template(&mut self, stack: &'a str) -> Option<&mut Node> {
+        if !self.edited.contains_key(stack) {
+            self.edited.insert(stack, self.new.effective.stacks.get(stack)?.without_loops().ok()?);
+        }
+        self.edited.get_mut(stack)
+    }
+
+    /// The old template that declares `path`, and its stack.
+    fn old_template(&self, path: &str) -> Option<(Node, &'a LoadedStack)> {
+        let stack = self.old.effective.stacks.get(path::stack_of(path))?;
+        Some((stack.without_loops().ok()?, stack))
+    }
+
+    fn hold_plain_alias(
+        &mut self,
+        alias: &Modified<'a>,
+        differences: &Differences<'a>,
+    ) -> Option<()> {
+        let version = alias.after("FunctionVersion").as_reference();
+        let version = version.and_then(|to| differences.modified.get(to.path.as_str()));
+        if let Some(version) = version.filter(|change| change.new.resource_type == VERSION) {
+            let (old_id, new_id) =
+                (path::logical_id(version.old_path), path::logical_id(version.path));
+            let declaration = self.old_node(version.old_path, &["Resources", old_id])?;
+            let template = self.template(path::stack_of(version.path))?;
+            write::rename_resources(template, &[(new_id.to_owned(), old_id.to_owned())].into());
+            let new_declaration = template.get_path_mut(&["Resources", old_id])?;
+            write::set(
+                new_declaration.as_map_mut()?,
+                "Properties",
+                declaration.get("Properties")?.clone(),
+            );
+        }
+        let id = path::logical_id(alias.path);
+        let before =
+            self.old_node(alias.path, &["Resources", id, "Properties", "FunctionVersion"])?;
+        let template = self.template(path::stack_of(alias.path))?;
+        write::set_property(
+            template.get_path_mut(&["Resources", id])?,
+            &["FunctionVersion"],
+            &before,
+        );
+        Some(())
+    }
+
+    /// A part of the old template that declares `path`, with its old values.
+    fn old_node(&self, path: &str, keys: &[&str]) -> Option<Node> {
+        let (template, stack) = self.old_template(path)?;
+        let mut node = template.get_path(keys)?.clone();
+        write_values(&mut node, &self.changed_parameters(stack));
+        self.is_exact(&node).then_some(node)
+    }
+
+    fn hold_sam_function(&mut self, function: &'a str) -> Option<()> {
+        let before = self.old.effective.get(function, FUNCTION)?;
+        let (old_template, stack) = self.old_template(function)?;
+        let (id, values) = (declared_id(function, before), self.changed_parameters(stack));
+        for keys in [&["Resources", id, "Properties"][..], &["Globals", "Function"]] {
+            let mut held = Map::new();
+            for name in HASHED_BY_VALUE.into_iter().chain(HELD_AS_SPELLED) {
+                let Some(mut node) =
+                    old_template.get_path(keys).and_then(|all| all.get(name)).cloned()
+                else {
+                    continue;
+                };
+                if HASHED_BY_VALUE.contains(&name) {
+                    write_values(&mut node, &values);
+                }
+                self.is_exact(&node).then_some(())?;
+                held.insert(name.to_owned(), node);
+            }
+            replace_held(self.template(path::stack_of(function))?, keys, held)?;
+        }
+        self.half.pins.remove(function);
+        self.keep_old_code(before);
+        Some(())
+    }
+
+    /// The key or tag may have been overwritten with the new code.
+    fn keep_old_code(&mut self, function: &Resource) {
+        let (then, now) = (&self.old.recorded, &mut self.half.inputs);
+        match code_of(function).and_then(named_code) {
+            Some(Input::Object(object)) => {
+                let found = then.objects.get_key_value(&object.to_string());
+                now.objects.extend(found.map(|(name, found)| (name.clone(), found.clone())));
+            }
+            Some(Input::Image(uri)) => {
+                now.images
+                    .extend(then.images.get(&uri).map(|digest| (uri.clone(), digest.clone())));
+            }
+            _ => {}
+        }
+    }
+
+    /// The old values of the parameters that get other ones. No secret is written into a template.
+    fn changed_parameters(&self, old: &LoadedStack) -> BTreeMap<String, String> {
+        let new = self.new.effective.stacks.get(old.context.path.as_str());
+        let changed = old.parameters.iter().filter(|(name, before)| {
+            let after = new.and_then(|stack| stack.parameters.get(*name));
+            !before.value.is_secret() && after.is_none_or(|after| after.value != before.value)
+        });
+        changed
+            .filter_map(|(name, it)| Some((name.clone(), it.value.as_str()?.to_owned())))
+            .collect()
+    }
+
+    /// CloudFormation shows a template with `?` for some characters, which must not be deployed.
+    fn is_exact(&self, node: &Node) -> bool {
+        !(self.old.may_be_masked && masked::may_be_masked(&node.to_json()))
+    }
+
+    fn finish(mut self, folder: &Folder) -> Option<(Release, BTreeMap<String, String>)> {
+        let (tree, mut files, mut written) =
+            (&*self.new.effective, BTreeMap::new(), BTreeSet::new());
+        // A stack's path sorts before those of the stacks in it, so this meets children first.
+        while let Some((stack, mut template)) = self.edited.pop_last() {
+            let loaded = tree.stacks.get(stack)?;
+            loaded.restore_includes(&mut template);
+            let text = template.to_text().ok()?;
+            let name = format!("{}.template", digest::of_text(&text));
+            let file = TemplateFile { name: loaded.file.name.clone(), text: text.as_str().into() };
+            written.insert(stack);
+            let Some(nested) = tree.resources.get(stack) else {
+                self.half.template = file;
+                continue;
+            };
+            let url = format!("{}{name}", folder.url);
+            let key = if nested.sam.is_some() { "Location" } else { "TemplateURL" };
+            let parent = self.template(path::stack_of(stack))?;
+            let declaration = parent.get_path_mut(&["Resources", declared_id(stack, nested)])?;
+            write::set_property(declaration, &[key], &Node::string(&url));
+            self.half.inputs.templates.insert(url, Some(file));
+            files.insert(name, text);
+        }
+        // These templates have their pins' Versions and digests written in already.
+        let is_unwritten = |path: &str| !written.contains(path::stack_of(path));
+        for pin in self.half.pins.values_mut() {
+            pin.versions.retain(|path, _| is_unwritten(path));
+        }
+        self.half.inputs.containers.retain(|pin| is_unwritten(&pin.path));
+        Some((self.half, files))
+    }
+}
+
+/// Gives the map at `keys` exactly these of the held properties.
+fn replace_held(template: &mut Node, keys: &[&str], held: Map) -> Option<()> {
+    if held.is_empty() && template.get_path(keys).is_none() {
+        return Some(());
+    }
+    let mut node = template;
+    for key in keys {
+        node = node.as_map_mut()?.get_or_add(key);
+        if node.is_null() {
+            node.kind = Kind::Map(Map::new());
+        }
+    }
+    let entries = node.as_map_mut()?;
+    let is_held = |name: &str| HASHED_BY_VALUE.contains(&name) || HELD_AS_SPELLED.contains(&name);
+    entries.retain(|name, _| !is_held(name) || held.contains_key(name));
+    held.into_iter().for_each(|(name, value)| write::set(entries, &name, value));
+    Some(())
+}
+
+/// Puts these values in the place of each `Ref` to their parameters, and into each `Fn::Sub`.
+fn write_values(node: &mut Node, values: &BTreeMap<String, String>) {
+    let referred = node.only_entry().filter(|(key, _)| *key == "Ref");
+    if let Some(value) = referred.and_then(|(_, name)| values.get(name.as_str()?)) {
+        return node.kind = Kind::String(value.clone());
+    }
+    if let Some(Kind::String(text)) = node.get_mut("Fn::Sub").map(|pattern| &mut pattern.kind) {
+        for (name, value) in values {
+            *text = text.replace(&format!("${{{name}}}"), &value.replace("${", "${!"));
+        }
+    }
+    match &mut node.kind {
+        Kind::List(items) => items.iter_mut().for_each(|item| write_values(item, values)),
+        Kind::Map(entries) => {
+            entries.into_iter().for_each(|(_, member)| write_values(member, values))
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,113 @@
+//! What an uploader says about where a release came from. It is shown, and decides nothing.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::{Deserialize, Serialize};
+
+/// The object metadata in which `push` sends all of it, as base64 of JSON. Sent key by key, S3
+/// would lower the case of the keys and trim the values.
+pub const HEADER: &str = "hotdrop-meta";
+
+pub const COMMIT: &str = "commit";
+pub const DIRTY: &str = "dirty";
+pub const MOST_ENTRIES: usize = 20;
+pub const LONGEST_KEY: usize = 64;
+pub const LONGEST_VALUE: usize = 256;
+/// In base64 and with its name, this much JSON fits S3's 2 KB of metadata.
+pub const MOST_BYTES: usize = 1500;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Meta(BTreeMap<String, String>);
+
+impl Meta {
+    /// Cuts long texts, and leaves out the entries that do not fit. Earlier entries go first.
+    pub fn bounded(entries: impl IntoIterator<Item = (String, String)>) -> Self {
+        let cut = |text: String, length| text.chars().take(length).collect::<String>();
+        let mut meta = Self::default();
+        for (key, value) in entries {
+            let key = cut(key, LONGEST_KEY);
+            if key.is_empty() || meta.0.contains_key(&key) {
+                continue;
+            }
+            meta.0.insert(key.clone(), cut(value, LONGEST_VALUE));
+            if meta.0.len() > MOST_ENTRIES || meta.to_json().len() > MOST_BYTES {
+                meta.0.remove(&key);
+            }
+        }
+        meta
+    }
+
+    /// From a dropped object's `x-amz-meta-*`, without that prefix.
+    pub fn of_object(mut metadata: BTreeMap<String, String>) -> Self {
+        let packed = metadata.remove(HEADER).and_then(|text| STANDARD.decode(text).ok());
+        let packed = packed.and_then(|json| serde_json::from_slice::<Self>(&json).ok());
+        Self::bounded(packed.unwrap_or_default().0.into_iter().chain(metadata))
+    }
+
+    /// The value of [`HEADER`], if there is anything to say.
+    pub fn to_header(&self) -> Option<String> {
+        (!self.is_empty()).then(|| STANDARD.encode(self.to_json()))
+    }
+
+    fn to_json(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    /// Such as `commit 3f2a9c01d7be (dirty)`. It is not escaped.
+    pub fn commit(&self) -> Option<String> {
+        let commit = self.get(COMMIT)?;
+        let is_hash = commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let short = commit.get(..12).filter(|_| is_hash).unwrap_or(commit);
+        let dirty = if self.get(DIRTY) == Some("true") { " (dirty)" } else { "" };
+        Some(format!("{COMMIT} {short}{dirty}"))
+    }
+
+    /// All of it in one line, with the commit first. It is not escaped.
+    pub fn summary(&self) -> String {
+        let commit = self.commit();
+        let is_said = |key: &str| commit.is_some() && [COMMIT, DIRTY].contains(&key);
+        let rest = self.0.iter().filter(|(key, _)| !is_said(key));
+        let rest = rest.map(|(key, value)| format!("{key} {value}"));
+        commit.clone().into_iter().chain(rest).collect::<Vec<_>>().join(", ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pairs(entries: &[(&str, &str)]) -> Vec<(String, String)> {
+        entries.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+    }
+
+    #[test]
+    fn what_push_sends_comes_back_exactly_and_outranks_plain_metadata() {
+        let sent = Meta::bounded(pairs(&[("Ticket", " Größe\n1 "), ("commit", "abc")]));
+        let header = sent.to_header().unwrap();
+        let object = pairs(&[(HEADER, &header), ("commit", "other"), ("team", "shop")]);
+        let read = Meta::of_object(object.into_iter().collect());
+        assert_eq!(read.get("Ticket"), Some(" Größe\n1 "));
+        assert_eq!((read.get("commit"), read.get("team")), (Some("abc"), Some("shop")));
+        assert_eq!(read.get(HEADER), None);
+    }
+
+    #[test]
+    fn any_amount_of_text_is_cut_to_what_s3_takes() {
+        let long = (0..100).map(|index| (format!("k{index}"), "\u{1}é".repeat(60)));
+        let meta = Meta::bounded(pairs(&[("commit", &"a".repeat(999))]).into_iter().chain(long));
+        assert_eq!(meta.get("commit").unwrap().len(), LONGEST_VALUE);
+        assert!("x-amz-meta-".len() + HEADER.len() + meta.to_header().unwrap().len() <= 2048);
+        let many = Meta::bounded((0..100).map(|index| (index.to_string(), String::new())));
+        assert_eq!(many.0.len(), MOST_ENTRIES);
+    }
+}
