@@ -111,7 +111,7 @@ deny:
 	cargo deny --locked check licenses bans sources
 
 check-workflow:
-	actionlint infra/examples/github-actions/deploy.yml
+	actionlint infra/examples/github-actions/*.yml
 
 # ROWS=one,hundred RUNS=3 PEERS=0 TRACE=1 WRITE=1. With other builds in BENCH_FLAGS, nothing is built.
 bench: $(TOOLS) $(if $(findstring --command,$(BENCH_FLAGS))$(filter none,$(ROWS)),,dist)

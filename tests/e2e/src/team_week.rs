@@ -78,10 +78,12 @@ impl Project {
 
 /// A topic, with a queue that keeps its messages.
 fn subscribe(cloud: &LocalCloud) -> String {
-    let script = "sqs = boto3.client('sqs', 'us-east-1')\n\
+    let script = "import json\nsqs = boto3.client('sqs', 'us-east-1')\n\
         url = sqs.create_queue(QueueName='chat')['QueueUrl']\n\
         arn = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=['QueueArn'])['Attributes']['QueueArn']\n\
         topic = sns.create_topic(Name='deploys')['TopicArn']\n\
+        allow = {'Effect': 'Allow', 'Principal': {'Service': 'sns.amazonaws.com'}, 'Action': 'sqs:SendMessage', 'Resource': arn}\n\
+        sqs.set_queue_attributes(QueueUrl=url, Attributes={'Policy': json.dumps({'Statement': [allow]})})\n\
         sns.subscribe(TopicArn=topic, Protocol='sqs', Endpoint=arn)\n\
         print(topic, end='')";
     cloud.boto3("sns", script, &[])

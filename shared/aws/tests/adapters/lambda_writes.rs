@@ -310,6 +310,22 @@ async fn a_functions_error_is_told_from_its_answer() {
 }
 
 #[tokio::test]
+async fn a_traced_invoke_has_its_log_unless_lambda_gives_none_for_that_function() {
+    let logged = raw(200, "1").header("x-amz-log-result", "aGVsbG8=").header("x-amzn-requestid", "r1");
+    let (aws, _) = mocked([replies!(Client::invoke, [logged])]).await;
+    let (_, trace) = aws.invoke_traced("api", None, "{}".into(), PATIENCE).await.unwrap();
+    assert_eq!((trace.log.expose(), trace.request_id.as_deref()), ("hello", Some("r1")));
+
+    let refusal = "Tail logs are not supported for functions configured with capacity provider";
+    let script = [lambda_error(400, "InvalidParameterValueException", refusal), raw(200, "1")];
+    let (aws, sent) = mocked([replies!(Client::invoke, script)]).await;
+    let (answer, _) = aws.invoke_traced("api", None, "{}".into(), PATIENCE).await.unwrap();
+    assert!(matches!(answer, Reply::Payload(payload) if payload == "1"));
+    let asked: Vec<_> = sent.all().iter().map(|it| it.header("x-amz-log-type").is_some()).collect();
+    assert_eq!(asked, [true, false]);
+}
+
+#[tokio::test]
 async fn an_invoke_is_never_retried() {
     for reply in [lambda_throttle(), lambda_error(500, "ServiceException", "")] {
         let (aws, sent) = mocked([replies!(Client::invoke, [reply, raw(200, "1")])]).await;

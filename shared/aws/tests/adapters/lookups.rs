@@ -5,7 +5,8 @@ use aws_sdk_cloudwatch::{
     types::{AlarmType, CompositeAlarm, MetricAlarm, StateValue},
 };
 use aws_smithy_mocks::mock;
-use hotdrop_cloud::{ErrorKind, services::Lookups};
+use hotdrop_cloud::{ErrorKind, services::{Lookups, VersionOfAlias}};
+use hotdrop_protocol::canary::Usage;
 use serde_json::json;
 
 use crate::{
@@ -121,4 +122,28 @@ async fn alarms_are_asked_for_a_hundred_at_a_time_and_never_with_an_empty_list()
     assert!(aws.alarms(&[]).await.unwrap().is_empty());
     let names: Vec<_> = (0..101).map(|number| format!("alarm-{number}")).collect();
     assert_eq!((aws.alarms(&names).await.unwrap().len(), sent.count()), (101, 2));
+}
+
+#[tokio::test]
+async fn a_versions_usage_is_summed_over_its_minutes_and_pages() {
+    use aws_sdk_cloudwatch::{operation::get_metric_data::GetMetricDataOutput, types::MetricDataResult};
+    let pages = mock!(aws_sdk_cloudwatch::Client::get_metric_data).then_compute_output(|request| {
+        let results = request.metric_data_queries().iter().rev().map(|query| {
+            let metric = query.metric_stat().unwrap().metric().unwrap();
+            let values: Vec<_> = metric.dimensions().iter().map(|it| it.value().unwrap()).collect();
+            let minutes = match (&values[..], metric.metric_name().unwrap()) {
+                (["api", "api:live", "7"], "Invocations") => vec![10.0, 20.0],
+                (["api", "api:live", "7"], "Errors") => vec![1.0],
+                (["api", "api:live", "7"], "Duration") => vec![100.2],
+                _ => Vec::new(),
+            };
+            MetricDataResult::builder().id(query.id().unwrap()).set_values(Some(minutes)).build()
+        });
+        let page = GetMetricDataOutput::builder().set_metric_data_results(Some(results.collect()));
+        page.set_next_token(request.next_token().is_none().then(|| "more".to_owned())).build()
+    });
+    let (aws, _) = mocked([pages]).await;
+    let versions = ["6", "7"].map(|version| VersionOfAlias { function: "api".into(), alias: "live".into(), version: version.into() });
+    let found = aws.usage(&versions, jiff::Timestamp::now()).await.unwrap();
+    assert_eq!(found, [Usage::default(), Usage { invocations: 60, errors: 2, duration_ms: 200 }]);
 }

@@ -34,6 +34,26 @@ pub const ASSUMPTIONS: &[Assumption] = &[
         test: Test::Elsewhere("`infra/local/tests/test_triggers.py`"),
     },
     Assumption {
+        id: "metrics-by-executed-version",
+        statement: "Lambda's metrics of calls through a weighted alias have the dimensions \
+                    `FunctionName`, `Resource` and `ExecutedVersion`, and come once a minute.",
+        source: Source::Documented("lambda/latest/dg/monitoring-metrics-view.html"),
+        test: Test::Elsewhere("`tests/e2e/src/team_week.rs`"),
+    },
+    Assumption {
+        id: "s3-events-name-the-writer",
+        statement: "A bucket's notification names the writer in `userIdentity.principalId`.",
+        source: Source::Documented("AmazonS3/latest/userguide/notification-content-structure.html"),
+        test: Test::Elsewhere("`tests/e2e/src/team_week.rs`"),
+    },
+    Assumption {
+        id: "managed-instances-give-no-log",
+        statement: "Lambda refuses `LogType=Tail` for a function on managed instances with \
+                    `Tail logs are not supported`.",
+        source: Source::Recorded("SAM's command", "https://github.com/aws/aws-sam-cli"),
+        test: Test::Elsewhere("`shared/aws/tests/adapters`"),
+    },
+    Assumption {
         id: "stack-throttle-is-a-400",
         statement: "CloudFormation throttles with HTTP 400 and the code `Throttling`.",
         source: Source::Recorded(
