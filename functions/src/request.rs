@@ -29,8 +29,13 @@ pub async fn handle(
         }
         Ok(command) => {
             let caller = Caller { verified: created.principal.clone(), claimed: None };
-            invoke::handle(deployer, command, Asker { caller, key: Some(key.clone()) }, time_limit)
-                .await
+            invoke::handle(
+                deployer,
+                command,
+                Asker { caller, key: Some(key.clone()), sent_at: created.at },
+                time_limit,
+            )
+            .await
         }
     };
     Ok(deployer.answer_request(&key, &answer).await?)

@@ -126,7 +126,7 @@ pub enum Command {
     Plan {
         #[command(flatten)]
         project: Project,
-        /// `text`, `json`, or `markdown` for a pull request
+        /// `text`, `json` or `markdown`
         #[arg(long, value_enum, default_value_t, hide_possible_values = true)]
         format: PlanFormat,
         /// Exit with 3 if something would change
@@ -193,7 +193,7 @@ pub enum Command {
         dry_run: bool,
     },
     /// Hold a target's drops until `unfreeze`. Rollbacks still run
-    #[command(after_help = examples(&["freeze orders --reason 'sale until Monday'"]))]
+    #[command(after_help = examples(&["freeze orders --reason incident-142"]))]
     Freeze {
         #[arg(help = TARGET)]
         target: Target,

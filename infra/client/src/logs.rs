@@ -40,6 +40,7 @@ struct Group {
     from: i64,
     /// The events since `from` that have been answered, by id.
     seen: BTreeMap<String, i64>,
+    has_been_read: bool,
 }
 
 pub async fn functions_of(client: &Client, target: &Target) -> Result<Vec<FunctionLog>> {
@@ -74,7 +75,13 @@ impl Logs {
             return Err(Error::new(ErrorCode::UnknownLogicalId, message).about(target));
         }
         let from = since.as_millisecond();
-        let group = |(name, functions)| Group { name, functions, from, seen: BTreeMap::new() };
+        let group = |(name, functions)| Group {
+            name,
+            functions,
+            from,
+            seen: BTreeMap::new(),
+            has_been_read: false,
+        };
         Ok(Self {
             sdk: aws_sdk_cloudwatchlogs::Client::new(client.aws.config()),
             target: target.clone(),
@@ -117,8 +124,11 @@ impl Group {
                 );
                 return Err(Error::from(error).with_hint(hint));
             }
+            // The next read covers the same time again.
+            Err(error) if error.is_retryable() && self.has_been_read => return Ok(Vec::new()),
             pages => pages?,
         };
+        self.has_been_read = true;
         let mut lines = Vec::new();
         for event in pages.iter().flat_map(|page| page.events()) {
             let (at, stream) = (

@@ -47,7 +47,9 @@ pub async fn send(
                 return Err(broken_off(command, error.into()));
             }
             _ => {
-                return await_answer(client, &key).await.map_err(|error| broken_off(command, error));
+                return await_answer(client, &key)
+                    .await
+                    .map_err(|error| broken_off(command, error));
             }
         }
     }
@@ -80,6 +82,6 @@ async fn await_answer(client: &Client, key: &RequestKey) -> Result<Vec<u8>> {
             _ => {}
         }
     }
-    Err(Error::new(ErrorCode::Timeout, "the deployer has not answered the request")
-        .with_hint("`hotdrop doctor` checks that uploads reach it"))
+    Err(Error::new(ErrorCode::Timeout, "the deployer has not answered; the request can still be taken up to two minutes after it was sent")
+        .with_hint("S3 needs some minutes after an install before it reports uploads; `hotdrop doctor` checks that it does"))
 }

@@ -3,9 +3,9 @@
 use aws_sdk_cloudwatch::{
     Client,
     primitives::DateTime,
-    types::{Dimension, Metric, MetricDataQuery, MetricStat},
+    types::{Dimension, Metric, MetricDataQuery, MetricStat, StatusCode},
 };
-use hotdrop_cloud::{Result, services::VersionOfAlias};
+use hotdrop_cloud::{CloudError, ErrorKind, Result, services::VersionOfAlias};
 use hotdrop_protocol::canary::Usage;
 use jiff::Timestamp;
 
@@ -33,6 +33,7 @@ pub async fn usage(
             .end_time(DateTime::from_secs(until));
         for page in request.into_paginator().send().try_collect().await.called("GetMetricData")? {
             for result in page.metric_data_results() {
+                check(result.status_code())?;
                 let index = result.id().and_then(|id| id.strip_prefix('m')?.parse::<usize>().ok());
                 if let Some(sum) = index.and_then(|index| sums.get_mut(index)) {
                     *sum += result.values().iter().sum::<f64>();
@@ -45,6 +46,16 @@ pub async fn usage(
         Usage { invocations, errors, duration_ms }
     };
     Ok(sums.as_chunks().0.iter().map(of_version).collect())
+}
+
+/// One query can fail in a call that succeeds. Its errors would then count as none.
+fn check(status: Option<&StatusCode>) -> Result<()> {
+    let (kind, code) = match status {
+        Some(code @ StatusCode::Forbidden) => (ErrorKind::Denied, code),
+        Some(code @ StatusCode::InternalError) => (ErrorKind::Transient, code),
+        _ => return Ok(()),
+    };
+    Err(CloudError::new(kind, "GetMetricData", code.as_str(), "a metric could not be read"))
 }
 
 fn query(index: usize, of: &VersionOfAlias, name: &str) -> MetricDataQuery {

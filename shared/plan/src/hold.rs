@@ -20,7 +20,7 @@ use crate::{
     model::{LoadedStack, Tree, declared_id},
     path,
     pins::write,
-    resources::{ALIAS, FUNCTION, VERSION, alias, code_of, is_published, named_code},
+    resources::{ALIAS, FUNCTION, NESTED_STACK, VERSION, alias, code_of, is_published, named_code},
 };
 
 /// SAM hashes these with the values of their parameters, so the old values are written in.
@@ -38,6 +38,8 @@ const HELD_AS_SPELLED: [&str; 8] = [
     "Timeout",
 ];
 
+const GLOBALS: [&str; 2] = ["Globals", "Function"];
+
 /// For each function whose traffic a release moves: why no canary can do that, if none can.
 pub fn canary_obstacles(old: &Model, new: &Model) -> BTreeMap<ResourcePath, Option<String>> {
     let differences = Differences::between(Sides { old, new });
@@ -52,6 +54,21 @@ pub fn canary_obstacles(old: &Model, new: &Model) -> BTreeMap<ResourcePath, Opti
     for change in differences.modified.values().filter(has_new_code) {
         let reason = "no alias of it moves to a new version";
         functions.entry(change.path.into()).or_insert(Some(reason.to_owned()));
+    }
+    for change in differences.modified.values() {
+        let reason = match change.new.resource_type.as_str() {
+            ALIAS
+                if change.has("FunctionVersion")
+                    && new.effective.function_of(change.path).is_none() =>
+            {
+                "its function is not in the template"
+            }
+            NESTED_STACK if new.is_partly_unknown(change.path) => {
+                "hotdrop cannot see all that is in it"
+            }
+            _ => continue,
+        };
+        functions.insert(change.path.into(), Some(reason.to_owned()));
     }
     functions
 }
@@ -132,7 +149,11 @@ pub fn hold_aliases(
 /// Whether `half` leaves those aliases alone, and a hotswap can take it on to `new`.
 pub fn is_held(old: &Model, half: &Model, new: &Model, functions: &BTreeSet<ResourcePath>) -> bool {
     let first = Differences::between(Sides { old, new: half });
+    // Any other function would run, in the meantime, as no release has it.
+    let second = Differences::between(Sides { old: half, new });
+    let mut left = second.modified.values().filter(|it| it.new.resource_type == FUNCTION);
     moved_aliases(&half.effective, &first).all(|(function, _)| !functions.contains(function))
+        && left.all(|change| functions.contains(change.path))
         && plan_offline(Sides { old: half, new }).route == Route::Hotswap
 }
 
@@ -202,7 +223,7 @@ impl<'a> Editor<'a> {
         let before = self.old.effective.get(function, FUNCTION)?;
         let (old_template, stack) = self.old_template(function)?;
         let (id, values) = (declared_id(function, before), self.changed_parameters(stack));
-        for keys in [&["Resources", id, "Properties"][..], &["Globals", "Function"]] {
+        for keys in [&GLOBALS[..], &["Resources", id, "Properties"]] {
             let mut held = Map::new();
             for name in HASHED_BY_VALUE.into_iter().chain(HELD_AS_SPELLED) {
                 let Some(mut node) =
@@ -216,7 +237,11 @@ impl<'a> Editor<'a> {
                 self.is_exact(&node).then_some(())?;
                 held.insert(name.to_owned(), node);
             }
-            replace_held(self.template(path::stack_of(function))?, keys, held)?;
+            let template = self.template(path::stack_of(function))?;
+            if keys == GLOBALS {
+                hand_down_globals(template, &held);
+            }
+            replace_held(template, keys, held)?;
         }
         self.half.pins.remove(function);
         self.keep_old_code(before);
@@ -286,6 +311,44 @@ impl<'a> Editor<'a> {
         }
         self.half.inputs.containers.retain(|pin| is_unwritten(&pin.path));
         Some((self.half, files))
+    }
+}
+
+/// Gives each SAM function its own copy of the globals that are about to get their `old` values.
+fn hand_down_globals(template: &mut Node, old: &Map) {
+    let mut changed = Map::new();
+    for name in HASHED_BY_VALUE.into_iter().chain(HELD_AS_SPELLED) {
+        let new = template.get_path(&GLOBALS).and_then(|globals| globals.get(name));
+        if let Some(new) = new.filter(|new| old.get(name).map(Node::to_json) != Some(new.to_json()))
+        {
+            changed.insert(name.to_owned(), new.clone());
+        }
+    }
+    let resources = template.get_mut("Resources").and_then(Node::as_map_mut);
+    for (_, resource) in resources.into_iter().flatten() {
+        if resource.get("Type").and_then(Node::as_str) == Some("AWS::Serverless::Function")
+            && let Some(own) = resource.get_mut("Properties").and_then(Node::as_map_mut)
+        {
+            fill_in(own, &changed);
+        }
+    }
+}
+
+/// Merges as SAM does: a function's own value wins, and maps that are no calls are joined.
+fn fill_in(own: &mut Map, globals: &Map) {
+    let is_call = |node: &Node| {
+        node.only_entry().is_some_and(|(key, _)| key == "Ref" || key.starts_with("Fn::"))
+    };
+    for (name, global) in globals {
+        match own.get_mut(name) {
+            None => write::set(own, name, global.clone()),
+            Some(value) if is_call(value) || is_call(global) => {}
+            Some(value) => {
+                if let Some((own, globals)) = value.as_map_mut().zip(global.as_map()) {
+                    fill_in(own, globals);
+                }
+            }
+        }
     }
 }
 

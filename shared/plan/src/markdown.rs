@@ -8,6 +8,7 @@ use crate::text::{headline, printable, values};
 const SHORTEST_HASH: usize = 16;
 /// GitHub takes a comment of 65,536 characters, and an app has several stacks.
 const MOST_ROWS: usize = 100;
+const LONGEST_LIST: usize = 8000;
 
 /// `title` names the target.
 pub fn render(title: &str, report: &PlanReport) -> String {
@@ -44,8 +45,14 @@ pub fn render(title: &str, report: &PlanReport) -> String {
 }
 
 fn list(mut lines: Vec<String>) -> String {
-    if lines.len() > MOST_ROWS {
-        let more = lines.split_off(MOST_ROWS).len();
+    let mut length = 0;
+    let fits = |line: &&String| {
+        length += line.len();
+        length <= LONGEST_LIST
+    };
+    let shown = lines.iter().take(MOST_ROWS).take_while(fits).count();
+    if lines.len() > shown {
+        let more = lines.split_off(shown).len();
         lines.push(format!("and {more} more, which `hotdrop plan` lists"));
     }
     lines.iter().map(|line| format!("- {line}\n")).collect()

@@ -35,12 +35,13 @@ const HARMLESS: [&str; 16] = [
 ];
 
 /// Properties that take rights away, so that losing one widens.
-const LIMITS: [&str; 2] = ["PermissionsBoundary", "PublicAccessBlockConfiguration"];
+const LIMITS: [&str; 3] = ["Auth", "PermissionsBoundary", "PublicAccessBlockConfiguration"];
 
 /// Properties that give rights, whatever the type, beside roles and policy documents.
-const GRANTS: [&str; 7] = [
+const GRANTS: [&str; 8] = [
     "AccessControl",
     "Connectors",
+    "EventInvokeConfig",
     "Events",
     "FunctionUrlConfig",
     "ManagedPolicyArns",
@@ -48,13 +49,24 @@ const GRANTS: [&str; 7] = [
     "ResourcePolicy",
 ];
 
+/// A name with one of these endings hands over a role, at whatever depth it stands.
+const ROLE_ENDINGS: [&str; 5] = ["Role", "RoleArn", "RoleARN", "Credentials", "CredentialsArn"];
+
 /// To whom a policy is attached.
 const HOLDERS: [&str; 8] =
     ["Roles", "Users", "Groups", "RoleName", "UserName", "GroupName", "Queues", "Topics"];
 
 struct Rule {
-    is_limit: bool,
+    effect: Effect,
     text: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Effect {
+    Gives,
+    Limits,
+    /// A policy that is only named may hold denials too.
+    Either,
 }
 
 /// By the hash of all that makes a rule what it is.
@@ -76,13 +88,17 @@ pub fn rights(old: Option<&Model>, new: &Model) -> Vec<RightsChange> {
         }
         let [had, has] = [old, new].map(|one| one.map(Rules::of).unwrap_or_default().0);
         for (_, rule) in has.iter().filter(|(key, _)| !had.contains_key(*key)) {
-            add(path, !rule.is_limit, format!("gains {}", rule.text));
+            add(path, rule.effect != Effect::Limits, format!("gains {}", rule.text));
         }
         // The limits of a role or a bucket go with it. Those of a policy protected something else.
         let leaves_holder =
             new.is_some() || old.is_some_and(|old| old.resource_type.ends_with("Policy"));
         for (_, rule) in had.iter().filter(|(key, _)| !has.contains_key(*key)) {
-            add(path, rule.is_limit && leaves_holder, format!("loses {}", rule.text));
+            add(
+                path,
+                rule.effect != Effect::Gives && leaves_holder,
+                format!("loses {}", rule.text),
+            );
         }
     }
     changes.sort_by(|a, b| {
@@ -126,7 +142,7 @@ impl Rules {
         let whole = Value::Map(resource.properties.clone());
         if is_one_grant(&resource.resource_type) {
             let grant = without_harmless(&whole);
-            rules.add(false, &grant, format!("permission {}", shown(&grant)));
+            rules.add(Effect::Gives, &grant, format!("permission {}", shown(&grant)));
             return rules;
         }
         let holders = Value::list(HOLDERS.map(|name| whole.get(name).cloned().unwrap_or_default()));
@@ -134,17 +150,16 @@ impl Rules {
         for (name, value) in all.filter(|(name, _)| !HARMLESS.contains(&name.as_str())) {
             let is_of_policy =
                 is_about_rights(&resource.resource_type) && resource.properties.contains_key(name);
-            let is_named =
-                ["Role", "RoleArn", "RoleARN"].iter().any(|ending| name.ends_with(ending))
-                    || GRANTS.contains(&name.as_str())
-                    || LIMITS.contains(&name.as_str());
+            let is_named = names_a_role(name)
+                || GRANTS.contains(&name.as_str())
+                || LIMITS.contains(&name.as_str());
             match (name.as_str(), value.as_map()) {
                 // SAM gives each event the rights that it needs.
                 ("Events", Some(events)) => {
                     for (event, source) in events {
                         let kind = source.get("Type").map(shown).unwrap_or_default();
                         let text = format!("the rights of the {kind} event {event}");
-                        rules.add(false, &without_harmless(source), text);
+                        rules.add(Effect::Gives, &without_harmless(source), text);
                     }
                 }
                 // These are the settings for which SAM adds to the role that it makes.
@@ -154,23 +169,26 @@ impl Rules {
                         settings.iter().filter(|(name, it)| *name != "Tags" && is_on(it))
                     {
                         let key = Value::list([setting.as_str().into(), value.clone()]);
-                        rules.add(false, &key, format!("the rights that {setting} needs"));
+                        rules.add(Effect::Gives, &key, format!("the rights that {setting} needs"));
                     }
                 }
                 _ if is_of_policy || is_named => rules.add_value(name, value, &holders),
-                _ if name != "Environment" => rules.add_documents_in(name, value, &holders),
+                _ if name != "Environment" => {
+                    rules.add_documents_in(name, value, &holders);
+                    rules.add_parts_of(name, value);
+                }
                 _ => {}
             }
         }
         rules
     }
 
-    fn add(&mut self, is_limit: bool, identity: &Value, text: String) {
+    fn add(&mut self, effect: Effect, identity: &Value, text: String) {
         let text = match text.char_indices().nth(LONGEST_TEXT) {
             Some((end, _)) => format!("{}...", &text[..end]),
             None => text,
         };
-        self.0.insert(digest::of_value(identity), Rule { is_limit, text });
+        self.0.insert(digest::of_value(identity), Rule { effect, text });
     }
 
     fn add_value(&mut self, name: &str, value: &Value, holders: &Value) {
@@ -179,8 +197,27 @@ impl Rules {
                 self.add_documents_in(name, member, holders);
             } else {
                 let identity = Value::list([name.into(), member.clone()]);
-                self.add(LIMITS.contains(&name), &identity, format!("{name} {}", shown(member)));
+                self.add(effect_of(name, member), &identity, named(name, member));
             }
+        }
+    }
+
+    /// Finds roles, and policies that are written as one text, at any depth.
+    fn add_parts_of(&mut self, path: &str, value: &Value) {
+        let name = path.rsplit('.').next().unwrap_or(path);
+        let is_policy = name.contains("Policy")
+            && value.as_map().is_none()
+            && details::summary(value).contains("Statement");
+        let identity = || Value::list([path.into(), value.clone()]);
+        match value {
+            Value::List(items) => items.iter().for_each(|item| self.add_parts_of(path, item)),
+            Value::Map(entries) if !names_a_role(name) => entries
+                .iter()
+                .filter(|(key, _)| *key != "Environment")
+                .for_each(|(key, member)| self.add_parts_of(&format!("{path}.{key}"), member)),
+            _ if is_policy => self.add(Effect::Either, &identity(), format!("a text in {path}")),
+            _ if names_a_role(name) => self.add(Effect::Gives, &identity(), named(path, value)),
+            _ => {}
         }
     }
 
@@ -194,7 +231,11 @@ impl Rules {
 
     fn add_statement(&mut self, name: &str, statement: &Value, holders: &Value) {
         let Value::Map(mut rest) = without_harmless(statement) else {
-            return self.add(false, statement, format!("the statement {}", shown(statement)));
+            return self.add(
+                Effect::Gives,
+                statement,
+                format!("the statement {}", shown(statement)),
+            );
         };
         let mut take = |key| rest.remove(key).unwrap_or_default();
         let (effect, actions, resources) = (take("Effect"), take("Action"), take("Resource"));
@@ -211,10 +252,36 @@ impl Rules {
                 if rest.as_map().is_some_and(|rest| !rest.is_empty()) {
                     text += &format!(" with {}", shown(&rest));
                 }
-                self.add(is_limit, &Value::list([name.into()].into_iter().chain(parts)), text);
+                let effect = if is_limit { Effect::Limits } else { Effect::Gives };
+                self.add(effect, &Value::list([name.into()].into_iter().chain(parts)), text);
             }
         }
     }
+}
+
+fn names_a_role(name: &str) -> bool {
+    ROLE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+fn effect_of(name: &str, member: &Value) -> Effect {
+    let text = details::summary(member);
+    let is_attached =
+        ["ManagedPolicyArns", "Policies"].contains(&name) && member.as_map().is_none();
+    // AWS's own policies only allow, but for the few that say otherwise in their names.
+    let is_of_aws =
+        text.contains(":aws:policy/") || member.as_str().is_some_and(|it| !it.contains(':'));
+    let may_deny = !is_of_aws || text.contains("Deny") || text.contains("Quarantine");
+    match name {
+        "Auth" => Effect::Either,
+        _ if LIMITS.contains(&name) => Effect::Limits,
+        _ if is_attached && may_deny => Effect::Either,
+        _ => Effect::Gives,
+    }
+}
+
+fn named(name: &str, value: &Value) -> String {
+    let is_hidden = details::is_sensitive(name) || name.ends_with("Credentials");
+    format!("{name} {}", if is_hidden { details::MASK.to_owned() } else { shown(value) })
 }
 
 /// IAM takes one value for a list of one.

@@ -77,7 +77,12 @@ impl Meta {
         let commit = self.commit();
         let is_said = |key: &str| commit.is_some() && [COMMIT, DIRTY].contains(&key);
         let rest = self.0.iter().filter(|(key, _)| !is_said(key));
-        let rest = rest.map(|(key, value)| format!("{key} {value}"));
+        // Quotes keep a value from posing as what follows it, such as who approved.
+        let word = |text: &String| match text.contains(char::is_whitespace) {
+            true => format!("{text:?}"),
+            false => text.clone(),
+        };
+        let rest = rest.map(|(key, value)| format!("{} {}", word(key), word(value)));
         commit.clone().into_iter().chain(rest).collect::<Vec<_>>().join(", ")
     }
 }

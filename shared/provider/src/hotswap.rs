@@ -45,6 +45,14 @@ enum Action {
 }
 
 impl Update<'_> {
+    /// Records that the outcome is in doubt, so that [`Self::apply`] begins with the provider's call.
+    pub async fn announce(&mut self) -> Result<()> {
+        if matches!(self.action, Action::UpdateFrom(_)) {
+            self.slot.put_in_doubt().await?;
+        }
+        Ok(())
+    }
+
     /// It is safe to prepare and apply the same update again.
     pub async fn apply(self) -> Result<()> {
         let Self { providers, mut slot, declaration, deadline, inputs, action } = self;

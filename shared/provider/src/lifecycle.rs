@@ -73,8 +73,7 @@ impl Client<'_> {
         olds: Object,
         inputs: Object,
     ) -> Result<Resource> {
-        let mut resource = Resource { in_doubt: true, ..slot.existing()? };
-        slot.keep(&resource).await?;
+        let mut resource = slot.put_in_doubt().await?;
         let Written { outs, reasons, .. } = self.update(&resource.id, olds, &inputs).await?;
         resource.outs = outs.unwrap_or(resource.outs);
         resource.reasons = reasons;

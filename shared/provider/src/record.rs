@@ -89,6 +89,14 @@ impl<'a> Slot<'a> {
         Ok(())
     }
 
+    pub async fn put_in_doubt(&mut self) -> Result<Resource> {
+        let mut resource = self.existing()?;
+        if !std::mem::replace(&mut resource.in_doubt, true) {
+            self.keep(&resource).await?;
+        }
+        Ok(resource)
+    }
+
     pub async fn keep(&mut self, resource: &Resource) -> Result<()> {
         self.save(Record::Exists(Box::new(resource.clone()))).await
     }

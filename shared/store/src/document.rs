@@ -97,8 +97,8 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused_whatever_its_content() {
-        let decoded = decode::<u8>("k", br#"{"format": 3, "other": []}"#);
-        assert!(matches!(decoded, Err(StoreError::NewerFormat { format: 3, .. })));
+        let decoded = decode::<u8>("k", br#"{"format": 4, "other": []}"#);
+        assert!(matches!(decoded, Err(StoreError::NewerFormat { format: 4, .. })));
     }
 
     #[test]

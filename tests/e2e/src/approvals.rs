@@ -19,7 +19,10 @@ fn meta_stays_text_is_bounded_and_changes_no_route() {
         json!({"Note": odd})
     );
     for command in ["status", "history"] {
-        assert_contains(&deployer.run(&[command, "meta"]).stdout, r"Note Größe \u{1b}[31m\nerror:");
+        assert_contains(
+            &deployer.run(&[command, "meta"]).stdout,
+            r#"Note "Größe \u{1b}[31m\nerror:"#,
+        );
     }
     let again = deployer.ok(&[&push[..], &["commit=abc"]].concat());
     assert_eq!(

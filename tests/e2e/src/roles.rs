@@ -97,13 +97,21 @@ fn a_viewers_plan_reads_no_secret_and_changes_nothing() {
     }
     let from_ssm =
         |name: &str| json!({"Type": "AWS::SSM::Parameter::Value<String>", "Default": name});
-    let variables =
-        json!({"Variables": {"APP_TOKEN": {"Ref": "Token"}, "APP_OWN": {"Ref": "Own"}}});
+    let variables = json!({"Variables": {"APP_TOKEN": {"Ref": "Token"}, "APP_OWN": {"Ref": "Own"}, "APP_URL": {"Fn::Sub": "db://${Plain}@host"}}});
     let mut live = with_property(stack.app(&["Api"], "a"), "Api", "Environment", variables);
-    live["Parameters"] =
-        json!({"Token": {"Type": "String", "NoEcho": true}, "Own": from_ssm("/peeked/own")});
+    live["Parameters"] = json!({"Token": {"Type": "String", "NoEcho": true}, "Plain": {"Type": "String"}, "Own": from_ssm("/peeked/own")});
     let file = folder.write("template.json", &live);
-    deployer.ok(&["push", &file, "--target", "peeked", "--parameter", &format!("Token={SECRET}")]);
+    let [token, plain] = ["Token", "Plain"].map(|name| format!("{name}={SECRET}"));
+    deployer.ok(&[
+        "push",
+        &file,
+        "--target",
+        "peeked",
+        "--parameter",
+        &token,
+        "--parameter",
+        &plain,
+    ]);
     stack.upload("artifacts/notes.json", json!({"Description": SECRET}).to_string());
     stack.await_rest();
     let viewer = stack.member("viewer");
@@ -124,7 +132,7 @@ fn a_viewers_plan_reads_no_secret_and_changes_nothing() {
     let location = format!("s3://{}/stacks/peeked/artifacts/notes.json", stack.bucket());
     included["Resources"]["Api"]["Properties"]["Fn::Transform"] =
         json!({"Name": "AWS::Include", "Parameters": {"Location": location}});
-    let attempts = ["Token", "Own", "Foreign"].map(|name| describe(json!({"Ref": name})));
+    let attempts = ["Token", "Plain", "Own", "Foreign"].map(|name| describe(json!({"Ref": name})));
     let mut mark = 0;
     for (is_viewer, template) in [false, true]
         .into_iter()

@@ -62,7 +62,15 @@ pub async fn print(
 /// Each by name, since a pattern for `orders` would cover the functions of `orders-eu` too.
 async fn log_groups(client: &Client, target: &Target, output: &Output) -> Result<BTreeSet<String>> {
     match logs::functions_of(client, target).await {
-        Ok(functions) => Ok(functions.into_iter().map(|function| function.log_group).collect()),
+        Ok(functions) => {
+            // Whoever writes the template chooses such a name, and could choose another team's group.
+            let named =
+                functions.iter().filter(|it| it.log_group != default_log_group(&it.function_name));
+            for group in named.map(|function| &function.log_group).collect::<BTreeSet<_>>() {
+                output.warn(&format!("the template names the log group {group}; check that this viewer may read all that is in it"));
+            }
+            Ok(functions.into_iter().map(|function| function.log_group).collect())
+        }
         Err(error) if error.failure.code != ErrorCode::NotFound => Err(error),
         Err(_) if target.is_function() => Ok([default_log_group(target.name())].into()),
         Err(_) => {

@@ -34,23 +34,30 @@ async fn hand_over(client: &Client, target: &Target, output: &Output) -> Result<
 }
 
 /// Before an uninstall, after which nothing would finish a deployment or settle a hotswap.
-pub async fn settle_all(client: &Client, output: &Output) -> Result<()> {
-    let all: Statuses = ask(client, &Command::Status { target: None }).await?;
+pub async fn settle_all(client: &Client, all: &Statuses, output: &Output) -> Result<()> {
     let others = || all.targets.iter().filter(|status| status.target != Target::Deployer);
-    if let Some(busy) = others().find(|status| status.state.is_some_and(|state| !state.is_final()))
-    {
-        let (target, state) =
-            (&busy.target, busy.state.map(|state| state.to_string()).unwrap_or_default());
-        let message = format!(
-            "a deployment of {target} is {state}; wait for it, or run `hotdrop cancel {target}`"
-        );
-        return Err(Error::new(ErrorCode::Busy, message));
+    for Status { target, .. } in others() {
+        // The newest deployment may have ended while an older one runs.
+        let status: Status = ask(client, &Command::Status { target: Some(target.clone()) }).await?;
+        if let Some(busy) = status.recent.iter().find(|report| !report.state.is_final()) {
+            let message = format!(
+                "a deployment of {target} is {}; wait for it, or run `hotdrop cancel {target}`",
+                busy.state
+            );
+            return Err(Error::new(ErrorCode::Busy, message));
+        }
     }
-    for Status { target, .. } in
-        others().filter(|status| status.release.is_some() && (!status.settled || status.settling))
-    {
-        hand_over(client, target, output).await?;
-        output.step(&format!("{target}: settled"));
+    let mut first_error = None;
+    // A stack that is settled may still need spacers.
+    let is_at_stake = |it: &&Status| it.release.is_some() && !it.target.is_function();
+    for Status { target, settled, settling, .. } in others().filter(is_at_stake) {
+        let is_needed = !settled || *settling;
+        match hand_over(client, target, output).await {
+            Ok(()) if is_needed => output.step(&format!("{target}: settled")),
+            Ok(()) => {}
+            Err(error) if is_needed && first_error.is_none() => first_error = Some(error),
+            Err(error) => output.warn(&error.to_string()),
+        }
     }
-    Ok(())
+    first_error.map_or(Ok(()), Err)
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use hotdrop_aws::{Aws, classify};
-use hotdrop_client::{Error, Result};
+use hotdrop_client::{Error, Result, ask};
 use hotdrop_cloud::stacks::Stacks;
-use hotdrop_protocol::ErrorCode;
+use hotdrop_protocol::{ErrorCode, command::Command};
 use serde_json::json;
 
 use super::{
@@ -50,14 +50,23 @@ pub async fn uninstall(
         }
     }
     output.mark_handed_over();
-    if let Err(error) =
-        async { leave::settle_all(&connect(global, output).await?, output).await }.await
-    {
+    let asked = async {
+        let client = connect(global, output).await?;
+        Ok::<_, Error>((ask(&client, &Command::Status { target: None }).await?, client))
+    };
+    let (settled, is_gone) = match asked.await {
+        Ok((all, client)) => (leave::settle_all(&client, &all, output).await, false),
         // A deployer that does not answer can settle nothing, and must not be impossible to remove.
-        let is_gone = matches!(
-            error.failure.code,
-            ErrorCode::DeployerFailed | ErrorCode::NotInstalled | ErrorCode::AwsError
-        );
+        Err(error) => {
+            use ErrorCode::{AccessDenied, AwsError, DeployerFailed, NotInstalled};
+            let is_gone = matches!(
+                error.failure.code,
+                DeployerFailed | NotInstalled | AwsError | AccessDenied
+            );
+            (Err(error), is_gone)
+        }
+    };
+    if let Err(error) = settled {
         if !(force || is_gone) {
             return Err(error.with_hint(
                 "hotdrop is still installed; fix that, or give `--force` to uninstall all the same",

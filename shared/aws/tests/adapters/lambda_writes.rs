@@ -311,7 +311,8 @@ async fn a_functions_error_is_told_from_its_answer() {
 
 #[tokio::test]
 async fn a_traced_invoke_has_its_log_unless_lambda_gives_none_for_that_function() {
-    let logged = raw(200, "1").header("x-amz-log-result", "aGVsbG8=").header("x-amzn-requestid", "r1");
+    let logged =
+        raw(200, "1").header("x-amz-log-result", "aGVsbG8=").header("x-amzn-requestid", "r1");
     let (aws, _) = mocked([replies!(Client::invoke, [logged])]).await;
     let (_, trace) = aws.invoke_traced("api", None, "{}".into(), PATIENCE).await.unwrap();
     assert_eq!((trace.log.expose(), trace.request_id.as_deref()), ("hello", Some("r1")));

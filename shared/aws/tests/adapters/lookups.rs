@@ -5,7 +5,10 @@ use aws_sdk_cloudwatch::{
     types::{AlarmType, CompositeAlarm, MetricAlarm, StateValue},
 };
 use aws_smithy_mocks::mock;
-use hotdrop_cloud::{ErrorKind, services::{Lookups, VersionOfAlias}};
+use hotdrop_cloud::{
+    ErrorKind,
+    services::{Lookups, VersionOfAlias},
+};
 use hotdrop_protocol::canary::Usage;
 use serde_json::json;
 
@@ -126,7 +129,9 @@ async fn alarms_are_asked_for_a_hundred_at_a_time_and_never_with_an_empty_list()
 
 #[tokio::test]
 async fn a_versions_usage_is_summed_over_its_minutes_and_pages() {
-    use aws_sdk_cloudwatch::{operation::get_metric_data::GetMetricDataOutput, types::MetricDataResult};
+    use aws_sdk_cloudwatch::{
+        operation::get_metric_data::GetMetricDataOutput, types::MetricDataResult,
+    };
     let pages = mock!(aws_sdk_cloudwatch::Client::get_metric_data).then_compute_output(|request| {
         let results = request.metric_data_queries().iter().rev().map(|query| {
             let metric = query.metric_stat().unwrap().metric().unwrap();
@@ -143,7 +148,11 @@ async fn a_versions_usage_is_summed_over_its_minutes_and_pages() {
         page.set_next_token(request.next_token().is_none().then(|| "more".to_owned())).build()
     });
     let (aws, _) = mocked([pages]).await;
-    let versions = ["6", "7"].map(|version| VersionOfAlias { function: "api".into(), alias: "live".into(), version: version.into() });
+    let versions = ["6", "7"].map(|version| VersionOfAlias {
+        function: "api".into(),
+        alias: "live".into(),
+        version: version.into(),
+    });
     let found = aws.usage(&versions, jiff::Timestamp::now()).await.unwrap();
     assert_eq!(found, [Usage::default(), Usage { invocations: 60, errors: 2, duration_ms: 200 }]);
 }

@@ -4,7 +4,7 @@ use hotdrop_protocol::ErrorCode;
 use hotdrop_store::{activity::Activity, state::TargetState};
 
 use super::{is_known, not_found, request_settle, require_no_deployment};
-use crate::{Error, Result, context::Reader, divergence, releases};
+use crate::{Error, Result, context::Reader, divergence, intake, releases};
 
 /// Asks for a settle, and for the spacers without which another tool's next deployment could fail.
 pub async fn hand_over(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
@@ -34,7 +34,7 @@ pub async fn forget(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
             format!("{target} is not forgotten, since {why}"),
         ));
     }
-    if !state.queued.is_empty() || state.queued_rollback.is_some() {
+    if !intake::pending_drops(cx, state).await?.is_empty() || state.queued_rollback.is_some() {
         let message = format!(
             "something waits for its turn on {target}; `hotdrop cancel {target}` withdraws it"
         );

@@ -123,8 +123,10 @@ async fn change_state(
         }
         Act::Reject { deployment } => {
             let failure = Failure::new(ErrorCode::NotApproved, "its plan was rejected");
-            let stop = Event::Stop { state: State::Rejected, failure, now: cx.now() };
-            awaiting_approval(cx, state, deployment)?.apply(stop)?;
+            awaiting_approval(cx, state, deployment)?;
+            if let Some(waiting) = state.activity.deployment_mut() {
+                deployment::stop(cx, &mut state.record, waiting, State::Rejected, failure).await?;
+            }
             Ok(Some(deployment.clone()))
         }
         Act::Destroy => destroy(cx, state, is_blocked).await,

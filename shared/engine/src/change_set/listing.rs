@@ -140,3 +140,28 @@ fn only_uploads_content(change: &StackChange, planned: &[Change]) -> bool {
                 && !moves(planned)
         })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_site_loses_no_data_unless_it_is_sent_elsewhere() {
+        for (resource_type, property, expected) in [
+            (BUCKET_DEPLOYMENT, "SourceObjectKeys", true),
+            (BUCKET_DEPLOYMENT, "DestinationBucketKeyPrefix", false),
+            (BUCKET_DEPLOYMENT, "ServiceToken", false),
+            ("Custom::Other", "SourceObjectKeys", false),
+        ] {
+            let listed = json!({"logical_id": "Site", "type": resource_type, "action": "replace", "destructive": true});
+            let planned = json!({
+                "logical_id": "Site", "type": resource_type, "action": "modify",
+                "properties": [property], "hotswappable": false,
+            });
+            let (listed, planned) = (from_value(listed).unwrap(), from_value(planned).unwrap());
+            assert_eq!(only_uploads_content(&listed, &[planned]), expected, "{property}");
+        }
+    }
+}

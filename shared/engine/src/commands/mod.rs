@@ -19,6 +19,7 @@ use hotdrop_protocol::{
 };
 use hotdrop_store::activity::Activity;
 use hotdrop_waiters::stack::StackCondition;
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -34,6 +35,8 @@ pub struct Asker {
     pub caller: Caller,
     /// For a command that came as a request: the key, which is all that IAM has allowed.
     pub key: Option<RequestKey>,
+    /// When such a request was sent.
+    pub sent_at: Option<Timestamp>,
 }
 
 impl Asker {
@@ -111,9 +114,10 @@ impl Deployer {
                 let status = self.status(&target, deadline).await;
                 return document(status.unwrap_or_else(|_| status::of(&target, &state)));
             }
-            Command::Rollback { target, to, dry_run: false } => {
-                (target, Act::Rollback { to, given_at: self.cloud.clock.now() })
-            }
+            Command::Rollback { target, to, dry_run: false } => (
+                target,
+                Act::Rollback { to, given_at: asker.sent_at.unwrap_or(self.cloud.clock.now()) },
+            ),
             Command::Settle { target, hand_over } => {
                 (target, Act::Settle { hands_over: hand_over })
             }

@@ -74,7 +74,7 @@ async fn plan_drop(
     let kind = targets::kind_of(cx.target);
     follow::follow_in_memory(cx, state).await?;
     let record = &mut state.record;
-    kind.admit(cx, record, cx.policy.adopt).await?;
+    kind.admit(cx, record, cx.policy.adopt && !cx.is_for_viewer).await?;
     let uncompared = match cx.is_for_viewer {
         true => viewer::hide_secrets(cx, record, &mut request).await?,
         false => Vec::new(),

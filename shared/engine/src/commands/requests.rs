@@ -19,22 +19,21 @@ impl Deployer {
         let Some(request) = self.cloud.objects.get(&object, LARGEST_REQUEST).await? else {
             return Ok(None);
         };
-        let (claim, worker) =
-            (format!("transient/requests/{version}"), self.cloud.clock.unique_id());
-        match self.store.put_document(&claim, &worker, Condition::Absent).await {
-            Ok(_) => {}
+        // By its key, since a caller that sends it again makes a second version.
+        let claim = hotdrop_archive::sha256(object.key.as_bytes()).hex();
+        let (claim, worker) = (format!("transient/requests/{claim}"), self.cloud.clock.unique_id());
+        let is_ours = match self.store.put_document(&claim, &worker, Condition::Absent).await {
+            Ok(_) => true,
             // The claim may be our own, from a try whose reply was lost.
             Err(StoreError::Cloud(error)) if error.kind == ErrorKind::Stale => {
                 let holder = self.store.document::<String>(&claim).await?;
-                if holder.is_none_or(|(holder, _)| holder != worker) {
-                    return Ok(None);
-                }
+                holder.is_some_and(|(holder, _)| holder == worker)
             }
             Err(error) => return Err(error.into()),
-        }
+        };
         // A plan's request can hold secret parameters. Failing this, the lifecycle rule removes it.
         let _ = self.cloud.objects.delete(&object).await;
-        Ok(Some(request.body))
+        Ok(is_ours.then_some(request.body))
     }
 
     pub async fn answer_request(&self, key: &RequestKey, answer: &Value) -> Result<()> {

@@ -5,15 +5,11 @@
 
 use std::sync::Arc;
 
-use hotdrop_protocol::{ErrorCode, command::PlanRequest, policy::Strategy};
+use hotdrop_plan::ParameterDeclaration;
+use hotdrop_protocol::{ErrorCode, command::PlanRequest, policy::Strategy, release::Release};
 use hotdrop_store::record::Record;
 
-use crate::{
-    Error, Result,
-    context::Reader,
-    release_cache::Loaded,
-    releases::{self, MASK},
-};
+use crate::{Error, Result, context::Reader, release_cache::Loaded, releases};
 
 /// Makes a copy of the live release without its secrets the live one, in this record alone.
 /// Answers the secret parameters to which the request gave values. Those are taken out, or the
@@ -29,21 +25,46 @@ pub async fn hide_secrets(
         return Err(Error::refused(ErrorCode::NotAllowed, message));
     }
     let Some(live) = releases::load_live(cx, record).await? else { return Ok(Vec::new()) };
-    let (mut release, secrets) = (live.release.clone(), live.model.secrets());
+    let (mut release, masked) = (live.release.clone(), live.model.masked_texts());
+    // A value may be only a part of a secret, so each is taken away to see what goes with it.
+    let feeds_a_secret = |take_away: &dyn Fn(&mut Release)| {
+        let mut without = live.release.clone();
+        take_away(&mut without);
+        let without = releases::evaluate(cx, record, without);
+        !without.is_ok_and(|without| without.model.masked_texts().is_superset(&masked))
+    };
     let mut uncompared = Vec::new();
-    for declared in live.model.parameters().into_iter().filter(|declared| declared.no_echo) {
-        release.parameters.remove(&declared.name);
-        uncompared.extend(request.parameters.remove_entry(&declared.name).map(|(name, _)| name));
-        release.hidden_parameters.insert(declared.name);
+    for ParameterDeclaration { name, no_echo, ssm, default } in live.model.parameters() {
+        let value = release.parameters.get(&name);
+        let is_known = value.is_none_or(|value| {
+            ssm || request.parameters.get(&name) == Some(value)
+                || default.as_deref() == Some(value.expose())
+        });
+        if no_echo {
+            uncompared.extend(request.parameters.remove_entry(&name).map(|(name, _)| name));
+        }
+        if no_echo || (!is_known && feeds_a_secret(&|it| hide_parameter(it, &name))) {
+            hide_parameter(&mut release, &name);
+        }
     }
-    let inputs = &mut release.inputs;
-    for value in inputs.ssm.values_mut().chain(inputs.stack_outputs.values_mut()).flatten() {
-        if secrets.iter().any(|secret| secret.expose().contains(value.expose())) {
-            *value = MASK.into();
+    for (name, value) in &mut release.inputs.ssm {
+        if value.is_some() && feeds_a_secret(&|it| drop(it.inputs.ssm.insert(name.clone(), None))) {
+            *value = None;
+        }
+    }
+    for (name, value) in &mut release.inputs.stack_outputs {
+        let take_away = |it: &mut Release| drop(it.inputs.stack_outputs.insert(name.clone(), None));
+        if value.is_some() && feeds_a_secret(&take_away) {
+            *value = None;
         }
     }
     make_live(cx, record, releases::evaluate(cx, record, release)?);
     Ok(uncompared)
+}
+
+fn hide_parameter(release: &mut Release, name: &str) {
+    release.parameters.remove(name);
+    release.hidden_parameters.insert(name.to_owned());
 }
 
 /// A file that the viewer has not sent is not read for it. The live release then goes without that

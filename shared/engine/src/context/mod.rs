@@ -44,6 +44,7 @@ pub const PATIENCE: Duration = Duration::from_secs(8);
 
 /// Shorter values, such as `1` or `on`, would blank out unrelated words.
 pub const SHORTEST_SECRET: usize = 4;
+const SHORTEST_SECRET_PART: usize = 8;
 
 /// Hands out no client that can change what runs.
 pub struct Reader<'a> {
@@ -255,7 +256,10 @@ impl<'a> Reader<'a> {
             .iter()
             .flat_map(|secret| secret.lines())
             .filter(|line| line.len() >= SHORTEST_SECRET);
-        mask(text, known.iter().map(String::as_str).chain(in_json).chain(lines))
+        // A function may log only the password out of a URL.
+        let words = known.iter().flat_map(|secret| secret.split(|it: char| !it.is_alphanumeric()));
+        let words = words.filter(|word| word.len() >= SHORTEST_SECRET_PART);
+        mask(text, known.iter().map(String::as_str).chain(in_json).chain(lines).chain(words))
     }
 
     pub fn failure_of(&self, error: &CloudError) -> Failure {

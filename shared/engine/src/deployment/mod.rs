@@ -154,7 +154,8 @@ pub fn can_stop(record: &Record, deployment: &Deployment) -> bool {
             !(operation.creates_stack && matches!(operation.stage, OperationStage::Watch { .. }))
         }
         Phase::Planning | Phase::Swapping(_) => true,
-        Phase::Deleting | Phase::Probing { .. } | Phase::Ending { .. } => false,
+        Phase::Probing { .. } => matches!(deployment.goal, Goal::FirstHalf(_)),
+        Phase::Deleting | Phase::Ending { .. } => false,
     }
 }
 
@@ -166,8 +167,12 @@ pub async fn stop(
     state: State,
     failure: Failure,
 ) -> Result<Flow> {
-    if is_half_live(deployment) && *deployment.phase() == Phase::Planning {
-        return revert(cx, record, deployment, failure).await;
+    if matches!(
+        (&deployment.goal, deployment.phase()),
+        (Goal::FirstHalf(_), Phase::Probing { .. })
+            | (Goal::SecondHalf(_), Phase::Planning | Phase::AwaitingApproval(None))
+    ) {
+        return Box::pin(revert(cx, record, deployment, failure)).await;
     }
     go(deployment, Event::Stop { state, failure, now: cx.now() })
 }

@@ -116,6 +116,11 @@ async fn give_up_release(
     record.stack = stack.map(|stack| StackRecord { release: None, ..stack });
     record.kept = kept;
     match state.activity.deployment_mut() {
+        // A revert would now undo what they have deployed.
+        Some(waiting) if deployment::is_half_live(waiting) => {
+            supersede(state, cx.now());
+            Ok(Flow::Again)
+        }
         Some(waiting) => {
             deployment::stop(cx, record, waiting, State::Superseded, deployment::overtaken()).await
         }

@@ -18,7 +18,9 @@ use super::{
 /// Lambda sends its metrics once a minute, and CloudWatch charges for each read.
 const BETWEEN_READS: Duration = Duration::from_secs(15);
 /// How long a step goes on after its interval, for metrics that are still on their way.
-const LONGEST_OVERTIME: Duration = Duration::from_secs(120);
+const LONGEST_OVERTIME: Duration = Duration::from_secs(180);
+/// Fewer errors than these wait for the step's end, when more calls may have diluted them.
+const FEWEST_EARLY_ERRORS: u64 = 3;
 /// The old version's readings reach back this far, since a late step leaves it little traffic.
 const BASELINE: Duration = Duration::from_secs(15 * 60);
 
@@ -88,15 +90,20 @@ fn verdict(limits: &Analysis, reading: &Reading, overtime: Option<Duration>) -> 
             _ => Outcome::Pending(BETWEEN_READS),
         };
     }
+    let baseline = Some(old).filter(|old| old.invocations >= limits.min_invocations);
     // The fix for a function that fails often may itself be above the limit.
     let most_errors = limits.max_error_rate.0;
-    if new.error_rate() > most_errors.max(old.error_rate()) {
+    if new.error_rate() > most_errors.max(baseline.map_or(0.0, |old| old.error_rate()))
+        && (overtime.is_some() || new.errors >= FEWEST_EARLY_ERRORS)
+    {
         return failed(
             ErrorCode::AnalysisFailed,
             format!("is above its `max_error_rate` of {most_errors}"),
         );
     }
-    if let Some(ratio) = limits.max_duration_ratio
+    // A new version's first calls are its slowest.
+    if let Some(ratio) = limits.max_duration_ratio.filter(|_| overtime.is_some())
+        && let Some(old) = baseline
         && let Some((new, old)) = new.mean_duration_ms().zip(old.mean_duration_ms())
         && new > old * ratio.0
     {
@@ -148,13 +155,17 @@ mod tests {
             ([100, 5, 200], healthy, Some(0), "passes"),
             ([100, 0, 100], healthy, None, "waits"),
             ([100, 6, 100], healthy, None, "analysis_failed"),
-            ([100, 0, 201], healthy, None, "analysis_failed"),
+            ([20, 2, 100], healthy, None, "waits"),
+            ([20, 2, 100], healthy, Some(0), "analysis_failed"),
+            ([100, 0, 201], healthy, None, "waits"),
+            ([100, 0, 201], healthy, Some(0), "analysis_failed"),
+            ([100, 90, 100], [1, 1, 100], Some(0), "analysis_failed"),
             ([100, 20, 100], [900, 450, 100], Some(0), "passes"),
             ([100, 60, 100], [900, 450, 100], Some(0), "analysis_failed"),
             ([100, 0, 999], [0, 0, 0], Some(0), "passes"),
-            ([19, 0, 100], healthy, Some(119), "waits"),
-            ([19, 0, 100], healthy, Some(120), "too_little_traffic"),
-            ([0, 0, 0], [0, 0, 0], Some(120), "too_little_traffic"),
+            ([19, 0, 100], healthy, Some(179), "waits"),
+            ([19, 0, 100], healthy, Some(180), "too_little_traffic"),
+            ([0, 0, 0], [0, 0, 0], Some(180), "too_little_traffic"),
         ] {
             assert_eq!(judged(new, old, overtime), expected, "{new:?} {old:?} {overtime:?}");
         }

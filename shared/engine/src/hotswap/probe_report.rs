@@ -26,7 +26,9 @@ pub async fn failure(
     let may_quote = variables.is_some();
 
     let mut first = format!("the probe of {} {}", subject.path, cut(&cx.scrub_output(what)));
-    if let Some(message) = message.filter(|message| may_quote && !message.is_empty()) {
+    if let Some(message) =
+        message.filter(|message| may_quote && !message.is_empty() && !has_credentials(message))
+    {
         first += &format!(": {}", cut(&cx.scrub_output(message)));
     }
     let mut lines = vec![first.replace(['\n', '\r'], " ")];
@@ -46,14 +48,31 @@ pub async fn failure(
 fn last_lines(log: &str, is_cut: bool) -> Vec<String> {
     // The first line of a log that was cut may begin in the middle of a secret, which no mask finds.
     let lines = log.lines().skip(usize::from(is_cut)).flat_map(|line| line.split('\r'));
-    let lines: Vec<_> = lines.filter(|line| !line.trim().is_empty()).collect();
+    let lines: Vec<_> =
+        lines.filter(|line| !line.trim().is_empty() && !has_credentials(line)).collect();
     let last = &lines[lines.len().saturating_sub(MOST_LINES)..];
     last.iter().map(|line| format!("  {}", cut(line.replace('\t', " ").trim_end()))).collect()
+}
+
+/// A function that prints its environment prints its role's keys, which hotdrop cannot know.
+fn has_credentials(text: &str) -> bool {
+    ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"].iter().any(|name| text.contains(name))
 }
 
 fn cut(text: &str) -> String {
     match text.char_indices().nth(LONGEST_LINE) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_line_and_a_roles_keys_are_left_out() {
+        let log = "ter2\nAWS_SESSION_TOKEN=abc\n\nKeyError\r\tat line 3\n";
+        assert_eq!(last_lines(log, true), ["  KeyError", "   at line 3"]);
     }
 }

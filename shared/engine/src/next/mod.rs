@@ -112,13 +112,15 @@ pub fn next(state: &TargetState, observed: &Observed, policy: &Policy, now: Time
     }
 
     let settle_at = unsettled.and_then(|unsettled| settle::due_at(unsettled, policy));
+    // No release names the packages of the drops that a freeze holds.
+    let is_quiet = phase.is_none() && state.frozen.is_none();
     if settle_at.is_some_and(|due| due <= now) {
         Work::BeginSettle
     } else if state.has_spacers_to_make() {
         Work::BeginSpacers
     } else if is_open(Work::CheckDrift) {
         Work::CheckDrift
-    } else if phase.is_none() && cleanup::is_due(&state.record, now) && is_open(Work::CleanUp) {
+    } else if is_quiet && cleanup::is_due(&state.record, now) && is_open(Work::CleanUp) {
         Work::CleanUp
     } else {
         pause(settle_at.map(|due| due.duration_since(now).unsigned_abs()))

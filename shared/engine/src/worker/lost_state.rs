@@ -62,6 +62,7 @@ pub async fn recover_lost_state(
         .iter()
         .filter(|entry| entry.modified <= horizon && !waiting.contains(&entry.version));
     state.status_stale = true;
+    state.frozen = status.as_ref().and_then(|status| status.frozen.clone());
     state.consumed = seen.map(|entry| entry.version.clone()).collect();
     state.deployments_begun =
         begun.iter().filter_map(|report| status::number_of(&report.deployment)).max().unwrap_or(0);

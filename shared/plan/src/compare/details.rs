@@ -14,8 +14,8 @@ pub const MASK: &str = "****";
 
 /// What is below a key that holds one of these is masked, whatever the resource's type. A nested
 /// stack's `Parameters` may be NoEcho in a template that is not at hand.
-const SENSITIVE_KEYS: [&str; 6] =
-    ["environment", "variables", "parameters", "password", "secret", "token"];
+const SENSITIVE_KEYS: [&str; 7] =
+    ["environment", "variables", "parameters", "password", "privatekey", "secret", "token"];
 
 pub fn of_resource(change: &Modified<'_>, differences: &Differences<'_>) -> Vec<Detail> {
     let mut details = Details::new(differences);

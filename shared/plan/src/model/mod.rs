@@ -10,9 +10,13 @@ mod parameters;
 mod slots;
 mod tree;
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    sync::Arc,
+};
 
-use hotdrop_evaluate::{Context, Place, Value};
+use hotdrop_evaluate::{Context, Place, Properties, Value};
 use hotdrop_protocol::{
     ResourcePath, Secret,
     release::{Artifact, Inputs, ObjectRef, Pin, PinnedCode, Release, TemplateFile},
@@ -24,7 +28,7 @@ pub use parameters::{ParameterDeclaration, declared_parameters};
 pub use slots::CodeSlot;
 pub(crate) use tree::{LoadedStack, Tree, declared_id, property};
 
-use crate::{Environment, PlanError, masked, pins, resources};
+use crate::{Environment, PlanError, compare::details, masked, pins, resources};
 
 /// A release's templates, nested ones included, evaluated with and without its pins.
 #[derive(Clone)]
@@ -151,6 +155,16 @@ impl Model {
         texts.into_iter().filter(|text| !text.is_empty()).map(Secret::from).collect()
     }
 
+    /// The secrets, and all other texts that a plan would mask.
+    pub fn masked_texts(&self) -> BTreeSet<String> {
+        let mut texts = Vec::new();
+        for resource in self.effective.resources.values() {
+            texts_under_sensitive_keys(&resource.properties, &mut texts);
+        }
+        let secrets = self.secrets();
+        texts.into_iter().chain(secrets.iter().map(Secret::expose)).map(str::to_owned).collect()
+    }
+
     /// The object that the function or layer at `path` names, as it was found.
     pub(crate) fn artifact(&self, path: &str, named: &ObjectRef) -> Option<&Artifact> {
         match self.written_pins.get(path).map(|pin| &pin.code) {
@@ -178,6 +192,19 @@ pub(crate) fn root_context(env: &Environment) -> Context {
         stack_id: env.stack_id.clone(),
         notification_arns: Some(env.notification_arns.clone()),
         ..Context::default()
+    }
+}
+
+fn texts_under_sensitive_keys<'a>(entries: &'a Properties, texts: &mut Vec<&'a str>) {
+    for (key, value) in entries {
+        if details::is_sensitive(key) {
+            known_texts(value, texts);
+            continue;
+        }
+        let members = value.as_list().unwrap_or(std::slice::from_ref(value));
+        for inner in members.iter().filter_map(Value::as_map) {
+            texts_under_sensitive_keys(inner, texts);
+        }
     }
 }
 

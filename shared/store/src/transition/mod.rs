@@ -62,7 +62,9 @@ pub fn transition(phase: Phase, event: Event) -> Result<Phase, IllegalTransition
         (Planning, Delete) => Deleting,
         (Operating(_), Probe { since }) => Probing { since },
 
-        (Planning | Operating(_) | Deleting | Probing { .. }, Replan) => Planning,
+        (Planning | AwaitingApproval(None) | Operating(_) | Deleting | Probing { .. }, Replan) => {
+            Planning
+        }
         (Swapping(run), Replan) if run.stage == SwapStage::Undone => Planning,
 
         (Planning | AwaitingApproval(None), Stop { state, failure, .. }) => {

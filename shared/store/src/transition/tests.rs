@@ -57,7 +57,7 @@ fn every_phase_takes_exactly_these_events() {
     ];
     for (phase, expected) in [
         (Phase::Planning, "A..SOD.PEEEE."),
-        (Phase::AwaitingApproval(None), "..P.....E...."),
+        (Phase::AwaitingApproval(None), "..P....PE...."),
         (Phase::AwaitingApproval(Some(operation())), "..O.....O...."),
         (Phase::Deleting, ".......P.EEE."),
         (Phase::Swapping(run_at(SwapStage::Aliases)), "...S....S...."),

@@ -176,6 +176,9 @@ impl Link {
         }
         let _open = OpenCall::new(&self.worker);
         let (Fate { there, back, mishap }, number) = self.hub.lock().next_fate(guard);
+        // Chance must not decide which chain of calls is the longest.
+        const EVEN_LATENCY: Duration = Duration::from_millis(40);
+        let there = if self.hub.lock().world.call_log.is_some() { EVEN_LATENCY } else { there };
         let link = self.clone();
         let note = move |now, refusal: Option<&CloudError>| {
             output::trace(now, || {

@@ -15,16 +15,19 @@ use crate::{
         lambda::Mover,
     },
     run::Snapshot,
-    script::{Step::*, canary},
+    script::{Decision, Step, Step::*, canary},
 };
 
 fn policy(interval: &str) -> Value {
-    json!({"canary": canary(&[10], interval), "settle_after": "never", "approval": "never"})
+    json!({"canary": canary(&[10], interval), "settle_after": "never"})
 }
 
 fn analysed() -> Value {
     json!({"canary": {"steps": [10, 50], "interval": "20s", "analysis": {}}, "settle_after": "never"})
 }
+
+/// Going back deletes the new queue.
+const APPROVE_THE_RETURN: Step = WillDecide(Decision::Approve);
 
 /// A new queue needs a change set.
 fn with_queue(app: App) -> App {
@@ -80,14 +83,15 @@ fn a_strategy_of_change_sets_gets_its_canary_too() {
 
 #[test]
 fn an_alarm_takes_back_the_change_set_too() {
-    let when = vec![Push(with_code(App::first(), broken(Health::Alarming)))];
+    let when = vec![APPROVE_THE_RETURN, Push(with_code(App::first(), broken(Health::Alarming)))];
     let then = ends(RolledBack, App::first()).and(|end| says(end, "alarm"));
     Scenario { given: deployed(App::first(), policy("20s")), when, then }.survives_every_stop();
 }
 
 #[test]
 fn a_build_that_fails_its_probe_never_serves() {
-    let when = vec![Push(with_code(App::first().by_sam(), broken(Health::Throws)))];
+    let when =
+        vec![APPROVE_THE_RETURN, Push(with_code(App::first().by_sam(), broken(Health::Throws)))];
     let then = ends(RolledBack, App::first().by_sam())
         .and(|end| never_served(end, broken(Health::Throws)));
     Scenario { given: deployed(App::first().by_sam(), policy("5s")), when, then }
@@ -96,8 +100,12 @@ fn a_build_that_fails_its_probe_never_serves() {
 
 #[test]
 fn a_cancel_during_that_canary_takes_back_both_halves() {
-    let when =
-        vec![Push(with_code(App::first(), Build::healthy(3))), AwaitCanary, command("cancel")];
+    let when = vec![
+        APPROVE_THE_RETURN,
+        Push(with_code(App::first(), Build::healthy(3))),
+        AwaitCanary,
+        command("cancel"),
+    ];
     Scenario {
         given: deployed(App::first(), policy("5m")),
         when,
@@ -109,8 +117,12 @@ fn a_cancel_during_that_canary_takes_back_both_halves() {
 #[test]
 fn a_cancel_that_is_too_late_for_the_change_set_keeps_the_code_from_serving() {
     let cleaning_up = AwaitStackStatus("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS");
-    let when =
-        vec![Push(with_code(App::first(), Build::healthy(3))), cleaning_up, command("cancel")];
+    let when = vec![
+        APPROVE_THE_RETURN,
+        Push(with_code(App::first(), Build::healthy(3))),
+        cleaning_up,
+        command("cancel"),
+    ];
     let then = ends(RolledBack, App::first()).and(|end| never_served(end, Build::healthy(3)));
     Scenario { given: deployed(App::first(), policy("5m")), when, then }
         .keeps_the_promises_at_every_stop();

@@ -63,9 +63,11 @@ impl Swappable for ProviderResource {
         (): &mut (),
     ) -> Result<Verdict<Output>> {
         let providers = cx.change_providers().await?;
-        let update =
+        let mut update =
             providers.prepare_update(task.id, task.want, task.purpose == Purpose::Repair).await?;
-        // While the provider was answering, a successor may have taken over and undone this step.
+        // During any of these calls, a successor may have taken over and undone this step.
+        cx.hold_lease().await?;
+        update.announce().await?;
         cx.hold_lease().await?;
         update.apply().await?;
         Ok(Verdict::Done(Output::new()))

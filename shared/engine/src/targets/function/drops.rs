@@ -122,6 +122,12 @@ pub async fn apply_definition(
             files::check_reach(cx, &object)?;
             match planned.and_then(|request| releases::planned_upload(request, &object)) {
                 Some(artifact) => PinnedCode::Object(artifact),
+                // The check's messages name the files in a package, which a viewer may not read.
+                None if cx.is_for_viewer => {
+                    let found = files::identify(cx, &object, None).await?;
+                    let missing = || conflict(format!("{}: {object} does not exist", file.name));
+                    PinnedCode::Object(found.ok_or_else(missing)?)
+                }
                 None => {
                     let code =
                         PinnedCode::Object(files::read_package(cx, &object, &[&slot]).await?);
@@ -135,6 +141,7 @@ pub async fn apply_definition(
                 (slot.runtime.clone(), slot.handler.clone(), slot.architecture.clone())
             };
             if base.and_then(|base| base.slots.get(FUNCTION)).map(expects) != Some(expects(&slot))
+                && !cx.is_for_viewer
                 && let Err(error) = files::read_package(cx, &current.object, &[&slot]).await
             {
                 let failure = cx.failure_unless_retryable(error)?;
