@@ -21,11 +21,13 @@ WATCH_PORT ?= 9000
 # Every build selects the same targets: another selection means other features, and the SDK anew.
 EVERYTHING := --workspace --all-targets --locked
 
-.PHONY: test simulate docs lint build demo check-cdk check-tools dist bench watch invoke clean
+.PHONY: test simulate docs lint quick-lint build demo check-cdk check-tools dist bench watch invoke clean
 .PHONY: picture package install-package check-install check-upgrade deny check-workflow
 
-test: lint build
-	cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
+WITH_CLIPPY := RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/infra/dev/clippy-as-rustc
+test: quick-lint
+	$(WITH_CLIPPY) cargo build $(EVERYTHING)
+	$(WITH_CLIPPY) cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
 	$(MAKE) simulate STOP=writes
 	cd infra/local && pytest -q
 	pytest -q providers/python infra/dev
@@ -43,9 +45,11 @@ docs: build
 picture: build
 	python infra/dev/picture.py docs/demo.svg
 
-lint: $(TOOLS)
-	cargo fmt --all --check
+lint: quick-lint
 	cargo clippy $(EVERYTHING) -- -D warnings
+
+quick-lint: $(TOOLS)
+	cargo fmt --all --check
 	ruff check . && ruff format --check .
 	cd infra/local && mypy
 	mypy

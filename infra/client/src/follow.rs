@@ -247,8 +247,9 @@ impl<'a> Reader<'a> {
         let (target, elapsed) = (self.target, self.start.elapsed());
         if self.client.timeout.is_some_and(|timeout| elapsed >= timeout) {
             let message = format!("{target} has not finished in time; its deployment goes on");
-            return Err(Error::new(ErrorCode::Timeout, message)
-                .with_hint(format!("`hotdrop status {target}` shows how it ends")));
+            return Err(Error::new(ErrorCode::Timeout, message).with_hint(format!(
+                "`hotdrop status {target}` shows what it waits for, and how it ends"
+            )));
         }
         let pause = (elapsed / 20).clamp(Duration::from_millis(40), Duration::from_secs(2));
         tokio::time::sleep(pause).await;

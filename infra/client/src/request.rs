@@ -29,9 +29,17 @@ pub async fn send(
 ) -> Result<Vec<u8>> {
     let roles: Vec<_> = Role::ALL.into_iter().filter(|role| role.may_give(command)).collect();
     let takes_requests = client.stack.outputs.contains_key(REQUESTS_OUTPUT);
-    let (Some(target), Some(first), true) = (command.target(), roles.first(), takes_requests)
-    else {
+    if !takes_requests {
         return Err(refusal);
+    }
+    let (Some(target), Some(first)) = (command.target(), roles.first()) else {
+        return Err(match refusal.failure.code {
+            ErrorCode::AccessDenied if roles.is_empty() => refusal.with_hint(
+                "no role from `hotdrop access` may do this; it needs the right to invoke the deployer",
+            ),
+            ErrorCode::AccessDenied => refusal.with_hint("with a role from `hotdrop access`, name its target"),
+            _ => refusal,
+        });
     };
     for role in &roles {
         let name = format!("{}.json", client.aws.unique_id());

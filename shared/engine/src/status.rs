@@ -113,11 +113,19 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
         _ => recent.first(),
     };
     let is_repairing = matches!(state.activity, Activity::Repairing { .. });
+    // Half of a release has an id that nobody knows, and its aliases serve the release before it.
+    let before_half = state.activity.deployment().and_then(|running| {
+        let has_halves = !running.plan.as_ref()?.canary_follows.is_empty();
+        let is_whole = [&running.previous, &running.requested].contains(&&record.live)
+            || (running.goal.is_revert() && running.goal.release() == record.live.as_ref());
+        running.previous.as_ref().filter(|_| has_halves && !is_whole)
+    });
+    let live = before_half.or(record.live.as_ref());
     Status {
         target: target.clone(),
-        release: record.live.clone(),
-        release_meta: state.meta_of(record.live.as_ref()),
-        settled: record.unsettled.is_none() && !is_repairing,
+        release: live.cloned(),
+        release_meta: state.meta_of(live),
+        settled: record.unsettled.is_none() && !is_repairing && before_half.is_none(),
         settle_error: record.settle_error.clone(),
         pins: record.pins.clone(),
         deployment: newest.map(|report| report.deployment.clone()),

@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 use crate::{ResourcePath, Target, runtime::Runtime};
 pub use crate::{
     canary::{Analysis, Canary},
-    policy_values::{CanarySteps, Period, RoleArn, SettleAfter, TypePattern},
+    policy_values::{CanarySteps, DriftPattern, Period, RoleArn, SettleAfter, TypePattern},
 };
 
 /// The file that `hotdrop config apply` takes.
@@ -102,7 +102,7 @@ settings! {
     /// Types whose resources may be removed or replaced without approval.
     stateless_types: Vec<TypePattern> = Vec::new(); serde(skip_serializing_if = "Vec::is_empty"),
     /// Drift that is neither reported nor repaired: a type, a logical id, a property, or `<type or id>.<property>`.
-    drift_ignore: Vec<String> = Vec::new(); serde(skip_serializing_if = "Vec::is_empty"),
+    drift_ignore: Vec<DriftPattern> = Vec::new(); serde(skip_serializing_if = "Vec::is_empty"),
 }
 
 const TEN: std::num::NonZeroU16 = std::num::NonZeroU16::MIN.saturating_add(9);
@@ -124,7 +124,7 @@ impl Policy {
     pub fn ignores_drift(&self, path: &str, resource_type: &str, property: &str) -> bool {
         let (of_path, of_type) =
             (format!("{path}.{property}"), format!("{resource_type}.{property}"));
-        self.drift_ignore.iter().map(|pattern| WildMatch::new(pattern)).any(|pattern| {
+        self.drift_ignore.iter().map(|pattern| WildMatch::new(&pattern.0)).any(|pattern| {
             [path, resource_type, property, &of_path, &of_type].iter().any(|it| pattern.matches(it))
         })
     }

@@ -26,6 +26,11 @@ pub enum InvalidValue {
         "expected a resource type such as `AWS::Logs::LogGroup`, in which `*` stands for any text"
     )]
     TypePattern,
+    #[error(
+        "expected a type, a logical id, a top-level property, or one of the first two with a \
+         property, such as `AWS::SQS::Queue.DelaySeconds`"
+    )]
+    DriftPattern,
 }
 
 /// A length of time with its unit, such as `90s`, `2m` or `1h`.
@@ -143,5 +148,37 @@ impl TryFrom<String> for TypePattern {
 
     fn try_from(text: String) -> Result<Self, InvalidValue> {
         if text.contains("::") { Ok(Self(text)) } else { Err(InvalidValue::TypePattern) }
+    }
+}
+
+/// A type, a logical id, a top-level property, or `<type or id>.<property>`. `*` stands for any text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct DriftPattern(pub String);
+
+impl TryFrom<String> for DriftPattern {
+    type Error = InvalidValue;
+
+    fn try_from(text: String) -> Result<Self, InvalidValue> {
+        let can_match = !text.is_empty()
+            && text.matches('.').count() <= 1
+            && !(text.contains("::") && text.contains('/'));
+        if can_match { Ok(Self(text)) } else { Err(InvalidValue::DriftPattern) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drift_pattern_that_could_match_nothing_is_refused() {
+        let is_valid = |text: &str| DriftPattern::try_from(text.to_owned()).is_ok();
+        assert!(["Child/Jobs.DelaySeconds", "AWS::SQS::*", "Tags"].into_iter().all(is_valid));
+        assert!(
+            !["AWS::SQS::Queue/DelaySeconds", "Jobs.RedrivePolicy.count", ""]
+                .into_iter()
+                .any(is_valid)
+        );
     }
 }

@@ -219,7 +219,7 @@ fn outcome_of_revert(cause: &Failure, failure: Option<Failure>) -> (State, Optio
         ErrorCode::NotApproved | ErrorCode::Cancelled => (
             State::NeedsAttention,
             "The rest of the rollback was not approved, so the stack still has the failed release's \
-             resources. Push a fixed release, or push the previous template again, which may need approval"
+             resources. Push a fixed release, or push the previous release's template, which may need approval"
                 .to_owned(),
         ),
         _ => (

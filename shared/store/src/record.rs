@@ -54,6 +54,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// Whether the previous code is back, and the stack still has a failed release's resources.
+    pub fn is_half_undone(&self) -> bool {
+        self.unsettled.as_ref().is_some_and(|unsettled| unsettled.refusal.is_some())
+    }
+
     /// Whether direct calls have changed what the stack's template describes.
     pub fn has_hotswaps(&self) -> bool {
         self.unsettled.is_some() && !self.divergence.touched().is_empty()

@@ -164,3 +164,10 @@ fn status_fits_a_terminal_and_logs_follow_one_function_of_a_shared_group() {
     let writer = |event: &&Value| event["message"] == "heard other";
     assert_eq!(events.as_array().unwrap().iter().find(writer).unwrap()["logical_id"], "Worker");
 }
+
+#[test]
+fn a_policy_error_keeps_its_example_whole() {
+    let (deployer, folder) = (Deployer::shared(), Folder::new());
+    let file = folder.write("policy.json", &json!({"defaults": {"stateless_types": ["LogGroup"]}}));
+    assert_contains(&deployer.run(&["config", "apply", &file]).stderr, "`AWS::Logs::LogGroup`");
+}

@@ -41,6 +41,7 @@ fn code_and_an_output_move_no_traffic_while_the_alarm_fires() {
 fn sams_alias_waits_for_the_canary_whose_code_uses_the_new_queue() {
     let stack = Deployer::shared().stack("canary-sam");
     stack.create(&by_sam(&stack, "a"));
+    let before = stack.ok("status", &[])["release"].take();
     stack.set_policy(json!({"canary": {"steps": [50], "interval": "4s"}}));
     let variables = json!({"Variables": {"APP_QUEUE": {"Ref": "Queue"}}});
     let dropped = stack.drop_template(&with_queue(with_property(
@@ -51,7 +52,8 @@ fn sams_alias_waits_for_the_canary_whose_code_uses_the_new_queue() {
     )));
     let mark = stack.deployer.cloud.mark();
     assert_eq!(dropped.reaches(Verifying)["plan"]["canary_follows"], json!(["Api"]));
-    stack.status_when("the canary", |status| status["canary"]["percent"] == 50);
+    let during = stack.status_when("the canary", |status| status["canary"]["percent"] == 50);
+    assert_eq!(during["release"], before);
     assert!(stack.has_resource("Queue"));
     dropped.succeeds_by("change_set");
     assert_eq!(stack.writes_since(mark).iter().filter(|call| *call == "UpdateAlias").count(), 2);

@@ -76,7 +76,10 @@ pub async fn freeze(client: &Client, command: &Command, output: &Output) -> Resu
     }
     output.result(&status, |_| match status.frozen {
         Some(_) => format!("{target} is frozen. Drops wait for `hotdrop unfreeze {target}`."),
-        None => format!("{target} is not frozen.\n{}", render::live(&status)),
+        None => format!(
+            "{target} takes drops, and deploys any that were held.\n{}",
+            render::live(&status)
+        ),
     });
     Ok(Outcome::Success)
 }

@@ -6,7 +6,7 @@ use hotdrop_protocol::{
     Target,
     canary::{CanaryProgress, Reading},
     policy::Period,
-    report::{Blocked, DeploymentReport, Failure, Resource, State, Status},
+    report::{Blocked, Cause, DeploymentReport, Failure, Resource, State, Status},
 };
 use jiff::Timestamp;
 
@@ -24,6 +24,7 @@ fn settled(status: &Status) -> &'static str {
         Status { release: None, .. } => "-",
         Status { settled: true, .. } => "settled",
         Status { settling: true, .. } => "settling",
+        Status { state: Some(State::AwaitingApproval), .. } => "unsettled",
         Status { settle_error: Some(_), .. } => "settle failed",
         _ => "unsettled",
     }
@@ -89,6 +90,9 @@ pub fn status(status: &Status, screen: Option<Screen>, paint: Paint) -> String {
         .recent
         .iter()
         .filter(|report| Some(&report.deployment) == status.deployment.as_ref());
+    if newest.clone().any(|report| report.cause == Cause::Rollback) {
+        line("cause", "rollback".to_owned());
+    }
     newest.flat_map(|report| origin(&report.origin)).for_each(|(label, text)| line(label, text));
     if let Some(progress) = &status.canary {
         line("canary", canary(progress));

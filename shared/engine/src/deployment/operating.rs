@@ -105,6 +105,11 @@ async fn review_release(
     if deployment.cause == Cause::Repin {
         plan.needs_approval = is_destructive;
     }
+    // This is the rest of an automatic rollback, which waits under every policy.
+    let finishes_a_revert = deployment.cause == Cause::Rollback && record.is_half_undone();
+    if finishes_a_revert && is_destructive && !plan.needs_approval {
+        approval::require(plan, "it may lose what the failed release has stored".to_owned());
+    }
     Ok(if plan.needs_approval { Review::NeedsApproval } else { Review::Execute })
 }
 

@@ -52,11 +52,15 @@ impl Mismatch {
 }
 
 fn hide_values(node: &Node, message: &mut String) {
+    const EXAMPLE: &str = "such as `";
     if let Some(value) = node.written_text().filter(|value| !value.is_empty()) {
         for quoted in [format!("{value:?}"), format!("`{value}`"), format!("'{value}'")] {
             *message = message.replace(&quoted, "the value");
         }
-        *message = replace_word(message, value, "the value");
+        // An example that happens to hold the value gives nothing away.
+        let example = message.rfind(EXAMPLE).filter(|_| !value.contains(EXAMPLE));
+        let (said, example) = message.split_at(example.unwrap_or(message.len()));
+        *message = replace_word(said, value, "the value") + example;
     }
     let items = node.as_list().into_iter().flatten();
     items

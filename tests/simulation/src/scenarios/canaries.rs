@@ -150,3 +150,15 @@ fn too_little_traffic_is_no_pass() {
     let then = ends(RolledBack, App::first()).and(|end| says(end, "too_little_traffic"));
     Scenario { given: deployed(App::first(), analysed()), when, then }.survives_every_stop();
 }
+
+#[test]
+fn a_rollback_during_that_canary_ends_with_the_stack_as_it_was() {
+    let next = with_code(App::first(), Build::healthy(3));
+    let when = vec![APPROVE_THE_RETURN, Push(next), AwaitCanary, command("rollback")];
+    let then = ends(Succeeded, App::first()).and(|end| {
+        let status = end.ledger.status.as_ref().unwrap();
+        ensure!(status.settled, "the queue is still there: {:?}", status.settle_error);
+        Ok(())
+    });
+    Scenario { given: deployed(App::first(), policy("5m")), when, then }.survives_every_stop();
+}

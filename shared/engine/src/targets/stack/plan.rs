@@ -73,9 +73,10 @@ pub async fn plan_stack(
         drift::add_restoration(cx, record, &mut plan, new).await?;
     }
     hotswap::warn_of_skipped_canary(cx, deployment, &mut plan);
-    // A template that is pushed again makes, as a deployment, the changes that a settle may not.
+    // A template that is pushed again, or a rollback, makes the changes that a settle may not.
     if plan.report.route == Route::Noop
-        && deployment.is_none_or(has_template)
+        && deployment
+            .is_none_or(|it| has_template(it) || (is_rollback(it) && record.is_half_undone()))
         && settle::is_refused(record)
         && cx.policy.strategy != Strategy::HotswapOnly
     {
