@@ -26,9 +26,9 @@ EVERYTHING := --workspace --all-targets --locked
 
 WITH_CLIPPY := RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/infra/dev/clippy-as-rustc
 test: quick-lint
+	$(MAKE) simulate STOP=writes
 	$(WITH_CLIPPY) cargo build $(EVERYTHING)
 	$(WITH_CLIPPY) cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
-	$(MAKE) simulate STOP=writes
 	cd infra/local && pytest -q
 	pytest -q providers/python infra/dev
 	node --test providers/node/*.test.mjs
