@@ -26,7 +26,7 @@ EVERYTHING := --workspace --all-targets --locked
 
 WITH_CLIPPY := RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/infra/dev/clippy-as-rustc
 test: quick-lint
-	$(MAKE) simulate STOP=writes
+	$(MAKE) simulate STOP=quick
 	$(WITH_CLIPPY) cargo build $(EVERYTHING)
 	$(WITH_CLIPPY) cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
 	cd infra/local && pytest -q

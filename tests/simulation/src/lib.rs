@@ -10,6 +10,7 @@
 //! | `SEEDS=100000`, `SEEDS=5000..6000` | Runs those seeds in place of the first 1,000 |
 //! | `SEED=17` | Runs one seed, and prints its trace |
 //! | `STOP=every` | Kills the scenarios' workers at each read too. The default is `writes` |
+//! | `STOP=quick` | Kills them only after each write, and not before it |
 //! | `STOP=none`, `STOP=before-12`, `STOP=after-12` | Runs the chosen scenarios once, and prints their traces |
 #![cfg(test)]
 // The check that a worker's future can be sent goes through every step of a pass.

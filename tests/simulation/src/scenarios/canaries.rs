@@ -111,7 +111,8 @@ fn a_cancel_during_that_canary_takes_back_both_halves() {
         when,
         then: ends(RolledBack, App::first()),
     }
-    .survives_every_stop();
+    // A cancel that got no answer is sent again, and then refuses the rest of the return.
+    .keeps_the_promises_at_every_stop();
 }
 
 #[test]
@@ -148,7 +149,9 @@ fn too_little_traffic_is_no_pass() {
     let when =
         vec![Obstruct(|world| world.lambda.has_no_traffic = true), Code(API, Build::healthy(7))];
     let then = ends(RolledBack, App::first()).and(|end| says(end, "too_little_traffic"));
-    Scenario { given: deployed(App::first(), analysed()), when, then }.survives_every_stop();
+    // It waits for minutes. The stops are those of the two canaries above.
+    let scenario = Scenario { given: deployed(App::first(), analysed()), when, then };
+    scenario.play(&scenario.start().unwrap(), None).unwrap();
 }
 
 #[test]

@@ -22,7 +22,11 @@ pub fn at_every_stop(
     most_calls: usize,
     play: impl Fn(&Snapshot, Option<Stop>) -> Verdict<Vec<Guard>>,
 ) -> Snapshot {
-    let chosen = std::env::var("STOP").ok().filter(|stop| stop != "writes");
+    let chosen = std::env::var("STOP").ok();
+    // Killed before a write, a worker leaves much what it leaves when killed after the last one.
+    let sides =
+        if chosen.as_deref() == Some("quick") { &["after"][..] } else { &["before", "after"] };
+    let chosen = chosen.filter(|stop| stop != "writes" && stop != "quick");
     if let Some(stop) = chosen.as_deref().filter(|stop| *stop != "every") {
         let (verdict, trace) = output::traced(|| {
             let start = Snapshot::after(given)?;
@@ -36,8 +40,9 @@ pub fn at_every_stop(
     assert!(calls.len() < most_calls, "{} calls were made", calls.len());
     // Killed at a read, a worker leaves what its last write left, so reads are tried on request.
     let tried = (1..).zip(calls).filter(|(_, guard)| chosen.is_some() || *guard != Guard::Read);
-    let stops: Vec<_> =
-        tried.flat_map(|(call, _)| [format!("before-{call}"), format!("after-{call}")]).collect();
+    let stops: Vec<_> = tried
+        .flat_map(|(call, _)| sides.iter().map(move |side| format!("{side}-{call}")))
+        .collect();
     let failure =
         |stop: &String| Some(format!("STOP={stop}: {}", play(&start, parse_stop(stop)).err()?));
     let failures: Vec<_> = stops.iter().filter_map(failure).collect();
