@@ -34,10 +34,9 @@ pub async fn send(
     }
     let (Some(target), Some(first)) = (command.target(), roles.first()) else {
         return Err(match refusal.failure.code {
-            ErrorCode::AccessDenied if roles.is_empty() => refusal.with_hint(
+            ErrorCode::AccessDenied => refusal.with_hint(
                 "no role from `hotdrop access` may do this; it needs the right to invoke the deployer",
             ),
-            ErrorCode::AccessDenied => refusal.with_hint("with a role from `hotdrop access`, name its target"),
             _ => refusal,
         });
     };

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use hotdrop_evaluate::{Resource, Value};
 use hotdrop_protocol::plan::RightsChange;
 
-use crate::{Model, compare::details, digest};
+use crate::{Model, compare::details, digest, text::cut};
 
 const MOST_SHOWN: usize = 50;
 const LONGEST_TEXT: usize = 200;
@@ -184,10 +184,7 @@ impl Rules {
     }
 
     fn add(&mut self, effect: Effect, identity: &Value, text: String) {
-        let text = match text.char_indices().nth(LONGEST_TEXT) {
-            Some((end, _)) => format!("{}...", &text[..end]),
-            None => text,
-        };
+        let text = cut(&text, LONGEST_TEXT);
         self.0.insert(digest::of_value(identity), Rule { effect, text });
     }
 

@@ -84,6 +84,14 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// Ends in `...` where it is cut.
+pub fn cut(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
 pub(crate) fn headline(report: &PlanReport) -> String {
     let count = report.changes.len();
     let changes = format!("{count} change{}", if count == 1 { "" } else { "s" });

@@ -24,6 +24,11 @@ pub fn uses_canary(cx: &Reader<'_>, deployment: &Deployment) -> bool {
     cx.policy.canary.is_some() && deployment.cause == Cause::Drop && !deployment.goal.is_revert()
 }
 
+/// With no `deployment`, it answers for the drop that is being planned.
+pub fn is_canary_due(cx: &Reader<'_>, deployment: Option<&Deployment>) -> bool {
+    deployment.map_or(cx.policy.canary.is_some(), |one| uses_canary(cx, one))
+}
+
 pub fn note_skipped_canary(report: &mut PlanReport, function: &str, reason: &str) {
     let message =
         format!("{function} gets no canary, since {reason}; all of its traffic moves at once");
@@ -36,8 +41,7 @@ pub fn warn_of_skipped_canary(
     deployment: Option<&Deployment>,
     Plan { report, swap }: &mut Plan,
 ) {
-    let is_due = deployment.map_or(cx.policy.canary.is_some(), |one| uses_canary(cx, one));
-    if !is_due || report.route != Route::Hotswap {
+    if !is_canary_due(cx, deployment) || report.route != Route::Hotswap {
         return;
     }
     for change in &swap.functions {

@@ -27,7 +27,7 @@ use hotdrop_store::swap::{FirstMove, SwapKind, SwapRun, SwapStage, Wave};
 use self::attempt::Attempt;
 pub use self::{
     attempt::Outcome,
-    canary::{note_skipped_canary, uses_canary, warn_of_skipped_canary},
+    canary::{is_canary_due, note_skipped_canary, uses_canary, warn_of_skipped_canary},
     first_move::is_possible as can_move_first,
     prepare::{Obstacle, Prepared, prepare, prepare_deployment},
     probe::{Subject, newest_alias, probe_all},

@@ -60,10 +60,7 @@ fn has_credentials(text: &str) -> bool {
 }
 
 fn cut(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_LINE) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.to_owned(),
-    }
+    hotdrop_plan::text::cut(text, LONGEST_LINE)
 }
 
 #[cfg(test)]

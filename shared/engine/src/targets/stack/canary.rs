@@ -15,7 +15,7 @@ use hotdrop_store::{
 use crate::{
     Error, Result,
     context::Reader,
-    hotswap::{self, uses_canary},
+    hotswap,
     release_cache::Loaded,
     releases::{self, Sources},
 };
@@ -35,9 +35,7 @@ pub async fn first_half(
     match deployment.map(|deployment| &deployment.goal) {
         Some(Goal::SecondHalf(_)) => return Err(cannot_follow(plan)),
         Some(Goal::FirstHalf(_)) => return Ok(None),
-        _ if cx.policy.canary.is_none() || deployment.is_some_and(|it| !uses_canary(cx, it)) => {
-            return Ok(None);
-        }
+        _ if !hotswap::is_canary_due(cx, deployment) => return Ok(None),
         _ => {}
     }
     let Some(live) = releases::load_live(cx, record).await? else { return Ok(None) };
