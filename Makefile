@@ -39,7 +39,7 @@ simulate:
 	STOP=$(STOP) cargo test --locked -p hotdrop-simulation --profile simulation
 
 docs: build
-	for file in function policy release; do target/debug/hotdrop config schema $$file > docs/schemas/$$file.json; done
+	for file in app function policy release; do target/debug/hotdrop config schema $$file > docs/schemas/$$file.json; done
 	WRITE_DOCS=1 cargo test $(EVERYTHING) --quiet -- the_command_reference the_page_of_assumptions
 
 picture: build

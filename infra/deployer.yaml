@@ -110,6 +110,7 @@ Resources:
       LifecycleConfiguration:
         Rules:
           - { Id: old-statuses, Status: Enabled, Prefix: status/, NoncurrentVersionExpiration: { NoncurrentDays: 1 } }
+          - { Id: old-app-files, Status: Enabled, Prefix: apps/, NoncurrentVersionExpiration: { NoncurrentDays: 90 } }
           - { Id: proofs, Status: Enabled, Prefix: self/proof/, ExpirationInDays: 1, NoncurrentVersionExpiration: { NoncurrentDays: 1 } }
           - { Id: requests, Status: Enabled, Prefix: requests/, ExpirationInDays: 1, NoncurrentVersionExpiration: { NoncurrentDays: 1 } }
           - { Id: answers, Status: Enabled, Prefix: answers/, ExpirationInDays: 1, NoncurrentVersionExpiration: { NoncurrentDays: 1 } }
@@ -123,6 +124,9 @@ Resources:
           - Event: s3:ObjectCreated:*
             Function: !Ref UploadAlias
             Filter: { S3Key: { Rules: [{ Name: prefix, Value: functions/ }] } }
+          - Event: s3:ObjectCreated:*
+            Function: !Ref UploadAlias
+            Filter: { S3Key: { Rules: [{ Name: prefix, Value: apps/ }] } }
           - Event: s3:ObjectCreated:*
             Function: !Ref UploadAlias
             Filter: { S3Key: { Rules: [{ Name: prefix, Value: self/ }] } }
@@ -970,6 +974,9 @@ Outputs:
   InvokeFunction:
     Description: Takes the command line's operations as JSON.
     Value: !Ref InvokeAlias
+  Apps:
+    Description: Where the releases of apps are dropped.
+    Value: !Sub s3://${DropBucket}/apps/
   Requests:
     Description: Where callers with a role upload their commands. See `hotdrop access`.
     Value: !Sub s3://${DropBucket}/requests/

@@ -57,11 +57,13 @@ pub struct Place {
     pub construct_path: Option<String>,
     /// The path of the CDK Stage that holds the stack.
     pub stage: Option<String>,
+    /// The bundle's stacks that this one depends on.
+    pub after: Vec<Target>,
 }
 
 impl Place {
     pub fn in_region(region: &str) -> Self {
-        Self { region: region.to_owned(), construct_path: None, stage: None }
+        Self { region: region.to_owned(), construct_path: None, stage: None, after: Vec::new() }
     }
 }
 

@@ -7,8 +7,8 @@ use hotdrop_client::Settings;
 use hotdrop_protocol::{DeploymentId, ReleaseId, ResourcePath, Target, policy::Period};
 
 const OVERVIEW: &str = "\
-A target is `stacks/<name>`, `functions/<name>`, or `self` for the deployer.
-Any other bare name is a stack's.
+A target is `stacks/<name>`, `functions/<name>`, `apps/<name>`, or `self` for
+the deployer. Any other bare name is a stack's.
 
 Examples:
   hotdrop install                        Put the deployer into your account
@@ -33,6 +33,7 @@ Roles:
   approver  status, history, approve, reject";
 
 const TARGET: &str = "A stack's name, `functions/<name>` or `self`";
+const TARGET_OR_APP: &str = "A stack's name, `functions/<name>`, `apps/<name>` or `self`";
 const DEPLOYMENT: &str = "The deployment's id, which `status` shows";
 
 fn examples(arguments: &[&str]) -> String {
@@ -101,6 +102,7 @@ pub enum Command {
         "push template.yaml --target orders",
         "push . --config-env prod --parameter Version=7",
         "push cdk.out --stack 'Prod/*'",
+        "push cdk.out --app shop",
         "push .serverless",
         "push api.zip --target orders --function Api",
     ]))]
@@ -133,13 +135,19 @@ pub enum Command {
         #[arg(long)]
         exit_code: bool,
     },
+    /// Deploy a live build to another target, region or account
+    #[command(after_help = examples(&[
+        "promote orders-dev --to orders-prod",
+        "promote apps/shop --to apps/shop --to-profile prod --require-soak 2h",
+    ]))]
+    Promote(Promote),
     /// Plan between two template files, with no AWS access
     #[command(after_help = examples(&["diff old.yaml new.yaml --parameter Stage=prod"]))]
     Diff(Diff),
     /// Show the live release and the newest deployment
     #[command(after_help = examples(&["status", "status functions/thumbnails"]))]
     Status {
-        /// A stack's name, or `functions/<name>`. By default, all targets
+        /// A stack's name, `functions/<name>` or `apps/<name>`. By default, all
         target: Option<Target>,
         /// In a terminal too, list every resource in full
         #[arg(long)]
@@ -151,7 +159,7 @@ pub enum Command {
     /// Show a target's deployments as a timeline, and its releases
     #[command(after_help = examples(&["history orders"]))]
     History {
-        #[arg(help = TARGET)]
+        #[arg(help = TARGET_OR_APP)]
         target: Target,
     },
     /// Print a target's outputs
@@ -183,7 +191,7 @@ pub enum Command {
         "rollback orders --dry-run",
     ])))]
     Rollback {
-        #[arg(help = TARGET)]
+        #[arg(help = TARGET_OR_APP)]
         target: Target,
         /// Go to this release, which `history` lists
         #[arg(long, value_name = "RELEASE")]
@@ -195,7 +203,7 @@ pub enum Command {
     /// Hold a target's drops until `unfreeze`. Rollbacks still run
     #[command(after_help = examples(&["freeze orders --reason incident-142"]))]
     Freeze {
-        #[arg(help = TARGET)]
+        #[arg(help = TARGET_OR_APP)]
         target: Target,
         /// Why, for whoever pushes meanwhile
         #[arg(long, value_name = "TEXT")]
@@ -204,7 +212,7 @@ pub enum Command {
     /// End a freeze, and deploy the drops that it has held
     #[command(after_help = examples(&["unfreeze orders"]))]
     Unfreeze {
-        #[arg(help = TARGET)]
+        #[arg(help = TARGET_OR_APP)]
         target: Target,
     },
     /// Bring CloudFormation's record up to what was hotswapped, now
@@ -224,13 +232,13 @@ pub enum Command {
     /// Undo the deployment under way, and withdraw queued drops
     #[command(after_help = examples(&["cancel orders"]))]
     Cancel {
-        #[arg(help = TARGET)]
+        #[arg(help = TARGET_OR_APP)]
         target: Target,
     },
     /// Let a deployment go ahead with the plan that `status` shows
     #[command(after_help = examples(&["approve orders d7-3fa9"]))]
     Approve {
-        #[arg(help = TARGET)]
+        #[arg(help = TARGET_OR_APP)]
         target: Target,
         #[arg(help = DEPLOYMENT)]
         deployment: DeploymentId,
@@ -238,7 +246,7 @@ pub enum Command {
     /// Refuse a deployment that awaits approval
     #[command(after_help = examples(&["reject orders d7-3fa9"]))]
     Reject {
-        #[arg(help = TARGET)]
+        #[arg(help = TARGET_OR_APP)]
         target: Target,
         #[arg(help = DEPLOYMENT)]
         deployment: DeploymentId,
@@ -281,7 +289,7 @@ pub enum Command {
     /// Print the IAM policy for one role on one target
     #[command(after_help = format!("{ROLES}\n\n{}", examples(&["access orders --as viewer > policy.json"])))]
     Access {
-        #[arg(help = TARGET)]
+        #[arg(help = TARGET_OR_APP)]
         target: Target,
         /// `viewer`, `uploader`, `operator` or `approver`
         #[arg(long = "as", value_name = "ROLE", value_enum, hide_possible_values = true)]
@@ -290,7 +298,7 @@ pub enum Command {
     /// Print the IAM policy for an uploader of one target
     #[command(after_help = examples(&["uploader-policy orders --code-only > policy.json"]))]
     UploaderPolicy {
-        #[arg(help = TARGET)]
+        #[arg(help = TARGET_OR_APP)]
         target: Target,
         /// Allow code drops only
         #[arg(long)]
@@ -299,7 +307,7 @@ pub enum Command {
     /// Settle a target, stop managing it, and leave it running
     #[command(after_help = examples(&["forget orders"]))]
     Forget {
-        #[arg(help = TARGET)]
+        #[arg(help = TARGET_OR_APP)]
         target: Target,
     },
     /// Settle every stack, and delete the deployer. The stacks stay
@@ -473,6 +481,10 @@ pub struct Project {
     /// `cdk.out`, which of its stacks
     #[arg(long, verbatim_doc_comment)]
     pub target: Option<Target>,
+    /// Take the chosen stacks as one release, of the
+    /// target `apps/NAME`: all go live, or none
+    #[arg(long, value_name = "NAME", value_parser = app, verbatim_doc_comment)]
+    pub app: Option<Target>,
     /// For a zip: the function or layer that gets it,
     /// by logical id or construct path. Not needed if
     /// the stack has one function
@@ -519,6 +531,49 @@ impl From<Project> for hotdrop_client::project::Project {
     }
 }
 
+fn app(name: &str) -> Result<Target, &'static str> {
+    Target::app(name.strip_prefix("apps/").unwrap_or(name))
+        .map_err(|_| "an app's name is a letter, then letters, digits and hyphens")
+}
+
+#[derive(Args)]
+pub struct Promote {
+    /// A stack's name, `functions/<name>` or `apps/<name>`
+    pub target: Target,
+    /// The target that gets its live build
+    #[arg(long, value_name = "TARGET")]
+    pub to: Target,
+    /// The destination's region, if that differs
+    #[arg(long, value_name = "REGION")]
+    pub to_region: Option<String>,
+    /// The AWS profile for the destination's account
+    #[arg(long, value_name = "PROFILE")]
+    pub to_profile: Option<String>,
+    /// The destination's deployer, if its name differs
+    #[arg(long, value_name = "NAME")]
+    pub to_name: Option<String>,
+    /// For an app: a member's name at the destination
+    #[arg(long, value_name = "FROM=TO", value_parser = two_targets)]
+    pub member: Vec<(Target, Target)>,
+    /// Refuse a build that has not been live and free
+    /// of drift for this long, such as `2h`
+    #[arg(long, value_name = "TIME", value_parser = period, verbatim_doc_comment)]
+    pub require_soak: Option<Period>,
+    /// A value for the destination, or `file://PATH`.
+    /// Its other parameters keep their values
+    #[arg(long, value_name = "KEY=VALUE", verbatim_doc_comment)]
+    pub parameter: Vec<String>,
+    /// Return once the upload is done
+    #[arg(long)]
+    pub no_wait: bool,
+}
+
+fn two_targets(text: &str) -> Result<(Target, Target), String> {
+    let (from, to) = text.split_once('=').ok_or("expected FROM=TO")?;
+    let parse = |name: &str| name.parse::<Target>().map_err(|error| error.to_string());
+    Ok((parse(from)?, parse(to)?))
+}
+
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(key, value)| (key.to_owned(), value.to_owned()))
@@ -550,13 +605,13 @@ pub enum Config {
     /// Print the policy, or what it comes to for one target
     #[command(after_help = examples(&["config show", "config show orders"]))]
     Show {
-        #[arg(help = TARGET)]
+        #[arg(help = TARGET_OR_APP)]
         target: Option<Target>,
     },
     /// Print the JSON Schema of a file that you write
     #[command(after_help = examples(&["config schema function > function.schema.json"]))]
     Schema {
-        /// `policy`, `release` or `function`
+        /// `policy`, `release`, `function` or `app`
         #[arg(value_enum, default_value_t, hide_possible_values = true)]
         file: SchemaOf,
     },
@@ -568,6 +623,7 @@ pub enum SchemaOf {
     Policy,
     Release,
     Function,
+    App,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]

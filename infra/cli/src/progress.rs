@@ -39,6 +39,12 @@ impl Progress for Output {
                 self.mark_deploying(target);
                 self.activity(format!("{target}: waiting for the deployer"));
             }
+            Event::Copied { target, count, total } => {
+                self.step(&format!("{target}: copied {count} of {total} files"));
+            }
+            Event::Member(member) => {
+                self.step(&format!("  {}", render::member(member, self.stderr)))
+            }
             Event::Deployment { target, report } => show_deployment(self, target, report),
         }
     }

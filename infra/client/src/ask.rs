@@ -135,6 +135,7 @@ fn shows_effect_of(command: &Command) -> Option<String> {
         | Command::Runtimes {}
         | Command::ConfigShow { .. }
         | Command::LogGroups { .. }
+        | Command::Build { .. }
         | Command::Rollback { dry_run: true, .. }
         | Command::Drift { repair: false, .. } => None,
         Command::ConfigApply { .. } => Some("hotdrop config show".to_owned()),

@@ -9,7 +9,7 @@ use hotdrop_cloud::{
     Arn,
     stacks::{Stack, Stacks},
 };
-use hotdrop_protocol::{ErrorCode, release::ObjectRef};
+use hotdrop_protocol::{ErrorCode, app::APPS_OUTPUT, release::ObjectRef};
 
 use crate::{Error, Progress, Result};
 
@@ -79,6 +79,16 @@ impl Client {
     /// The partition, region and account that the deployer is in.
     pub fn place(&self) -> Result<Arn<'_>> {
         place_of(&self.stack)
+    }
+
+    /// Apps and promotion came in one release. `task` ends the sentence "it is too old to".
+    pub fn require_apps(&self, task: &str) -> Result<()> {
+        if self.stack.outputs.contains_key(APPS_OUTPUT) {
+            return Ok(());
+        }
+        let message =
+            format!("the deployer {:?} in {} is too old to {task}", self.stack.name, self.region());
+        Err(Error::new(ErrorCode::NotInstalled, message).with_hint("`hotdrop install` upgrades it"))
     }
 
     pub(crate) fn in_drop_bucket(&self, key: String) -> ObjectRef {

@@ -29,11 +29,8 @@ impl Deployers {
             if deployers.get(region.as_deref()).is_some() {
                 continue;
             }
-            let flags = [("--region", region.as_deref()), ("--profile", project.profile())];
-            let flags = flags
-                .iter()
-                .filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word((*value)?))));
-            let flags = flags.reduce(|all, flag| format!("{all} {flag}"));
+            let flags =
+                shell_flags(&[("--region", region.as_deref()), ("--profile", project.profile())]);
             let settings = Settings {
                 region: region.or_else(|| settings.region.clone()),
                 profile: project.profile().map(str::to_owned).or_else(|| settings.profile.clone()),
@@ -70,6 +67,13 @@ impl Deployers {
     fn get(&self, region: Option<&str>) -> Option<&Deployer> {
         self.clients.iter().find(|one| region.is_none_or(|region| one.client.region() == region))
     }
+}
+
+/// The flags that have a value, as they would be typed.
+pub fn shell_flags(flags: &[(&str, Option<&str>)]) -> Option<String> {
+    let given =
+        flags.iter().filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word((*value)?))));
+    given.reduce(|all, flag| format!("{all} {flag}"))
 }
 
 /// Quotes a name from the project's files, since the user may copy it into a shell.

@@ -73,7 +73,7 @@ pub(crate) async fn deployment(
 ) -> Result<Followed> {
     let began = Timestamp::now();
     let mut reader = Reader::new(client, target);
-    let mut reported = None;
+    let (mut reported, mut members) = (None, Vec::new());
     loop {
         let mut status = reader.next().await?;
         let ours = status.recent.iter_mut().find(|report| is_ours(report)).map(|report| {
@@ -81,6 +81,17 @@ pub(crate) async fn deployment(
             report.clone()
         });
         if let Some(report) = &ours {
+            let changed = report
+                .members
+                .iter()
+                .filter(|it| !members.contains(&(it.target.clone(), it.state)));
+            let changed: Vec<_> = changed.filter(|member| member.state.is_some()).collect();
+            // Each member that comes to await approval has a plan of its own to show.
+            if changed.iter().any(|member| member.state == Some(State::AwaitingApproval)) {
+                reported = None;
+            }
+            changed.into_iter().for_each(|member| client.progress.report(Event::Member(member)));
+            members = report.members.iter().map(|it| (it.target.clone(), it.state)).collect();
             let now = Some((
                 report.state,
                 report.waiting_for.clone(),

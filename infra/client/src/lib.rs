@@ -5,6 +5,7 @@
 //! [`push::push`] for each stack.
 
 pub mod act;
+pub mod app;
 mod ask;
 mod client;
 mod deployers;
@@ -18,12 +19,13 @@ pub mod origin;
 pub mod plan;
 mod progress;
 pub mod project;
+pub mod promote;
 pub mod push;
 mod request;
 pub mod upload;
 
 pub use ask::ask;
 pub use client::{Client, Settings, place_of};
-pub use deployers::{Deployer, Deployers};
+pub use deployers::{Deployer, Deployers, shell_flags};
 pub use error::{Error, Result, hint_for};
 pub use progress::{Event, Progress};

@@ -2,6 +2,7 @@
 
 use hotdrop_protocol::{
     Target,
+    app::MemberReport,
     report::{DeploymentReport, DropRef},
 };
 
@@ -45,6 +46,14 @@ pub enum Event<'a> {
     Waiting {
         target: &'a Target,
     },
+    /// `promote` has copied `count` of a build's `total` files. The destination had the others.
+    Copied {
+        target: &'a Target,
+        count: usize,
+        total: usize,
+    },
+    /// A member of the app that is being followed has a new state.
+    Member(&'a MemberReport),
     /// The deployment that is being followed has a new state, reason to wait or step of its canary.
     Deployment {
         target: &'a Target,

@@ -69,12 +69,22 @@ async fn drop_and_follow(
         Some(package) => (drop_package(client, target, package, meta).await?, None),
         None => drop_definition(client, stack, meta).await?,
     };
+    let names = FileNames::of(stack, template.as_ref().unwrap_or(&drop.key));
+    after_drop(client, target, drop, &names, until).await
+}
+
+pub(crate) async fn after_drop(
+    client: &Client,
+    target: &Target,
+    drop: DropRef,
+    names: &FileNames,
+    until: Until,
+) -> Result<Pushed> {
     client.progress.report(Event::Dropped { target, drop: &drop });
     if until == Until::Dropped {
         return Ok(Pushed::Dropped { target: target.clone(), drop });
     }
-    let names = FileNames::of(stack, template.as_ref().unwrap_or(&drop.key));
-    Ok(Pushed::Followed(Box::new(follow::drop(client, target, &drop, &names).await?)))
+    Ok(Pushed::Followed(Box::new(follow::drop(client, target, &drop, names).await?)))
 }
 
 async fn drop_package(
@@ -90,40 +100,57 @@ async fn drop_package(
     dropped(object.key, version)
 }
 
-/// Drops the template alone if that is all there is to say, and else a release file that names it.
-/// In that case the template's key is the second result.
+/// The second result is the template's key, if a release file names it.
 async fn drop_definition(
     client: &Client,
     stack: &StackBundle,
     meta: &Meta,
 ) -> Result<(DropRef, Option<String>)> {
-    let put = async |relative: &str, body: String| {
-        let key = format!("{}{relative}", stack.target.drop_prefix());
-        let written = client
-            .aws
-            .put_stream(&client.drop_bucket, &key, body.into_bytes().into(), None, meta)
-            .await?;
-        dropped(key, written.version)
-    };
-    let drop = async |relative: &str, body: String, template: Option<&str>| {
-        let artifacts = stack.artifacts.iter().map(|artifact| artifact.key.as_str());
-        let keys: Vec<_> = [relative].into_iter().chain(template).chain(artifacts).collect();
-        nudge::along_with(client, &stack.target, &keys, put(relative, body)).await
-    };
+    let DropFile { name, body, template } = drop_file(client, stack).await?;
+    let artifacts = stack.artifacts.iter().map(|artifact| artifact.key.as_str());
+    let keys: Vec<_> =
+        [name.as_str()].into_iter().chain(template.as_deref()).chain(artifacts).collect();
+    let upload = put_text(client, &stack.target, &name, body, meta);
+    Ok((nudge::along_with(client, &stack.target, &keys, upload).await?, template))
+}
+
+/// The file that deploys a stack or function.
+pub(crate) struct DropFile {
+    pub name: String,
+    pub body: String,
+    /// The key of the template that it names, which has been uploaded.
+    pub template: Option<String>,
+}
+
+/// The template alone if that is all there is to say, and else a release file that names it.
+pub(crate) async fn drop_file(client: &Client, stack: &StackBundle) -> Result<DropFile> {
     let text = stack.template.text.expose().to_owned();
     if stack.release == ReleaseFile::default() {
         let stem = if stack.target.is_function() { "function" } else { "template" };
         let ending = if text.trim_start().starts_with('{') { "json" } else { "yaml" };
-        return Ok((drop(&format!("{stem}.{ending}"), text, None).await?, None));
+        return Ok(DropFile { name: format!("{stem}.{ending}"), body: text, template: None });
     }
     // The file's own name is what messages will call it.
     let name = stack.template.name.rsplit(['/', '\\']).next().unwrap_or_default();
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
-    let template = format!("artifacts/{}/{name}", hotdrop_archive::sha256(text.as_bytes()).hex());
-    put(&template, text).await?;
-    let release = ReleaseFile { template: Some(template.clone()), ..stack.release.clone() };
-    let drop = drop("release.json", format!("{:#}", json!(release)), Some(&template)).await?;
-    Ok((drop, Some(template)))
+    let key = format!("artifacts/{}/{name}", hotdrop_archive::sha256(text.as_bytes()).hex());
+    put_text(client, &stack.target, &key, text, &Meta::default()).await?;
+    let release = ReleaseFile { template: Some(key.clone()), ..stack.release.clone() };
+    let body = format!("{:#}", json!(release));
+    Ok(DropFile { name: "release.json".to_owned(), body, template: Some(key) })
+}
+
+/// `key` is relative to the target.
+pub(crate) async fn put_text(
+    client: &Client,
+    target: &Target,
+    key: &str,
+    text: String,
+    meta: &Meta,
+) -> Result<DropRef> {
+    let (key, body) = (format!("{}{key}", target.drop_prefix()), text.into_bytes().into());
+    let written = client.aws.put_stream(&client.drop_bucket, &key, body, None, meta).await?;
+    dropped(key, written.version)
 }
 
 fn dropped(key: String, version: Option<String>) -> Result<DropRef> {

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use hotdrop_protocol::ResourcePath;
-use hotdrop_store::swap::SwapRun;
+use hotdrop_protocol::{ResourcePath, Target};
+use hotdrop_store::{app::Duty, swap::SwapRun};
 use jiff::Timestamp;
 
 use crate::context::Reader;
@@ -22,12 +22,18 @@ pub enum Flow {
     SettleFirst,
     /// The deployment waits until housekeeping has finished with these, or with none until it has ended.
     Held(BTreeSet<ResourcePath>),
+    /// These members of the app each need a turn. If all have had one for that duty, the app waits.
+    Turns { due: Vec<(Target, Duty)>, or_wait: Duration },
 }
 
 impl Flow {
     /// Looks again the less often, the longer the wait has lasted. An event usually comes first.
     pub fn look_later(cx: &Reader<'_>, since: Timestamp) -> Self {
-        Self::Wait((cx.since(since) / 3).clamp(Duration::from_secs(1), Duration::from_secs(30)))
+        Self::Wait(Self::pause_after(cx, since))
+    }
+
+    pub fn pause_after(cx: &Reader<'_>, since: Timestamp) -> Duration {
+        (cx.since(since) / 3).clamp(Duration::from_secs(1), Duration::from_secs(30))
     }
 
     pub fn after(repair: Option<Box<SwapRun>>) -> Self {

@@ -23,6 +23,8 @@ mod notices;
 
 mod releases;
 
+mod portable;
+
 mod hotswap;
 
 mod divergence;
@@ -50,6 +52,10 @@ mod follow;
 mod status;
 
 mod actions;
+
+mod membership;
+
+mod apps;
 
 mod next;
 

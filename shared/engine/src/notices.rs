@@ -15,9 +15,10 @@ const MOST_LINES: usize = 80;
 
 pub async fn of_deployment(cx: &Reader<'_>, report: &DeploymentReport) {
     let (target, id) = (cx.target, &report.deployment);
-    // Whoever has stopped a deployment knows of it.
+    // Whoever has stopped a deployment knows of it, and an app speaks for its members.
     let was_asked_for = report.error.as_ref().is_some_and(|error| {
-        matches!(error.code, ErrorCode::Cancelled | ErrorCode::NotApproved | ErrorCode::Superseded)
+        use ErrorCode::*;
+        matches!(error.code, Cancelled | NotApproved | Superseded | AppTakenBack)
     });
     let mut lines = Vec::new();
     if !report.origin.meta.is_empty() {

@@ -74,7 +74,7 @@ impl Deployer {
         for folder in objects.list_folders(bucket, prefix).await? {
             if folder == Target::Deployer.name() {
                 targets.insert(Target::Deployer);
-            } else if folder == "stacks" || folder == "functions" {
+            } else if ["stacks", "functions", "apps"].contains(&folder.as_str()) {
                 let names = objects.list_folders(bucket, &format!("{prefix}{folder}/")).await?;
                 targets.extend(
                     names

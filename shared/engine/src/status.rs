@@ -43,6 +43,7 @@ pub fn deployments(target: &Target, state: &TargetState) -> Vec<DeploymentReport
             ..deployment.report()
         }
     });
+    let active = active.or(state.app.rollout.as_ref().map(|rollout| rollout.report.clone()));
     let mut reports: Vec<_> =
         state.history.iter().cloned().chain(active).chain(rollback).chain(drops).collect();
     // A drop can be refused while an earlier deployment is still under way.
@@ -65,6 +66,13 @@ pub fn timeline(target: &Target, state: &TargetState) -> Vec<DeploymentReport> {
 }
 
 fn waiting_for(target: &Target, state: &TargetState) -> Option<String> {
+    if let Some(rollout) = &state.app.rollout {
+        return Some(format!("deployment {}", rollout.report.deployment));
+    }
+    let membership = state.membership.as_ref().filter(|_| !state.activity.is_housekeeping());
+    if let Some(membership) = membership.filter(|_| state.queued_rollback.is_none()) {
+        return Some(format!("the release of {}", membership.app));
+    }
     Some(match &state.activity {
         _ if state.build.is_some() => return None,
         Activity::Idle
@@ -125,7 +133,11 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
         target: target.clone(),
         release: live.cloned(),
         release_meta: state.meta_of(live),
-        settled: record.unsettled.is_none() && !is_repairing && before_half.is_none(),
+        // Only the command `status` reads an app's members.
+        settled: record.unsettled.is_none()
+            && !is_repairing
+            && before_half.is_none()
+            && !target.is_app(),
         settle_error: record.settle_error.clone(),
         pins: record.pins.clone(),
         deployment: newest.map(|report| report.deployment.clone()),
@@ -146,6 +158,8 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
         acted_on: None,
         resources: None,
         definition: None,
+        digest: None,
+        members: Vec::new(),
     }
 }
 

@@ -69,12 +69,7 @@ fn below<'a>(
 /// The object behind an `s3://` URI, or behind a map of `Bucket`, `Key` and `Version`.
 pub fn object(location: &Value) -> Option<ObjectRef> {
     if let Some(uri) = plain_text(location) {
-        let (bucket, rest) = uri.strip_prefix("s3://")?.split_once('/')?;
-        let (key, version) = match rest.split_once("?versionId=") {
-            Some((key, version)) => (key, Some(version.to_owned())),
-            None => (rest, None),
-        };
-        return Some(ObjectRef { bucket: bucket.to_owned(), key: key.to_owned(), version });
+        return ObjectRef::from_uri(uri);
     }
     let part = |name| plain_text(location.get(name)?).map(str::to_owned);
     let version = match location.get("Version") {

@@ -42,6 +42,7 @@ impl Role {
             Command::Approve { .. } | Command::Reject { .. } => self == Self::Approver,
             Command::Settle { hand_over: true, .. }
             | Command::Outputs { .. }
+            | Command::Build { .. }
             | Command::Diff { .. }
             | Command::Import { .. }
             | Command::Runtimes {}

@@ -73,6 +73,10 @@ pub enum Command {
     LogGroups {
         target: Target,
     },
+    /// What `promote` carries away from a stack or function.
+    Build {
+        target: Target,
+    },
     Unpin {
         target: Target,
         #[serde(alias = "logical_id")]
@@ -128,6 +132,7 @@ impl Command {
             | Self::Unfreeze { target }
             | Self::Forget { target }
             | Self::LogGroups { target }
+            | Self::Build { target }
             | Self::Unpin { target, .. }
             | Self::Cancel { target }
             | Self::Approve { target, .. }

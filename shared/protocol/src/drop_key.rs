@@ -15,6 +15,8 @@ pub enum DropKind {
     Artifact,
     /// The deployer's own Lambda package.
     Build,
+    /// An app's `app.yaml`.
+    App,
 }
 
 pub const DEPLOYER_BUILD: &str = "self/bootstrap.zip";
@@ -37,6 +39,9 @@ pub fn classify(key: &str) -> Option<(Target, DropKind)> {
     match key.splitn(3, '/').collect::<Vec<_>>()[..] {
         ["stacks", name, rest] => Some((Target::stack(name).ok()?, in_stack(rest)?)),
         ["functions", name, rest] => Some((Target::function(name).ok()?, in_function(rest)?)),
+        ["apps", name, "app.yaml" | "app.yml" | "app.json"] => {
+            Some((Target::app(name).ok()?, DropKind::App))
+        }
         _ if key == DEPLOYER_BUILD => Some((Target::Deployer, DropKind::Build)),
         ["self", rest] if in_stack(rest)? == DropKind::Template => {
             Some((Target::Deployer, DropKind::Template))

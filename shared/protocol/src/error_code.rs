@@ -33,6 +33,7 @@ error_codes! {
     AlarmMissing = "alarm_missing",
     AmbiguousVersion = "ambiguous_version",
     AnalysisFailed = "analysis_failed",
+    AppTakenBack = "app_taken_back",
     AssetConflict = "asset_conflict",
     AwsError = "aws_error",
     BuildFailed = "build_failed",
@@ -56,6 +57,7 @@ error_codes! {
     InstallFailed = "install_failed",
     Internal = "internal",
     Interrupted = "interrupted",
+    InvalidApp = "invalid_app",
     InvalidCommand = "invalid_command",
     InvalidCredentials = "invalid_credentials",
     InvalidDefinition = "invalid_definition",
@@ -68,6 +70,7 @@ error_codes! {
     InvalidSource = "invalid_source",
     InvalidTemplate = "invalid_template",
     MalformedEvent = "malformed_event",
+    MemberFailed = "member_failed",
     MissingObject = "missing_object",
     MissingOutput = "missing_output",
     NameTaken = "name_taken",
@@ -78,6 +81,7 @@ error_codes! {
     NoPreview = "no_preview",
     NoRegion = "no_region",
     NoStack = "no_stack",
+    NotAMember = "not_a_member",
     NotAdopted = "not_adopted",
     NotAllowed = "not_allowed",
     NotAppendable = "not_appendable",
@@ -89,6 +93,8 @@ error_codes! {
     NotHotswappable = "not_hotswappable",
     NotInstalled = "not_installed",
     NotPinned = "not_pinned",
+    NotPortable = "not_portable",
+    NotSoaked = "not_soaked",
     NothingToCancel = "nothing_to_cancel",
     OutOfSight = "out_of_sight",
     OutcomeUnknown = "outcome_unknown",
@@ -139,7 +145,7 @@ impl ErrorCode {
             Usage | InvalidCommand => "`hotdrop help <command>` has the options and an example",
             NotConfirmed => "`hotdrop status <target>` lists what it holds",
             UnreadableFile => "check the path, which is relative to the current folder",
-            InvalidDefinition | InvalidSource | InvalidTemplate | InvalidParameter
+            InvalidApp | InvalidDefinition | InvalidSource | InvalidTemplate | InvalidParameter
             | InvalidRelease | InvalidPackage | InvalidProperty | HashMismatch | BuildFailed
             | ConflictingCode | WrongKindOfCode | Unpinnable | Unrewritable => {
                 "nothing was changed; fix the file and try again"
@@ -167,6 +173,12 @@ impl ErrorCode {
             AssetConflict => {
                 "nothing was changed; trust that target only if you know its uploaders"
             }
+            NotAMember => "nothing was changed; `hotdrop config show <target>` shows the policy",
+            MemberFailed => "`hotdrop status <target>` shows how each member has ended",
+            NotPortable => {
+                "nothing was changed; fix the source's release, or push to the destination"
+            }
+            NotSoaked => "nothing was changed; run the command again later",
             MissingOutput => "`--fallback <stack>` looks in a second stack",
             ProbeFailed | Alarm | AnalysisFailed => {
                 "`hotdrop logs <target>` shows the functions' logs"
@@ -190,6 +202,7 @@ impl ErrorCode {
                 "`hotdrop drift <target>` shows what differs from the live release"
             }
             AmbiguousVersion
+            | AppTakenBack
             | Cancelled
             | CodeOnly
             | ImageNotPublished

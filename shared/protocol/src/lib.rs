@@ -3,6 +3,8 @@
 //! These types are serialised into buckets and replies, so their field names are promises.
 
 pub mod access;
+pub mod app;
+pub mod build;
 pub mod canary;
 pub mod command;
 pub mod drop_key;

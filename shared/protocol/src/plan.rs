@@ -84,6 +84,37 @@ impl PlanReport {
         }
     }
 
+    /// One plan for an app, in which each line names its member.
+    pub fn of_members<'a>(plans: impl IntoIterator<Item = (&'a Target, &'a Self)>) -> Self {
+        let mut whole = Self::new(Route::Noop, Vec::new());
+        for (member, plan) in plans {
+            let mut plan = plan.clone();
+            let changes = plan.changes.iter_mut().map(|change| &mut change.logical_id);
+            let listed = plan.change_set.iter_mut().flatten().map(|change| &mut change.logical_id);
+            let rights = plan.rights.iter_mut().map(|right| &mut right.logical_id);
+            for path in changes.chain(listed).chain(rights).chain(&mut plan.canary_follows) {
+                *path = format!("{member}/{path}").into();
+            }
+            let warnings = plan.warnings.iter_mut().map(|warning| &mut warning.message);
+            for text in warnings.chain(&mut plan.left) {
+                *text = format!("{member}: {text}");
+            }
+            let reasons = plan.approval_reasons.iter().map(|why| format!("in {member}, {why}"));
+            whole.approval_reasons.extend(reasons);
+            whole.route = whole.route.max(plan.route);
+            whole.needs_approval |= plan.needs_approval;
+            whole.changes.extend(plan.changes);
+            whole.warnings.extend(plan.warnings);
+            whole.left.extend(plan.left);
+            whole.rights.extend(plan.rights);
+            whole.canary_follows.extend(plan.canary_follows);
+            if let Some(listed) = plan.change_set {
+                whole.change_set.get_or_insert_default().extend(listed);
+            }
+        }
+        whole
+    }
+
     pub fn warn(&mut self, code: &str, message: String) {
         self.warnings.push(Warning { code: code.to_owned(), message });
     }

@@ -103,6 +103,8 @@ settings! {
     stateless_types: Vec<TypePattern> = Vec::new(); serde(skip_serializing_if = "Vec::is_empty"),
     /// Drift that is neither reported nor repaired: a type, a logical id, a property, or `<type or id>.<property>`.
     drift_ignore: Vec<DriftPattern> = Vec::new(); serde(skip_serializing_if = "Vec::is_empty"),
+    /// For an app: the only targets that it may deploy. Left out, it deploys only what a member's own uploader has offered to it.
+    members: Option<Vec<Target>> = None; serde(skip_serializing_if = "Option::is_none"),
 }
 
 const TEN: std::num::NonZeroU16 = std::num::NonZeroU16::MIN.saturating_add(9);

@@ -87,6 +87,18 @@ pub struct ObjectRef {
     pub version: Option<String>,
 }
 
+impl ObjectRef {
+    /// The reverse of its display form.
+    pub fn from_uri(uri: &str) -> Option<Self> {
+        let (bucket, rest) = uri.strip_prefix("s3://")?.split_once('/')?;
+        let (key, version) = match rest.split_once("?versionId=") {
+            Some((key, version)) => (key, Some(version.to_owned())),
+            None => (rest, None),
+        };
+        Some(Self { bucket: bucket.to_owned(), key: key.to_owned(), version })
+    }
+}
+
 impl fmt::Display for ObjectRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "s3://{}/{}", self.bucket, self.key)?;
@@ -159,6 +171,14 @@ pub struct ReleaseFile {
     /// All the SNS topics that get the stack's events. Left out, they stay.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notification_arns: Option<Vec<String>>,
+    /// All of the stack's pins: a zip's key, relative to the target, by logical id. Left out, each
+    /// pin lasts while the template names the code that it replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pins: Option<BTreeMap<ResourcePath, String>>,
+    /// The `CodeSha256` that each of these functions and layers must get. Where the template leads
+    /// to other bytes, `artifacts/<that hash in hex>.zip` is deployed, or else the drop is refused.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub code_sha256: BTreeMap<ResourcePath, CodeHash>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     DeploymentId, ErrorCode, ReleaseId, ResourcePath, Target,
+    app::{MemberReport, MemberStatus},
     canary::CanaryProgress,
     meta::Meta,
     plan::{PlanReport, Route},
@@ -187,6 +188,9 @@ pub struct DeploymentReport {
     /// While its canary runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub canary: Option<CanaryProgress>,
+    /// For an app's deployment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberReport>,
     #[serde(flatten)]
     pub origin: Origin,
 }
@@ -207,6 +211,7 @@ impl DeploymentReport {
             waiting_for: None,
             plan: None,
             canary: None,
+            members: Vec::new(),
             origin: Origin::default(),
         }
     }
@@ -258,6 +263,12 @@ pub struct Status {
     /// A standalone function's definition, its variables masked. In the answers to `status T` and `import`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub definition: Option<serde_json::Value>,
+    /// Names the live build, alike in every account. In the answer to `status T` only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// Those of an app's live release. In the answer to `status T` only.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberStatus>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -282,6 +293,9 @@ pub struct Resource {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Statuses {
     pub targets: Vec<Status>,
+    /// These stand apart, since the commands of earlier releases would refuse their names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub apps: Vec<Status>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,14 +1,20 @@
 use std::{fmt, str::FromStr};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What is deployed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(inline)]
 pub enum Target {
     Stack(String),
     /// A function with no stack.
     Function(String),
+    /// Stacks and functions that are released together.
+    App(String),
     /// The deployer itself.
     Deployer,
 }
@@ -19,7 +25,8 @@ const DEPLOYER: &str = "self";
 pub enum InvalidTarget {
     #[error(
         "{0:?} is not a target: write `stacks/<name>` or `<name>` (a letter, then letters, digits \
-         and hyphens), or `functions/<name>` (letters, digits, hyphens and underscores)"
+         and hyphens), `apps/<name>` (the same), or `functions/<name>` (letters, digits, hyphens \
+         and underscores)"
     )]
     Malformed(String),
 }
@@ -46,13 +53,21 @@ impl Target {
         }
     }
 
+    pub fn app(name: &str) -> Result<Self, InvalidTarget> {
+        Self::stack(name).map(|_| Self::App(name.to_owned()))
+    }
+
+    pub fn is_app(&self) -> bool {
+        matches!(self, Self::App(_))
+    }
+
     pub fn is_function(&self) -> bool {
         matches!(self, Self::Function(_))
     }
 
     pub fn name(&self) -> &str {
         match self {
-            Self::Stack(name) | Self::Function(name) => name,
+            Self::Stack(name) | Self::Function(name) | Self::App(name) => name,
             Self::Deployer => DEPLOYER,
         }
     }
@@ -80,9 +95,11 @@ impl FromStr for Target {
         if text == DEPLOYER {
             return Ok(Self::Deployer);
         }
-        match text.strip_prefix("functions/") {
-            Some(name) => Self::function(name),
-            None => Self::stack(text.strip_prefix("stacks/").unwrap_or(text)),
+        match text.split_once('/') {
+            Some(("functions", name)) => Self::function(name),
+            Some(("apps", name)) => Self::app(name),
+            Some(("stacks", name)) => Self::stack(name),
+            _ => Self::stack(text),
         }
         .map_err(|_| InvalidTarget::Malformed(text.to_owned()))
     }
@@ -93,6 +110,7 @@ impl fmt::Display for Target {
         match self {
             Self::Stack(name) => write!(f, "stacks/{name}"),
             Self::Function(name) => write!(f, "functions/{name}"),
+            Self::App(name) => write!(f, "apps/{name}"),
             Self::Deployer => f.write_str(DEPLOYER),
         }
     }

@@ -33,6 +33,7 @@ pub struct Deployment {
     pub previous: Option<ReleaseId>,
     pub goal: Goal,
     pub learnt: Learnt,
+    pub gate: Gate,
     /// Changed only by [`Self::apply`].
     pub(crate) phase: Phase,
 }
@@ -68,6 +69,16 @@ impl Goal {
     pub fn is_revert(&self) -> bool {
         matches!(self, Self::Revert { .. })
     }
+}
+
+/// An app keeps its members' aliases in place until all of them are prepared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    Open,
+    /// A hotswap goes as far as its probes, and rests there.
+    Closed,
+    /// The deployment is no hotswap, and waits for the gate to open before it begins.
+    InTheWay,
 }
 
 /// What earlier tries have settled, so that planning again does not repeat them.
@@ -121,6 +132,7 @@ impl Deployment {
             notice: report.error,
             previous: None,
             learnt: Learnt::default(),
+            gate: Gate::Open,
             phase: Phase::Planning,
         }
     }

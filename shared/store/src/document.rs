@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Result, Store, v1};
 
-const NEWEST_READABLE: u32 = 3;
+const NEWEST_READABLE: u32 = 4;
 
 const LARGEST_DOCUMENT: u64 = 128 << 20;
 
@@ -97,8 +97,8 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused_whatever_its_content() {
-        let decoded = decode::<u8>("k", br#"{"format": 4, "other": []}"#);
-        assert!(matches!(decoded, Err(StoreError::NewerFormat { format: 4, .. })));
+        let decoded = decode::<u8>("k", br#"{"format": 5, "other": []}"#);
+        assert!(matches!(decoded, Err(StoreError::NewerFormat { format: 5, .. })));
     }
 
     #[test]

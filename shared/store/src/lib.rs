@@ -3,6 +3,7 @@
 //! What is stored here outlives the build that wrote it: see `docs/stored-format.md`.
 
 pub mod activity;
+pub mod app;
 pub mod deployment;
 pub mod divergence;
 mod document;

@@ -9,7 +9,12 @@ use hotdrop_protocol::{
 };
 use jiff::Timestamp;
 
-use crate::{activity::Activity, deployment::Deployment, record::Record};
+use crate::{
+    activity::Activity,
+    app::{AppState, Membership},
+    deployment::Deployment,
+    record::Record,
+};
 
 /// How many finished deployments the state lists, and how many of those keep their plan.
 const HISTORY: usize = 50;
@@ -56,6 +61,10 @@ pub struct TargetState {
     pub external_updates: Vec<DeploymentReport>,
     /// Where each kept release last came from.
     pub release_meta: BTreeMap<ReleaseId, Meta>,
+    pub app: AppState,
+    pub membership: Option<Membership>,
+    /// `None` while there is drift.
+    pub soak: Option<Soak>,
     /// When the earliest wake-up that is on its way is due.
     pub wake_at: Option<Timestamp>,
     /// `status/<target>.json` may be behind this state.
@@ -70,6 +79,13 @@ pub struct Build {
     /// Keys in the state bucket.
     pub output: String,
     pub log: String,
+    pub since: Timestamp,
+}
+
+/// Since when this release has been live with no drift found.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Soak {
+    pub release: ReleaseId,
     pub since: Timestamp,
 }
 
@@ -105,11 +121,33 @@ impl TargetState {
         is_at_rest && self.record.unsettled.is_none() && !self.record.spacers_due.is_empty()
     }
 
+    /// What was found of the drops while something held them no longer holds.
+    pub fn forget_held_drops(&mut self) {
+        if let Some(settle) = self.activity.settle_mut() {
+            settle.overlap.held_drops = None;
+        }
+    }
+
+    /// Starts the soak anew if another release is live, and ends it if drift has been found.
+    pub fn note_soak(&mut self, now: Timestamp) {
+        let drift = &self.record.drift;
+        let is_sound = drift.functions.is_empty() && drift.resources.is_empty();
+        let live = self.record.live.as_ref().filter(|_| is_sound);
+        if live != self.soak.as_ref().map(|soak| &soak.release) {
+            self.soak = live.map(|id| Soak { release: id.clone(), since: now });
+        }
+    }
+
     /// Whether nothing has been dropped for the target, or imported, since it was forgotten.
     pub fn is_forgotten(&self) -> bool {
         let is_unused =
             self.history.is_empty() && self.queued.is_empty() && self.activity == Activity::Idle;
-        self.was_forgotten && is_unused && self.record.live.is_none() && self.record.stack.is_none()
+        let is_in_rollout = self.membership.is_some() || self.app.rollout.is_some();
+        self.was_forgotten
+            && !is_in_rollout
+            && is_unused
+            && self.record.live.is_none()
+            && self.record.stack.is_none()
     }
 
     /// Stops managing the target. `dropped` are all the object versions under its prefix.
@@ -128,7 +166,9 @@ impl TargetState {
         let running = self.activity.deployment_mut().map(|one| (&one.id, &mut one.origin));
         let queued = self.queued_rollback.as_mut().map(|one| (&one.id, &mut one.origin));
         let ended = self.history.iter_mut().map(|one| (&one.deployment, &mut one.origin));
-        let mut all = running.into_iter().chain(queued).chain(ended);
+        let rollout = self.app.rollout.as_mut().map(|one| &mut one.report);
+        let rollout = rollout.map(|one| (&one.deployment, &mut one.origin));
+        let mut all = running.into_iter().chain(rollout).chain(queued).chain(ended);
         all.find(|(known, _)| *known == id).map(|(_, origin)| origin)
     }
 
@@ -207,6 +247,14 @@ impl TargetState {
         self.add_to_history(report, now);
         self.record.cleanup_due = true;
         true
+    }
+
+    /// The report of a deployment that is queued, under way or in the history.
+    pub fn report_of(&self, id: &DeploymentId) -> Option<DeploymentReport> {
+        let running = self.activity.deployment().filter(|one| one.id == *id);
+        let queued = self.queued_rollback.as_ref().filter(|one| one.id == *id);
+        let ended = || self.history.iter().rfind(|one| one.deployment == *id).cloned();
+        running.map(Deployment::report).or(queued.map(QueuedRollback::report)).or_else(ended)
     }
 
     pub fn add_to_history(&mut self, report: DeploymentReport, now: Timestamp) {

@@ -4,6 +4,7 @@
 
 mod all_or_nothing;
 mod approvals;
+mod apps;
 mod bad_input;
 mod blocked;
 mod canaries;
@@ -29,6 +30,7 @@ mod other_tools;
 mod packaging;
 mod privilege;
 mod projects;
+mod promotion;
 mod providers;
 mod real_accounts;
 mod roles;

@@ -11,7 +11,7 @@ use crate::harness::{
     Deployer, Folder, PACKAGE, Stack, assert_contains, block_on, in_project, template::*,
 };
 
-fn app(path: &str) -> String {
+pub fn app(path: &str) -> String {
     in_project("tests/apps").join(path).display().to_string()
 }
 
@@ -30,8 +30,9 @@ fn builds(stack: &Stack) -> [Value; 3] {
 
 pub fn bootstrap_cdk(deployer: &Deployer) {
     let aws = &deployer.cloud.aws;
+    // Another test may have made it.
     block_on(aws.s3().create_bucket().bucket("cdk-hnb659fds-assets-000000000000-us-east-1").send())
-        .unwrap();
+        .ok();
     put_ssm(deployer, "/cdk-bootstrap/hnb659fds/version", "32");
 }
 

@@ -205,7 +205,7 @@ fn a_stored_format_that_is_too_new_is_refused_and_left_as_it_is() {
     let (own, folder, aws) = (deployer.itself(), Folder::new(), &deployer.cloud.aws);
     own.ok("import", &[]);
     let (bucket, key) = (deployer.output("StateBucket"), "targets/stacks/future/state.json");
-    block_on(aws.put(bucket, key, r#"{"format": 4}"#.into(), Condition::Always)).unwrap();
+    block_on(aws.put(bucket, key, r#"{"format": 5}"#.into(), Condition::Always)).unwrap();
 
     assert_eq!(deployer.fails(&["settle", "future"])["error"]["code"], "newer_format");
     let failure = deployer.fails(&["push", &build(&folder, "same", ""), "--target", "self"]);

@@ -99,14 +99,16 @@ impl App {
             }
         }
         let bundle = |(stack, source, options): (&Stack, &Source, &'given Options)| {
+            let needed = placed.iter().filter(|(other, ..)| stack.needs(other));
             let place = Place {
                 region: options.region.clone(),
                 construct_path: Some(stack.path.clone()),
                 stage: stack.stage.clone(),
+                after: needed.filter_map(|(other, ..)| Target::stack(&other.name).ok()).collect(),
             };
             Ok((bundle_stack(stack, source, options, artifacts, warnings)?, place, options))
         };
-        placed.into_iter().map(bundle).collect()
+        placed.iter().copied().map(bundle).collect()
     }
 }
 

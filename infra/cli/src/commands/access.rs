@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hotdrop_client::{Client, Error, Result, logs};
+use hotdrop_client::{Client, Error, Result, app, logs};
 use hotdrop_cloud::{Arn, functions::default_log_group};
 use hotdrop_protocol::{
     ErrorCode, Target,
@@ -24,7 +24,7 @@ pub async fn print(
     output: &Output,
 ) -> Result<Outcome> {
     let role = match role {
-        AccessRole::Uploader => return uploader(client, target, false, output),
+        AccessRole::Uploader => return uploader(client, target, false, output).await,
         AccessRole::Viewer => Role::Viewer,
         AccessRole::Operator => Role::Operator,
         AccessRole::Approver => Role::Approver,
@@ -37,17 +37,29 @@ pub async fn print(
         .with_hint("`hotdrop install` upgrades it"));
     }
     let policy = Policy { client, place: client.place()? };
-    let any = RequestKey { target: target.clone(), role, name: "*".to_owned() };
+    // An app's plan is made of its members' plans.
+    let members = match role == Role::Viewer && target.is_app() {
+        true => app::listed_members(client, target).await?.unwrap_or_default(),
+        false => Vec::new(),
+    };
+    let any = |target: &Target| RequestKey { target: target.clone(), role, name: "*".to_owned() };
+    let keys: Vec<_> = [target].into_iter().chain(&members).map(any).collect();
+    let requests: Vec<_> = keys.iter().map(|key| policy.object(&key.request())).collect();
+    let answers = keys.iter().map(RequestKey::answer).chain([target.status_key()]);
     let mut statements = vec![
-        allow("Ask", json!("s3:PutObject"), json!(policy.object(&any.request()))),
+        allow(
+            "Ask",
+            json!("s3:PutObject"),
+            if members.is_empty() { json!(requests[0]) } else { json!(requests) },
+        ),
         allow(
             "ReadTheAnswer",
             json!("s3:GetObject"),
-            json!([any.answer(), target.status_key()].map(|key| policy.object(&key))),
+            answers.map(|key| policy.object(&key)).collect(),
         ),
         policy.find_the_bucket(),
     ];
-    if role == Role::Viewer {
+    if role == Role::Viewer && !target.is_app() {
         let groups = log_groups(client, target, output).await?;
         let arns: Vec<_> =
             groups.iter().map(|name| policy.arn("logs", &format!("log-group:{name}:*"))).collect();
@@ -80,7 +92,7 @@ async fn log_groups(client: &Client, target: &Target, output: &Output) -> Result
     }
 }
 
-pub fn uploader(
+pub async fn uploader(
     client: &Client,
     target: &Target,
     code_only: bool,
@@ -92,12 +104,25 @@ pub fn uploader(
         (true, Target::Stack(_)) => &["code/*", "source/*"],
         (true, Target::Function(_)) => &["code.zip", "source.zip"],
         (true, Target::Deployer) => &["bootstrap.zip"],
+        (true, Target::App(_)) => {
+            let message =
+                "an app takes whole releases, so --code-only is for a stack or a function";
+            return Err(Error::new(ErrorCode::Usage, message));
+        }
     };
-    let drops: Vec<_> =
+    let mut drops: Vec<_> =
         droppable.iter().map(|key| policy.object(&format!("{target}/{key}"))).collect();
     let mut readable = vec![policy.object(&target.status_key())];
     // `push` looks whether an artifact is there before it uploads it.
-    readable.extend((!code_only).then(|| policy.object(&format!("{target}/artifacts/*"))));
+    let artifacts = |target: &Target| policy.object(&format!("{target}/artifacts/*"));
+    if target.is_app() {
+        let members =
+            app::listed_members(client, target).await?.ok_or_else(|| no_members(target))?;
+        drops.extend(members.iter().map(artifacts));
+        readable.extend(members.iter().map(artifacts));
+    } else if !code_only {
+        readable.push(artifacts(target));
+    }
     let mut only_a_nudge =
         allow("Nudge", json!("events:PutEvents"), json!(policy.arn("events", "event-bus/default")));
     only_a_nudge["Condition"] = json!({"StringEquals": {
@@ -111,6 +136,15 @@ pub fn uploader(
         only_a_nudge,
     ];
     Ok(show(statements, output))
+}
+
+fn no_members(app: &Target) -> Error {
+    let message =
+        format!("the policy lists no `members` for {app}, so its uploader could deploy nothing");
+    let hint = format!(
+        "add `- {{match: {app}, members: [<stack>, ...]}}` under `targets`, and run `hotdrop config apply`"
+    );
+    Error::new(ErrorCode::NotAMember, message).with_hint(hint)
 }
 
 struct Policy<'a> {
@@ -141,7 +175,7 @@ fn allow(name: &str, action: Value, resource: Value) -> Value {
 fn show(statements: Vec<Value>, output: &Output) -> Outcome {
     let policy = json!({"Version": "2012-10-17", "Statement": statements});
     if policy.to_string().len() > LARGEST_POLICY {
-        output.warn("this is too long for one managed policy; split the log groups over several, or name them by a pattern");
+        output.warn("this is too long for one managed policy; split its resources over several, or name them by a pattern");
     }
     output.document(&policy);
     Outcome::Success

@@ -39,6 +39,7 @@ pub fn schema(file: SchemaOf, output: &Output) -> Result<Outcome> {
     output.document(&match file {
         SchemaOf::Policy => schemars::schema_for!(PolicyFile),
         SchemaOf::Function => schemars::schema_for!(hotdrop_definition::Definition),
+        SchemaOf::App => schemars::schema_for!(hotdrop_protocol::app::AppFile),
         SchemaOf::Release => schemars::schema_for!(ReleaseFile),
     });
     Ok(Outcome::Success)

@@ -12,10 +12,13 @@ use crate::output::Output;
 
 pub async fn forget(client: &Client, target: &Target, output: &Output) -> Result<Outcome> {
     output.mark_handed_over();
-    hand_over(client, target, output).await?;
+    if !target.is_app() {
+        hand_over(client, target, output).await?;
+    }
     let status: Status = ask(client, &Command::Forget { target: target.clone() }).await?;
-    output.result(&status, |_| {
-        format!("{target} is forgotten, and goes on running. `hotdrop import {target}` takes it over again.")
+    output.result(&status, |_| match target.is_app() {
+        true => format!("{target} is forgotten. Its members go on running, and are still managed."),
+        false => format!("{target} is forgotten, and goes on running. `hotdrop import {target}` takes it over again."),
     });
     Ok(Outcome::Success)
 }
@@ -36,7 +39,7 @@ async fn hand_over(client: &Client, target: &Target, output: &Output) -> Result<
 /// Before an uninstall, after which nothing would finish a deployment or settle a hotswap.
 pub async fn settle_all(client: &Client, all: &Statuses, output: &Output) -> Result<()> {
     let others = || all.targets.iter().filter(|status| status.target != Target::Deployer);
-    for Status { target, .. } in others() {
+    for Status { target, .. } in all.apps.iter().chain(others()) {
         // The newest deployment may have ended while an older one runs.
         let status: Status = ask(client, &Command::Status { target: Some(target.clone()) }).await?;
         if let Some(busy) = status.recent.iter().find(|report| !report.state.is_final()) {

@@ -15,6 +15,7 @@ mod leave;
 mod logs;
 mod plan;
 mod project;
+mod promote;
 mod purge;
 mod push;
 mod read;
@@ -61,11 +62,14 @@ pub async fn run(command: Command, global: &Global, output: &Arc<Output>) -> Res
         }
         // A project may name its own regions and profile, so these two find their deployers later.
         Command::Push { project, no_wait, meta } => {
-            return push::push(&project.into(), &meta, no_wait, global, output).await;
+            let app = project.app.clone();
+            return push::push(&project.into(), app, &meta, no_wait, global, output).await;
         }
         Command::Plan { project, format, exit_code } => {
-            return plan::plan(&project.into(), format, exit_code, global, output).await;
+            let app = project.app.clone();
+            return plan::plan(&project.into(), app, format, exit_code, global, output).await;
         }
+        Command::Promote(options) => return promote::promote(options, global, output).await,
         Command::Logs(options) => return logs::logs(&options, global, output).await,
         Command::Selftest(options) => return selftest::selftest(&options, global, output).await,
         Command::Runtimes => return read::runtimes(global, output).await,
@@ -100,7 +104,7 @@ pub async fn run(command: Command, global: &Global, output: &Arc<Output>) -> Res
         }
         Command::Doctor => doctor::doctor(client, output).await,
         Command::UploaderPolicy { target, code_only } => {
-            access::uploader(client, &target, code_only, output)
+            access::uploader(client, &target, code_only, output).await
         }
         Command::Access { target, role } => access::print(client, &target, role, output).await,
         Command::Freeze { target, reason } => {
@@ -136,6 +140,7 @@ pub async fn run(command: Command, global: &Global, output: &Arc<Output>) -> Res
         | Command::Uninstall { .. }
         | Command::Push { .. }
         | Command::Plan { .. }
+        | Command::Promote(_)
         | Command::Logs(_)
         | Command::Selftest(_)
         | Command::Runtimes

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use hotdrop_bundle::Bundle;
 use hotdrop_client::{
     Client, Error, Result, ask,
     project::{Project, read_text},
@@ -31,6 +32,8 @@ struct StackPlan {
 /// The plan of a whole app: its slowest route, all of its changes, and each stack's own plan.
 #[derive(Serialize)]
 struct AppPlan<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<Target>,
     #[serde(flatten)]
     whole: PlanReport,
     stacks: &'a [StackPlan],
@@ -65,6 +68,7 @@ pub fn diff(files: &Diff, output: &Output) -> Result<Outcome> {
 
 pub async fn plan(
     given: &Project,
+    app: Option<Target>,
     format: PlanFormat,
     exit_code: bool,
     global: &Global,
@@ -76,6 +80,15 @@ pub async fn plan(
     let (deployers, bundle) = project::prepare(given, global, output).await?;
     project::several_stages(given, &bundle).iter().for_each(|warning| output.warn(warning));
     let spans_regions = project::spans_regions(&bundle);
+    if let Some(app) = &app {
+        warn_of_unlisted(
+            &project::deployer_of_app(&deployers, &bundle)?.client,
+            app,
+            &bundle,
+            output,
+        )
+        .await;
+    }
     let mut plans = Vec::new();
     for (stack, place) in bundle.stacks.into_iter().zip(bundle.places) {
         let (target, deployer) = (stack.target.clone(), deployers.in_region(&place.region)?);
@@ -88,16 +101,25 @@ pub async fn plan(
         true => format!("{target} in {region}"),
         false => target.to_string(),
     };
+    let whole = whole_plan(&plans);
+    let summary = app.as_ref().map(|app| format!("{app}: {}", way_of_release(whole.route)));
     let document = match &plans[..] {
-        [only] => json!(only),
-        _ => json!(AppPlan { whole: whole_plan(&plans), stacks: &plans }),
+        [only] if app.is_none() => json!(only),
+        _ => json!(AppPlan { target: app, whole, stacks: &plans }),
     };
     match format {
         PlanFormat::Markdown if !output.json => {
             let pages = plans
                 .iter()
                 .map(|stack| hotdrop_plan::markdown::render(&title(stack), &stack.plan));
-            output.text(&pages.collect::<Vec<_>>().join("\n"));
+            output.text(
+                &summary
+                    .map(|line| line + "\n")
+                    .into_iter()
+                    .chain(pages)
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            );
         }
         PlanFormat::Json | PlanFormat::Markdown => output.document(&document),
         PlanFormat::Text => output.result(&document, |paint| {
@@ -105,11 +127,28 @@ pub async fn plan(
                 let page = hotdrop_plan::text::render(&stack.plan, paint.0);
                 format!("{}\n{page}", paint.tone(Tone::Strong, title(stack)))
             });
-            pages.collect::<Vec<_>>().join("\n")
+            pages.chain(summary).collect::<Vec<_>>().join("\n")
         }),
     }
     let would_change = plans.iter().any(|stack| stack.plan.changes_anything());
     Ok(if exit_code && would_change { Outcome::WouldChange } else { Outcome::Success })
+}
+
+fn way_of_release(route: Route) -> &'static str {
+    match route {
+        Route::Noop => "nothing that runs changes.",
+        Route::Hotswap => "no alias moves until every member is updated and probed.",
+        Route::ChangeSet => "the members go live in their order, and are taken back if one fails.",
+    }
+}
+
+/// A viewer may not read the policy, and gets no warning.
+async fn warn_of_unlisted(client: &Client, app: &Target, bundle: &Bundle, output: &Output) {
+    let Ok(Some(listed)) = hotdrop_client::app::listed_members(client, app).await else { return };
+    for stack in bundle.stacks.iter().filter(|stack| !listed.contains(&stack.target)) {
+        let member = &stack.target;
+        output.warn(&format!("the policy does not list {member} in the `members` of {app}, so a push would be refused"));
+    }
 }
 
 fn whole_plan(stacks: &[StackPlan]) -> PlanReport {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use hotdrop_bundle::Bundle;
-use hotdrop_client::{Deployers, Result, project::Project};
+use hotdrop_client::{Deployer, Deployers, Error, Result, project::Project};
+use hotdrop_protocol::ErrorCode;
 
 use crate::{
     args::Global,
@@ -30,6 +31,21 @@ pub async fn prepare(
 
 pub fn spans_regions(bundle: &Bundle) -> bool {
     bundle.places.windows(2).any(|pair| pair[0].region != pair[1].region)
+}
+
+/// One deployer drives all of an app's members.
+pub fn deployer_of_app<'d>(deployers: &'d Deployers, bundle: &Bundle) -> Result<&'d Deployer> {
+    match bundle.places.first() {
+        Some(place) if !spans_regions(bundle) => deployers.in_region(&place.region),
+        Some(_) => Err(Error::new(
+            ErrorCode::Usage,
+            "an app lies in one region, and these stacks lie in several",
+        )
+        .with_hint("choose one region's stacks with `--stack`, and make an app of each")),
+        None => {
+            Err(Error::new(ErrorCode::InvalidProject, "none of the chosen stacks has a resource"))
+        }
+    }
 }
 
 /// A warning, if the user has chosen no stacks of a CDK app that has more than one Stage.

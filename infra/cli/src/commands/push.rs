@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use hotdrop_bundle::{Bundle, Place, StackBundle};
 use hotdrop_client::{
-    Deployers, Error, Result, origin,
+    Deployers, Error, Result,
+    app::{self, Member},
+    origin,
     project::Project,
     push::{self, Pushed, Until},
 };
-use hotdrop_protocol::{ErrorCode, meta::Meta, report::State};
+use hotdrop_protocol::{ErrorCode, Target, meta::Meta, report::State};
 use serde_json::{Value, json};
 
 use super::{
@@ -24,6 +26,7 @@ use crate::{
 
 pub async fn push(
     given: &Project,
+    app: Option<Target>,
     meta: &[(String, String)],
     no_wait: bool,
     global: &Global,
@@ -34,6 +37,9 @@ pub async fn push(
         project::prepare(given, global, output)
     )?;
     announce(given, &bundle, output).await?;
+    if let Some(app) = app {
+        return push_app(&app, &deployers, &bundle, &meta, no_wait, output).await;
+    }
 
     let mut pushed = Vec::new();
     let ended = push_in_order(&deployers, &bundle, &meta, no_wait, &mut pushed, output).await;
@@ -56,6 +62,7 @@ pub async fn push(
     ended?;
 
     let placed = || pushed.iter().zip(&bundle.places);
+    let document = |(pushed, place): (_, &Place)| document(pushed, &place.region);
     let mut whole = placed().next_back().map_or_else(|| json!({}), document);
     if bundle.stacks.len() != 1 {
         whole["stacks"] = placed().map(document).collect();
@@ -65,12 +72,39 @@ pub async fn push(
     }
     let lines = placed().map(|(pushed, place)| format!("{}{}", line(pushed), in_region(place)));
     output.result(&whole, |_| lines.collect::<Vec<_>>().join("\n"));
-    match pushed.last() {
-        Some(Pushed::Followed(followed)) if !followed.has_succeeded() => {
+    Ok(pushed.last().map_or(Outcome::Success, |last| outcome(last, output)))
+}
+
+async fn push_app(
+    app: &Target,
+    deployers: &Deployers,
+    bundle: &Bundle,
+    meta: &Meta,
+    no_wait: bool,
+    output: &Output,
+) -> Result<Outcome> {
+    let deployer = project::deployer_of_app(deployers, bundle)?;
+    output.set_flags(deployer.flags.clone());
+    let members = bundle.stacks.iter().zip(&bundle.places);
+    let members: Vec<_> =
+        members.map(|(stack, place)| Member { stack, after: &place.after }).collect();
+    let pushed = app::push(&deployer.client, app, &members, meta, until(no_wait)).await?;
+    output.result(&document(&pushed, deployer.client.region()), |_| line(&pushed));
+    Ok(outcome(&pushed, output))
+}
+
+pub(super) fn until(no_wait: bool) -> Until {
+    if no_wait { Until::Dropped } else { Until::Deployed }
+}
+
+/// Explains a failure on stderr.
+pub(super) fn outcome(pushed: &Pushed, output: &Output) -> Outcome {
+    match pushed {
+        Pushed::Followed(followed) if !followed.has_succeeded() => {
             ending::explain_failure(followed, Awaited::Drop, output);
-            Ok(Outcome::Failure)
+            Outcome::Failure
         }
-        _ => Ok(Outcome::Success),
+        _ => Outcome::Success,
     }
 }
 
@@ -112,8 +146,7 @@ async fn push_in_order(
         }
         // Stacks before the last are always followed, because a later stack may read their exports.
         let is_last = index + 1 == bundle.stacks.len();
-        let until = if no_wait && is_last { Until::Dropped } else { Until::Deployed };
-        let outcome = push::push(&deployer.client, stack, meta, until).await?;
+        let outcome = push::push(&deployer.client, stack, meta, until(no_wait && is_last)).await?;
         let has_failed =
             matches!(&outcome, Pushed::Followed(followed) if !followed.has_succeeded());
         pushed.push(outcome);
@@ -124,18 +157,18 @@ async fn push_in_order(
     Ok(())
 }
 
-fn document((pushed, place): (&Pushed, &Place)) -> Value {
+pub(super) fn document(pushed: &Pushed, region: &str) -> Value {
     let mut document = match pushed {
         Pushed::Dropped { target, drop } => {
             json!({"target": target, "drops": [drop], "state": State::Queued})
         }
         Pushed::Followed(followed) => ending::document(followed, Awaited::Drop),
     };
-    document["region"] = place.region.as_str().into();
+    document["region"] = region.into();
     document
 }
 
-fn line(pushed: &Pushed) -> String {
+pub(super) fn line(pushed: &Pushed) -> String {
     match pushed {
         Pushed::Dropped { target, .. } => format!("{target}: dropped"),
         Pushed::Followed(followed) => render::live(&followed.status),

@@ -28,7 +28,9 @@ pub async fn status(
     let screen = Screen::of_stdout().filter(|_| !lists_all);
     if target.is_none() {
         let all: Statuses = ask(client, &Command::Status { target }).await?;
-        output.result(&all, |paint| render::statuses(&all.targets, screen, paint));
+        output.result(&all, |paint| {
+            render::statuses(&[&all.apps[..], &all.targets].concat(), screen, paint)
+        });
         return Ok(Outcome::Success);
     }
     let status: Status = ask(client, &Command::Status { target }).await?;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use hotdrop_protocol::report::{Cause, History};
 
-use super::{TIME, origin, state};
+use super::{TIME, member, origin, state};
 use crate::output::{Paint, Tone, plain};
 
 pub fn history(history: &History, paint: Paint) -> String {
@@ -42,6 +42,7 @@ pub fn history(history: &History, paint: Paint) -> String {
             .chain(keys)
             .chain(release)
             .chain(origin)
+            .chain(report.members.iter().map(|one| member(one, Paint(false))))
             .chain(error)
         {
             let _ = writeln!(text, "│ {}", plain(&detail));

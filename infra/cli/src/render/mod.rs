@@ -6,7 +6,10 @@ mod table;
 
 use std::collections::BTreeMap;
 
-use hotdrop_protocol::report::{DriftReport, Drifted, Origin, State};
+use hotdrop_protocol::{
+    app::MemberReport,
+    report::{DriftReport, Drifted, Origin, State},
+};
 
 pub use self::{
     history::history,
@@ -25,6 +28,13 @@ pub fn state(state: State, paint: Paint) -> String {
         _ => Tone::Waiting,
     };
     paint.tone(tone, state)
+}
+
+/// Such as `stacks/api: succeeded (hotswap)`.
+pub fn member(member: &MemberReport, paint: Paint) -> String {
+    let shown = member.state.map_or("not begun".to_owned(), |now| state(now, paint));
+    let route = member.route.map(|route| format!(" ({route})")).unwrap_or_default();
+    format!("{}: {shown}{route}", member.target)
 }
 
 fn or_dash(value: Option<impl ToString>) -> String {

@@ -4,6 +4,7 @@ use std::{fmt::Write, time::Duration};
 
 use hotdrop_protocol::{
     Target,
+    app::MemberStatus,
     canary::{CanaryProgress, Reading},
     policy::Period,
     report::{Blocked, Cause, DeploymentReport, Failure, Resource, State, Status},
@@ -11,7 +12,7 @@ use hotdrop_protocol::{
 use jiff::Timestamp;
 
 use super::{
-    TIME, drifted, or_dash, origin, state,
+    TIME, drifted, member, or_dash, origin, state,
     table::{Screen, fitted, row},
 };
 use crate::output::{Paint, Tone, plain};
@@ -21,7 +22,7 @@ const ROWS_AROUND_RESOURCES: usize = 5;
 
 fn settled(status: &Status) -> &'static str {
     match status {
-        Status { release: None, .. } => "-",
+        Status { release: None, .. } | Status { target: Target::App(_), .. } => "-",
         Status { settled: true, .. } => "settled",
         Status { settling: true, .. } => "settling",
         Status { state: Some(State::AwaitingApproval), .. } => "unsettled",
@@ -46,7 +47,9 @@ pub fn live(status: &Status) -> String {
             let commit = status.release_meta.commit().map(|commit| format!(", {}", plain(&commit)));
             let (target, release, commit) =
                 (&status.target, plain(release), commit.unwrap_or_default());
-            format!("{target}: release {release} is live, {}{commit}", settled(status))
+            let record =
+                if target.is_app() { String::new() } else { format!(", {}", settled(status)) };
+            format!("{target}: release {release} is live{record}{commit}")
         }
         None => format!("{}: no release is live", status.target),
     }
@@ -78,6 +81,7 @@ pub fn status(status: &Status, screen: Option<Screen>, paint: Paint) -> String {
         let by = frozen.by.as_ref().map(|caller| format!(", by {}", plain(&caller.to_string())));
         line("since", format!("{}{}", frozen.since.strftime(TIME), by.unwrap_or_default()));
     }
+    status.digest.iter().for_each(|digest| line("digest", plain(short_digest(digest))));
     if let Some(now) = status.state {
         let route = status.route.map(|route| format!(" ({route})")).unwrap_or_default();
         line(
@@ -93,6 +97,10 @@ pub fn status(status: &Status, screen: Option<Screen>, paint: Paint) -> String {
     if newest.clone().any(|report| report.cause == Cause::Rollback) {
         line("cause", "rollback".to_owned());
     }
+    newest
+        .clone()
+        .flat_map(|report| &report.members)
+        .for_each(|it| line("member", member(it, paint)));
     newest.flat_map(|report| origin(&report.origin)).for_each(|(label, text)| line(label, text));
     if let Some(progress) = &status.canary {
         line("canary", canary(progress));
@@ -119,6 +127,9 @@ pub fn status(status: &Status, screen: Option<Screen>, paint: Paint) -> String {
     for report in status.recent.iter().filter(|report| report.state == State::AwaitingApproval) {
         text += &approval(&status.target, report, paint);
     }
+    if !status.members.is_empty() {
+        text = format!("{text}\n{}", member_table(&status.members, screen, paint));
+    }
     if let Some(resources) = status.resources.as_ref().filter(|resources| !resources.is_empty()) {
         let height = |line: &str| {
             screen.map_or(1, |screen| {
@@ -129,6 +140,23 @@ pub fn status(status: &Status, screen: Option<Screen>, paint: Paint) -> String {
         text = format!("{text}\n{}", resource_table(resources, screen, used, paint));
     }
     text
+}
+
+/// Enough to tell builds apart by eye. `--json` has all of it.
+fn short_digest(digest: &str) -> &str {
+    digest.get(.."sha256:".len() + 32).unwrap_or(digest)
+}
+
+fn member_table(members: &[MemberStatus], screen: Option<Screen>, paint: Paint) -> String {
+    let mut rows = vec![row([&"MEMBER", &"RELEASE", &"STACK", &"AFTER"])];
+    rows.extend(members.iter().map(|member| {
+        let note = if member.as_released { "" } else { " (changed since)" };
+        let release = format!("{}{note}", or_dash(member.release.as_ref()));
+        let after: Vec<_> = member.after.iter().map(Target::name).collect();
+        let record = if member.settled { "settled" } else { "unsettled" };
+        row([&member.target, &release, &record, &after.join(", ")])
+    }));
+    fitted(&rows, screen, paint)
 }
 
 pub fn statuses(statuses: &[Status], screen: Option<Screen>, paint: Paint) -> String {

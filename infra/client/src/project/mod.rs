@@ -41,6 +41,12 @@ impl Project {
 
     /// Reads as much of the project as says where it goes. It calls no service.
     pub fn open(&self, settings: &Settings) -> Result<Opened> {
+        if let Some(Target::App(name)) = &self.target {
+            let message = "--target names a stack or a function, and not an app";
+            return Err(
+                Error::new(ErrorCode::Usage, message).with_hint(format!("write `--app {name}`"))
+            );
+        }
         let is_deployer = self.target == Some(Target::Deployer);
         if self.function.is_some() && (is_deployer || !self.is_zip()) {
             let message = "--function is for a zip that goes to a stack; leave it out";

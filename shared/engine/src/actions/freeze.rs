@@ -5,6 +5,7 @@ use hotdrop_protocol::{
     report::{Caller, Cause, Frozen},
 };
 use hotdrop_store::{
+    app::{Course, Rollout},
     deployment::{Deployment, Goal, Phase},
     state::TargetState,
 };
@@ -30,7 +31,10 @@ pub fn freeze(cx: &Reader<'_>, state: &mut TargetState, reason: &str, by: &Calle
     let is_unstarted = |one: &Deployment| {
         is_of_drops(one) && !one.drops.is_empty() && *one.phase() == Phase::Planning
     };
-    if state.activity.deployment().is_some_and(is_unstarted) && !state.record.replacing {
+    if state.activity.deployment().is_some_and(is_unstarted)
+        && !state.record.replacing
+        && state.membership.is_none()
+    {
         intake::requeue_deployment(state);
     }
     Ok(())
@@ -40,10 +44,7 @@ pub fn unfreeze(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
     if state.frozen.take().is_none() && !is_known(state) {
         return Err(not_found(cx.target));
     }
-    // What was found of the drops while they were held no longer holds.
-    if let Some(settle) = state.activity.settle_mut() {
-        settle.overlap.held_drops = None;
-    }
+    state.forget_held_drops();
     Ok(())
 }
 
@@ -54,9 +55,8 @@ fn is_of_drops(deployment: &Deployment) -> bool {
 /// Nothing but a rollback may change what a frozen target runs.
 pub fn refuse_if_frozen(cx: &Reader<'_>, state: &TargetState, act: &Act) -> Result<()> {
     let Some(Frozen { reason, .. }) = &state.frozen else { return Ok(()) };
-    let goes_back = |one: &Deployment| one.cause == Cause::Rollback || one.goal.is_revert();
     let is_held = match act {
-        Act::Approve { .. } => !state.activity.deployment().is_some_and(goes_back),
+        Act::Approve { .. } => freeze_holds_approval(state),
         Act::Unpin { .. } | Act::Destroy | Act::Forget => true,
         _ => false,
     };
@@ -64,4 +64,14 @@ pub fn refuse_if_frozen(cx: &Reader<'_>, state: &TargetState, act: &Act) -> Resu
         return Ok(());
     }
     Err(Error::refused(ErrorCode::Frozen, format!("{} is frozen: {reason}", cx.target)))
+}
+
+pub fn freeze_holds_approval(state: &TargetState) -> bool {
+    let goes_back = |one: &Deployment| one.cause == Cause::Rollback || one.goal.is_revert();
+    let app_goes_back = |one: &Rollout| {
+        one.report.cause == Cause::Rollback || matches!(one.course, Course::Returning { .. })
+    };
+    state.frozen.is_some()
+        && !state.activity.deployment().is_some_and(goes_back)
+        && !state.app.rollout.as_deref().is_some_and(app_goes_back)
 }

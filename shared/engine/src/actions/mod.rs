@@ -19,13 +19,16 @@ use hotdrop_store::{
 };
 use jiff::Timestamp;
 
+pub use self::{
+    freeze::{freeze_holds_approval, refuse_if_frozen},
+    rollback::{
+        begin_queued_rollback, destination, queue_rollback, rollback_ended_since, unknown_release,
+    },
+    stop::{nothing_to_cancel, withdraw_rollback, withdraw_waiting},
+};
 use self::{
     rollback::roll_back,
     stop::{cancel, destroy},
-};
-pub use self::{
-    rollback::{begin_queued_rollback, destination},
-    stop::withdraw_rollback,
 };
 use crate::{
     Error, Result, context::Reader, deployment, divergence, drift, releases, status, targets,
@@ -81,9 +84,14 @@ pub async fn carry_out(
     by: &Caller,
     is_blocked: bool,
 ) -> Result<Option<DeploymentId>> {
-    freeze::refuse_if_frozen(cx, state, act)?;
+    refuse_if_frozen(cx, state, act)?;
     let id = change_state(cx, state, act, by, is_blocked).await?;
-    if let Some(origin) = id.as_ref().and_then(|id| state.origin_mut(id)) {
+    id.iter().for_each(|id| note_caller(state, id, act, by));
+    Ok(id)
+}
+
+pub fn note_caller(state: &mut TargetState, id: &DeploymentId, act: &Act, by: &Caller) {
+    if let Some(origin) = state.origin_mut(id) {
         let role = match act {
             Act::Approve { .. } => &mut origin.approved_by,
             Act::Cancel | Act::Reject { .. } => &mut origin.stopped_by,
@@ -91,7 +99,6 @@ pub async fn carry_out(
         };
         *role = role.take().or(by.if_known());
     }
-    Ok(id)
 }
 
 async fn change_state(
@@ -134,9 +141,14 @@ async fn change_state(
 }
 
 pub fn not_found(target: &Target) -> Error {
-    let message = format!(
-        "hotdrop manages no {target}; push a template to it, or run `hotdrop import {target}`"
-    );
+    let message = match target {
+        Target::App(name) => {
+            format!("{target} has no release; `hotdrop push --app {name}` makes one")
+        }
+        _ => format!(
+            "hotdrop manages no {target}; push a template to it, or run `hotdrop import {target}`"
+        ),
+    };
     Error::refused(ErrorCode::NotFound, message)
 }
 
@@ -152,8 +164,15 @@ pub fn require_live(cx: &Reader<'_>, record: &Record) -> Result<ReleaseId> {
 }
 
 pub fn require_no_deployment(cx: &Reader<'_>, state: &TargetState) -> Result<()> {
-    let Some(deployment) = state.activity.deployment() else { return Ok(()) };
-    let (target, id, shown) = (cx.target, &deployment.id, deployment.shown());
+    let running =
+        state.activity.deployment().map(|one| (cx.target, &one.id, one.shown().to_string()));
+    let rollout = state.app.rollout.as_ref().map(|one| &one.report);
+    let rollout = rollout.map(|one| (cx.target, &one.deployment, one.state.to_string()));
+    let of_app = state
+        .membership
+        .as_ref()
+        .map(|it| (&it.app, &it.rollout, format!("releasing {}", cx.target)));
+    let Some((target, id, shown)) = of_app.or(running).or(rollout) else { return Ok(()) };
     let message = format!(
         "deployment {id} of {target} is {shown}; wait for it, or run `hotdrop cancel {target}`"
     );
@@ -164,7 +183,7 @@ async fn import(cx: &Reader<'_>, state: &mut TargetState, code_only: bool) -> Re
     if cx.stack().await?.is_none_or(|stack| !releases::is_managed(&state.record, &stack)) {
         require_no_deployment(cx, state)?;
     }
-    targets::kind_of(cx.target).import(cx, &mut state.record, code_only).await
+    targets::kind_of(cx.target)?.import(cx, &mut state.record, code_only).await
 }
 
 fn request_settle(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
@@ -219,16 +238,20 @@ fn awaiting_approval<'s>(
     state: &'s mut TargetState,
     id: &DeploymentId,
 ) -> Result<&'s mut Deployment> {
-    let found =
-        status::deployments(cx.target, state).into_iter().find(|report| report.deployment == *id);
-    let waiting =
-        state.activity.deployment_mut().filter(|one| one.id == *id && one.awaits_approval());
-    waiting.ok_or_else(|| {
-        let (shown, target) =
-            (found.map_or("unknown".to_owned(), |report| report.state.to_string()), cx.target);
-        let message = format!(
-            "deployment {id:?} is {shown}, not awaiting approval; see `hotdrop status {target}`"
-        );
-        Error::refused(ErrorCode::NotAwaitingApproval, message)
-    })
+    let refusal = not_awaiting_approval(cx, state, id);
+    state
+        .activity
+        .deployment_mut()
+        .filter(|one| one.id == *id && one.awaits_approval())
+        .ok_or(refusal)
+}
+
+pub fn not_awaiting_approval(cx: &Reader<'_>, state: &TargetState, id: &DeploymentId) -> Error {
+    let target = cx.target;
+    let found = status::deployments(target, state).into_iter().find(|it| it.deployment == *id);
+    let shown = found.map_or("unknown".to_owned(), |report| report.state.to_string());
+    let message = format!(
+        "deployment {id:?} is {shown}, not awaiting approval; see `hotdrop status {target}`"
+    );
+    Error::refused(ErrorCode::NotAwaitingApproval, message)
 }

@@ -48,9 +48,14 @@ pub async fn roll_back(
     if deployment::can_stop(&state.record, running) && running.cause != Cause::Repin {
         deployment::stop(cx, &mut state.record, running, State::Superseded, failure).await?;
     }
-    let id = state.open_report(Cause::Rollback, Vec::new(), cx.now()).deployment;
-    state.queued_rollback = Some(QueuedRollback { id: id.clone(), to, since: cx.now(), origin });
-    Ok(id)
+    Ok(queue_rollback(state, to, cx.now()))
+}
+
+pub fn queue_rollback(state: &mut TargetState, to: ReleaseId, now: Timestamp) -> DeploymentId {
+    let id = state.open_report(Cause::Rollback, Vec::new(), now).deployment;
+    let origin = state.meta_of(Some(&to)).into();
+    state.queued_rollback = Some(QueuedRollback { id: id.clone(), to, since: now, origin });
+    id
 }
 
 /// With the release that it goes to. One that has been stopped, or has failed, does not count.
@@ -68,7 +73,10 @@ fn rollback_under_way(state: &TargetState) -> Option<(DeploymentId, ReleaseId)> 
 }
 
 /// A quick rollback holds the lease from start to end, so a second one meets it only in the history.
-fn rollback_ended_since(state: &TargetState, then: Timestamp) -> Option<(DeploymentId, ReleaseId)> {
+pub fn rollback_ended_since(
+    state: &TargetState,
+    then: Timestamp,
+) -> Option<(DeploymentId, ReleaseId)> {
     let newest = state.history.iter().rfind(|report| report.state == State::Succeeded)?;
     let is_the_same = newest.cause == Cause::Rollback
         && newest.finished_at >= Some(then)
@@ -84,13 +92,9 @@ pub async fn destination(
     to: Option<&ReleaseId>,
 ) -> Result<ReleaseId> {
     let record = &state.record;
-    let unknown = |what: String| {
-        let message = format!("{what}; `hotdrop history {}` lists the kept releases", cx.target);
-        Error::refused(ErrorCode::UnknownRelease, message)
-    };
     if let Some(to) = to {
         let kept = record.kept.contains(to).then(|| to.clone());
-        return kept.ok_or_else(|| unknown(format!("no release {to:?} is kept")));
+        return kept.ok_or_else(|| unknown_release(cx, to));
     }
     if let Some(before) = state.activity.deployment().and_then(release_before) {
         return Ok(before.clone());
@@ -113,7 +117,16 @@ pub async fn destination(
             return Ok(id.clone());
         }
     }
-    Err(unknown("no earlier release that runs anything else is kept".to_owned()))
+    Err(not_kept(cx, "no earlier release that runs anything else is kept"))
+}
+
+pub fn unknown_release(cx: &Reader<'_>, id: &ReleaseId) -> Error {
+    not_kept(cx, &format!("no release {id:?} is kept"))
+}
+
+fn not_kept(cx: &Reader<'_>, what: &str) -> Error {
+    let message = format!("{what}; `hotdrop history {}` lists the kept releases", cx.target);
+    Error::refused(ErrorCode::UnknownRelease, message)
 }
 
 /// What served before a deployment, if that has begun to change what runs.

@@ -13,28 +13,33 @@ use super::{is_known, not_found, require_no_deployment};
 use crate::{Error, Result, context::Reader, deployment, intake, targets};
 
 pub async fn cancel(cx: &Reader<'_>, state: &mut TargetState) -> Result<DeploymentId> {
-    let cancelled = |message| Failure::new(ErrorCode::Cancelled, message);
-    let early = cancelled("it was cancelled before its turn");
-    let rollback = withdraw_rollback(state, State::Rejected, &early, cx.now());
-    let drops = intake::withdraw_drops(cx, state, State::Rejected, early).await?;
-    let why_not = match state.activity.deployment_mut() {
+    let withdrawn = withdraw_waiting(cx, state).await?;
+    match state.activity.deployment_mut() {
         Some(running) if deployment::can_stop(&state.record, running) => {
-            deployment::stop(
-                cx,
-                &mut state.record,
-                running,
-                State::Rejected,
-                cancelled("it was cancelled"),
-            )
-            .await?;
-            return Ok(running.id.clone());
+            let cause = Failure::new(ErrorCode::Cancelled, "it was cancelled");
+            deployment::stop(cx, &mut state.record, running, State::Rejected, cause).await?;
+            Ok(running.id.clone())
         }
-        Some(running) => {
-            format!("deployment {} can no longer be stopped; wait for it to end", running.id)
-        }
+        running => withdrawn.ok_or_else(|| nothing_to_cancel(cx, running.map(|one| &one.id))),
+    }
+}
+
+/// Cancels the drops and the rollback that wait. Answers their line in the history, if there were any.
+pub async fn withdraw_waiting(
+    cx: &Reader<'_>,
+    state: &mut TargetState,
+) -> Result<Option<DeploymentId>> {
+    let early = Failure::new(ErrorCode::Cancelled, "it was cancelled before its turn");
+    let rollback = withdraw_rollback(state, State::Rejected, &early, cx.now());
+    Ok(intake::withdraw_drops(cx, state, State::Rejected, early).await?.or(rollback))
+}
+
+pub fn nothing_to_cancel(cx: &Reader<'_>, running: Option<&DeploymentId>) -> Error {
+    let message = match running {
+        Some(id) => format!("deployment {id} can no longer be stopped; wait for it to end"),
         None => format!("{} has no deployment under way, and no drop waits", cx.target),
     };
-    drops.or(rollback).ok_or_else(|| Error::refused(ErrorCode::NothingToCancel, why_not))
+    Error::refused(ErrorCode::NothingToCancel, message)
 }
 
 pub fn withdraw_rollback(
@@ -59,7 +64,7 @@ pub async fn destroy(
     if !is_known(state) && !cx.rules.is_installed {
         return Err(not_found(cx.target));
     }
-    let exists = targets::kind_of(cx.target).admit_destroy(cx, &state.record).await?;
+    let exists = targets::kind_of(cx.target)?.admit_destroy(cx, &state.record).await?;
     let failure =
         Failure::new(ErrorCode::Superseded, "the target was destroyed before it was live");
     match state.activity.deployment() {

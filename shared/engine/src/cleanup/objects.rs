@@ -39,17 +39,8 @@ impl Needed {
 
     fn add_release(&mut self, release: &Release) {
         releases::artifacts(release).for_each(|artifact| self.add(&artifact.object));
-        let named = release
-            .inputs
-            .objects
-            .keys()
-            .filter_map(|name| name.strip_prefix("s3://")?.split_once('/'));
-        for (_, key) in named {
-            match key.rsplit_once("?versionId=") {
-                Some((_, version)) => self.versions.insert(version.to_owned()),
-                None => self.keys.insert(key.to_owned()),
-            };
-        }
+        let named = release.inputs.objects.keys().filter_map(|name| ObjectRef::from_uri(name));
+        named.for_each(|object| self.add(&object));
         release
             .inputs
             .templates

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hotdrop_protocol::{
     DeploymentId, ErrorCode, Target,
-    report::{Caller, Failure},
+    report::{Caller, Failure, State},
 };
 use hotdrop_store::{activity::Activity, state::TargetState};
 use hotdrop_waiters::{Pace, Verdict, poll};
@@ -104,8 +104,10 @@ fn is_busy(state: &TargetState, acted_on: Option<&DeploymentId>) -> bool {
         return false;
     }
     let is_moving = state.activity != Activity::Idle && !state.activity.awaits_approval();
+    let shown = state.app.rollout.as_ref().map(|rollout| rollout.report.state);
     state.blocked.is_none()
         && (is_moving
+            || shown.is_some_and(|shown| shown != State::AwaitingApproval)
             || state.queued_rollback.is_some()
             || !state.record.drift.detections.is_empty())
 }

@@ -46,7 +46,7 @@ impl Deployer {
         let (cx, state) = self.reader(&Target::Deployer, deadline).await?;
         futures::try_join!(cx.stack(), cx.listing())?;
         if let Some(live) = releases::load_live(&cx, &state.record).await? {
-            targets::kind_of(cx.target).plan(&cx, &state.record, &live, None).await?;
+            targets::kind_of(cx.target)?.plan(&cx, &state.record, &live, None).await?;
         }
         let function =
             self.cloud.functions.get(&self.installation.function_of(handler), None).await?;

@@ -80,6 +80,7 @@ impl Deployer {
             Command::LogGroups { target } => {
                 return document(self.log_groups(target, deadline).await?);
             }
+            Command::Build { target } => return document(self.build(&target, deadline).await?),
             Command::Plan(request) => return document(self.plan(*request, asker, deadline).await?),
             Command::Rollback { target, to, dry_run: true } => {
                 return document(self.plan_rollback(target, to, asker, deadline).await?);
@@ -123,6 +124,7 @@ impl Deployer {
             }
             Command::Freeze { target, reason } => (target, Act::Freeze { reason }),
             Command::Unfreeze { target } => (target, Act::Unfreeze),
+            Command::Forget { target } if target.is_app() => (target, Act::Forget),
             Command::Forget { target } => {
                 self.order(&target, Some(Act::Settle { hands_over: true }), by, deadline).await?;
                 (target, Act::Forget)
@@ -175,7 +177,7 @@ impl Deployer {
         });
         // Each runs to its end, so that one refusal leaves no other half done.
         let imported: Vec<_> = stream::iter(imports).buffered(PARALLEL_TARGETS).collect().await;
-        Ok(Statuses { targets: imported.into_iter().collect::<Result<_>>()? })
+        Ok(Statuses { targets: imported.into_iter().collect::<Result<_>>()?, apps: Vec::new() })
     }
 
     async fn drift(

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_protocol::{
     ErrorCode, ReleaseId, Secret, Target,
     command::PlanRequest,
@@ -9,13 +10,15 @@ use hotdrop_protocol::{
     release::TemplateFile,
     report::{Cause, DeploymentReport},
 };
-use hotdrop_store::{deployment::Deployment, record::Record, state::TargetState};
+use hotdrop_store::{
+    app::ReleasedMember, deployment::Deployment, record::Record, state::TargetState,
+};
 use hotdrop_waiters::{Verdict, change_set as waiters, poll};
 use tokio::time::Instant;
 
-use super::{Asker, viewer};
+use super::{Asker, PARALLEL_TARGETS, viewer};
 use crate::{
-    Error, Result, actions, approval, change_set,
+    Error, Result, actions, approval, apps, change_set,
     context::Reader,
     deployer::Deployer,
     deployment, follow,
@@ -59,7 +62,34 @@ impl Deployer {
         asker: &Asker,
         deadline: Instant,
     ) -> Result<RollbackPlan> {
-        let (mut cx, mut state) = self.reader(&target, deadline).await?;
+        if !target.is_app() {
+            return self.plan_rollback_of_one(&target, to, asker, deadline).await;
+        }
+        let (cx, state) = self.reader(&target, deadline).await?;
+        let release = apps::destination(&cx, &state, to.as_ref())?;
+        let members = state.app.releases.get(&release).map_or(&[][..], |kept| &kept.members);
+        let plans = members.iter().map(|ReleasedMember { target, release, .. }| {
+            self.plan_rollback_of_one(target, Some(release.clone()), asker, deadline)
+        });
+        let plans: Vec<_> = plans.collect();
+        let plans: Vec<_> = stream::iter(plans).buffered(PARALLEL_TARGETS).try_collect().await?;
+        let plan = PlanReport::of_members(plans.iter().map(|one| (&one.target, &one.plan)));
+        Ok(RollbackPlan {
+            target: target.clone(),
+            meta: state.meta_of(Some(&release)),
+            release,
+            plan,
+        })
+    }
+
+    async fn plan_rollback_of_one(
+        &self,
+        target: &Target,
+        to: Option<ReleaseId>,
+        asker: &Asker,
+        deadline: Instant,
+    ) -> Result<RollbackPlan> {
+        let (mut cx, mut state) = self.reader(target, deadline).await?;
         cx.is_for_viewer = asker.is_viewer();
         let planned = Box::pin(plan_rollback(&cx, &mut state, to)).await;
         planned.or_else(|error| Err(cx.failure_unless_retryable(error)?.into()))
@@ -71,7 +101,7 @@ async fn plan_drop(
     state: &mut TargetState,
     mut request: PlanRequest,
 ) -> Result<PlanReport> {
-    let kind = targets::kind_of(cx.target);
+    let kind = targets::kind_of(cx.target)?;
     follow::follow_in_memory(cx, state).await?;
     let record = &mut state.record;
     kind.admit(cx, record, cx.policy.adopt && !cx.is_for_viewer).await?;
@@ -135,7 +165,7 @@ async fn whole_plan(
     deployment: Option<&Deployment>,
     sent: &[String],
 ) -> Result<PlanReport> {
-    let kind = targets::kind_of(cx.target);
+    let kind = targets::kind_of(cx.target)?;
     let Planned { plan, deletes_first, .. } = kind.plan(cx, record, release, deployment).await?;
     let mut report = plan.report;
     approval::assess(cx, record, release, &mut report, deletes_first).await?;

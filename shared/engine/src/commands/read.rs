@@ -5,17 +5,20 @@ use std::collections::BTreeMap;
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_protocol::{
     ErrorCode, Target,
-    policy::PolicyFile,
+    build::Build,
+    policy::{DriftPolicy, PolicyFile},
     report::{FunctionLog, History, LogGroups, Outputs, Status, Statuses},
 };
-use hotdrop_store::state::TargetState;
+use hotdrop_store::{deployment::Deployment, state::TargetState};
 use tokio::time::Instant;
 
+use super::PARALLEL_TARGETS;
 use crate::{
-    Error, Result, actions,
+    Error, Result, actions, apps,
     context::Reader,
     deployer::{Deployer, PARALLEL},
-    intake, releases, status, targets, worker,
+    follow::{self, ForeignChange},
+    intake, portable, releases, status, targets, worker,
 };
 
 impl Deployer {
@@ -50,6 +53,9 @@ impl Deployer {
                 };
             }
         };
+        if target.is_app() {
+            return self.with_members(&cx, status, &state, deadline).await;
+        }
         // The status is worth having even when its details cannot be read.
         let resources = match &state.record.stack {
             Some(stack) => releases::all_resources(&cx, &stack.id).await.ok(),
@@ -59,10 +65,64 @@ impl Deployer {
             Some(live) if !cx.rules.has_stack => self.store.release(target, live).await.ok(),
             _ => None,
         };
+        let digest = portable::digest_of(&cx, &state).await;
         Ok(Status {
             resources,
+            digest: digest.map(|digest| portable::with_meta(&[digest], &status.release_meta)),
             definition: definition.as_ref().and_then(releases::masked_definition),
             ..status
+        })
+    }
+
+    async fn with_members(
+        &self,
+        cx: &Reader<'_>,
+        status: Status,
+        state: &TargetState,
+        deadline: Instant,
+    ) -> Result<Status> {
+        // The status is worth having even when a member's state cannot be read.
+        let members = apps::live_members(cx, state).await.unwrap_or_default();
+        let digests = members.iter().map(|(member, state)| async move {
+            let cx = Reader::new(self, &member.target, PolicyFile::default(), "", deadline);
+            portable::digest_of(&cx, state).await
+        });
+        let digests: Vec<_> = digests.collect();
+        let digests: Vec<_> = stream::iter(digests).buffered(PARALLEL_TARGETS).collect().await;
+        let digests = digests.into_iter().collect::<Option<Vec<_>>>().filter(|all| !all.is_empty());
+        Ok(Status {
+            digest: digests.map(|digests| portable::with_meta(&digests, &status.release_meta)),
+            settled: members.iter().all(|(member, _)| member.settled),
+            members: members.into_iter().map(|(member, _)| member).collect(),
+            ..status
+        })
+    }
+
+    pub(super) async fn build(&self, target: &Target, deadline: Instant) -> Result<Build> {
+        let (cx, state) = self.reader(target, deadline).await?;
+        targets::kind_of(target)?;
+        let live = actions::require_live(&cx, &state.record)?;
+        // What runs in the middle of a deployment, or after half of a rollback, is no one release.
+        let is_changing = |one: &Deployment| !one.awaits_approval() || one.goal.is_revert();
+        if state.activity.deployment().is_some_and(is_changing) || state.membership.is_some() {
+            actions::require_no_deployment(&cx, &state)?;
+        }
+        if follow::look(&cx, &state).await? != ForeignChange::None {
+            let message = format!(
+                "another tool is updating {target}, or has just done so; try again in a moment"
+            );
+            return Err(Error::refused(ErrorCode::StackBusy, message));
+        }
+        let soak = state.soak.as_ref().filter(|soak| soak.release == live);
+        Ok(Build {
+            meta: state.meta_of(Some(&live)),
+            sound_since: soak.filter(|_| cx.policy.drift != DriftPolicy::Ignore).map(|it| it.since),
+            ..portable::build_of(
+                &cx,
+                &state.record,
+                &*releases::load(&cx, &state.record, &live).await?,
+            )
+            .await?
         })
     }
 
@@ -74,7 +134,8 @@ impl Deployer {
             Ok::<_, Error>(found.map(|(status, _)| Status { recent: Vec::new(), ..status }))
         });
         let found: Vec<_> = stream::iter(reads).buffered(PARALLEL).try_collect().await?;
-        Ok(Statuses { targets: found.into_iter().flatten().collect() })
+        let (apps, targets) = found.into_iter().flatten().partition(|it| it.target.is_app());
+        Ok(Statuses { targets, apps })
     }
 
     pub(super) async fn history(&self, target: &Target) -> Result<History> {
@@ -90,6 +151,7 @@ impl Deployer {
     }
 
     pub(super) async fn log_groups(&self, target: Target, deadline: Instant) -> Result<LogGroups> {
+        targets::kind_of(&target)?;
         let (cx, state) = self.reader(&target, deadline).await?;
         let record = &state.record;
         let live = releases::load(&cx, record, &actions::require_live(&cx, record)?).await?;
@@ -149,7 +211,7 @@ impl Deployer {
         deadline: Instant,
     ) -> Result<Option<BTreeMap<String, String>>> {
         let (cx, state) = self.reader(target, deadline).await?;
-        targets::kind_of(target).outputs(&cx, &state.record).await
+        targets::kind_of(target)?.outputs(&cx, &state.record).await
     }
 }
 

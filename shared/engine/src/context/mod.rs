@@ -97,7 +97,7 @@ impl Rules {
     fn of(target: &Target) -> Self {
         match target {
             Target::Stack(_) => Self { has_stack: true, needs_proof: false, is_installed: false },
-            Target::Function(_) => {
+            Target::Function(_) | Target::App(_) => {
                 Self { has_stack: false, needs_proof: false, is_installed: false }
             }
             Target::Deployer => Self { has_stack: true, needs_proof: true, is_installed: true },

@@ -12,7 +12,7 @@ use hotdrop_protocol::{Target, nudge, release::ObjectRef};
 use hotdrop_store::record::StackRecord;
 use hotdrop_waiters::stack::StackCondition;
 
-use super::Reader;
+use super::{Reader, Rules};
 use crate::{Result, deployer::Deployer, error::ok_unless_retryable, release_cache::locked};
 
 /// The outer `None` of each field means that it has not been read.
@@ -41,7 +41,7 @@ impl View {
     /// `keys` are those that a nudge names, relative to the target.
     pub async fn ahead(deployer: &Deployer, target: &Target, keys: &[String]) -> Self {
         let named = keys.iter().take(nudge::MOST_KEYS).map(|key| read_named(deployer, target, key));
-        let has_policy = !keys.is_empty() && !target.is_function();
+        let has_policy = !keys.is_empty() && Rules::of(target).has_stack;
         let policy = has_policy
             .then(|| deployer.cloud.stacks.policy(deployer.installation.stack_of(target)));
         let function =
@@ -75,7 +75,7 @@ async fn read_named(deployer: &Deployer, target: &Target, key: &str) -> Option<(
 }
 
 async fn read_stack(deployer: &Deployer, target: &Target) -> Result<Option<Stack>> {
-    if target.is_function() {
+    if !Rules::of(target).has_stack {
         return Ok(None);
     }
     Ok(deployer.cloud.stacks.describe(deployer.installation.stack_of(target)).await?)

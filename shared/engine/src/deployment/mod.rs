@@ -22,13 +22,12 @@ use hotdrop_store::{
     transition::Event,
 };
 
-pub use self::planning::check_strategy_allows;
 use self::{
     operating::{continue_operation, probe_after_change_set},
     planning::choose_route,
-    revert::revert,
     swapping::{continue_swap, delete_function},
 };
+pub use self::{planning::check_strategy_allows, revert::revert};
 use crate::{
     Error, Result, change_set,
     context::{Reader, Writer},

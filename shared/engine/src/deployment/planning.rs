@@ -10,7 +10,7 @@ use hotdrop_protocol::{
     report::{Cause, Failure, State},
 };
 use hotdrop_store::{
-    deployment::{Deployment, Goal},
+    deployment::{Deployment, Gate, Goal},
     operation::Purpose,
     record::Record,
     transition::Event,
@@ -42,6 +42,7 @@ pub async fn choose_route(
 ) -> Result<Flow> {
     let until_it_ends = Ok(Flow::Held(BTreeSet::new()));
     match deployment.goal {
+        _ if deployment.gate == Gate::InTheWay => return Ok(Flow::Rest),
         Goal::Destroy if beside.is_some() => return until_it_ends,
         Goal::Destroy if cx.rules.has_stack => {
             return begin_operation(cx, deployment, Purpose::Destroy);
@@ -49,7 +50,7 @@ pub async fn choose_route(
         Goal::Destroy => return go(deployment, Event::Delete),
         _ => {}
     }
-    let kind = targets::kind_of(cx.target);
+    let kind = targets::kind_of(cx.target)?;
     let claims = match beside {
         Some(work) => match work.claims(cx, record).await? {
             None => return until_it_ends,
@@ -84,8 +85,9 @@ pub async fn choose_route(
         if changes_the_record && builds_on_the_stack && record.has_hotswaps() {
             return Ok(Flow::SettleFirst);
         }
-        // A canary or a proof lasts long, and would keep the settle's end from being seen to.
-        let is_long = cx.rules.needs_proof || uses_canary(cx, deployment);
+        // A canary, a proof or a gate lasts long, and would keep the settle's end from being seen to.
+        let is_long =
+            cx.rules.needs_proof || uses_canary(cx, deployment) || deployment.gate != Gate::Open;
         if report.route == Route::ChangeSet
             || is_long
             || claims.keeps_older_code(cx, record).await?
@@ -105,6 +107,7 @@ pub async fn choose_route(
             divergence::go_live_unsettled(cx, record, &new, &deployment.id);
             return succeed(deployment);
         }
+        _ if deletes_first && deployment.gate == Gate::Closed => return wait_at_gate(deployment),
         _ if deletes_first && must_be_approved => {
             return go(deployment, Event::NeedsApproval(None));
         }
@@ -139,6 +142,9 @@ pub async fn choose_route(
     }
 
     check_strategy_allows(cx, &report)?;
+    if deployment.gate == Gate::Closed {
+        return wait_at_gate(deployment);
+    }
     if deployment.learnt.operations >= MOST_OPERATIONS {
         let message =
             "other updates of the stack kept coming first; drop it again once they have ended";
@@ -160,6 +166,12 @@ pub async fn choose_route(
         return go(deployment, Event::Replan);
     }
     begin_operation(cx, deployment, Purpose::Deploy)
+}
+
+/// Only a hotswap can stop short of its callers, so anything else waits for the app's earlier members.
+fn wait_at_gate(deployment: &mut Deployment) -> Result<Flow> {
+    deployment.gate = Gate::InTheWay;
+    Ok(Flow::Again)
 }
 
 /// Users see the plan of the whole release, and not that of one half or of its revert.

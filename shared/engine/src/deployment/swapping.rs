@@ -10,7 +10,7 @@ use hotdrop_protocol::{
     report::{Cause, Failure, State},
 };
 use hotdrop_store::{
-    deployment::{Deployment, Goal},
+    deployment::{Deployment, Gate, Goal},
     record::Record,
     swap::{SwapRun, SwapStage, asks_for_another_plan},
     transition::Event,
@@ -78,6 +78,7 @@ pub async fn prepare_swap(
     if uses_canary(cx, deployment) {
         run.canary.clone_from(&cx.policy.canary);
     }
+    run.holds_exposure = deployment.gate == Gate::Closed;
     divergence::keep_saved_code(record, saved_code, live.as_deref());
     divergence::note_touched(record, swap);
     divergence::note_written(record, &run);

@@ -82,6 +82,8 @@ pub async fn absorb(cx: &Reader<'_>, state: &mut TargetState, stack: &Stack) -> 
         Some((_, Goal::SecondHalf(_) | Goal::Revert { .. }) | (Cause::Unpin, _)) => {
             supersede(state, cx.now())
         }
+        // An app's drop is not the member's to take again.
+        Some((Cause::Drop, _)) if state.membership.is_some() => supersede(state, cx.now()),
         Some((Cause::Drop | Cause::Repin, _)) => intake::requeue_deployment(state),
         Some((Cause::Rollback | Cause::Destroy | Cause::External, _)) | None => {}
     }

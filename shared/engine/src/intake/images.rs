@@ -51,7 +51,7 @@ pub async fn take_pushes(cx: &Writer<'_>, state: &mut TargetState) -> Result<Flo
         return Ok(flow);
     }
     let made = async {
-        targets::kind_of(cx.target).admit(cx, &mut state.record, false).await?;
+        targets::kind_of(cx.target)?.admit(cx, &mut state.record, false).await?;
         releases::with_images(cx, &state.record, &live, &pushed).await
     };
     match Box::pin(made).await {

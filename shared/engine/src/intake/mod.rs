@@ -21,14 +21,13 @@ use jiff::Timestamp;
 
 pub use self::{
     build::{BUILD_TARGET_VARIABLE, stop_build},
-    origin::{Upload, leave_uploaders, name_uploaders, name_uploaders_from_notes},
-    pending::{halves_of_failed_creation, pending_drops},
+    origin::{Upload, leave_uploaders, name_uploaders, name_uploaders_from_notes, read_meta},
+    pending::{consume_artifacts, halves_of_failed_creation, pending_drops},
     queue::{lacks_a_half, note_queued_drops, requeue_deployment, withdraw_drops},
 };
 use self::{
     build::{begin_build, continue_build},
     origin::{Metas, read_metas},
-    pending::consume_artifacts,
     queue::withdraw_deleted_drops,
     stray::refuse_misspelt_keys,
 };
@@ -51,22 +50,16 @@ struct Merged {
 
 /// `Again` if anything came of it.
 pub async fn take_drops(cx: &Writer<'_>, state: &mut TargetState) -> Result<Flow> {
-    if state.frozen.is_some() {
+    if state.frozen.is_some() || state.membership.is_some() {
         return Ok(Flow::Rest);
     }
     if let Some(flow) = continue_build(cx, state).await? {
         return Ok(flow);
     }
-    let listing = cx.listing().await?;
-    let existing: BTreeSet<_> = listing.iter().map(|entry| &entry.version).collect();
-    withdraw_deleted_drops(state, &listing, cx.now());
-    refuse_misspelt_keys(state, &listing, cx.now());
-    let drops = pending_drops(cx, state).await?;
+    let drops = review_drops(cx, state).await?;
     if drops.is_empty() {
         return Box::pin(images::take_pushes(cx, state)).await;
     }
-    state.consumed.retain(|version| existing.contains(version));
-    state.requeued.retain(|version| existing.contains(version));
     // The planner will ask for the stack policy. If this read fails, it is made again then.
     let policy = OptionFuture::from(state.record.stack.is_some().then(|| cx.stack_policy()));
     let (merged, metas, _) =
@@ -102,6 +95,20 @@ pub async fn take_drops(cx: &Writer<'_>, state: &mut TargetState) -> Result<Flow
     Ok(Flow::Again)
 }
 
+/// Ends the drops that have been deleted or misnamed, and answers those that wait.
+pub async fn review_drops(cx: &Reader<'_>, state: &mut TargetState) -> Result<Vec<PendingDrop>> {
+    let listing = cx.listing().await?;
+    withdraw_deleted_drops(state, &listing, cx.now());
+    refuse_misspelt_keys(state, &listing, cx.now());
+    let drops = pending_drops(cx, state).await?;
+    if !drops.is_empty() {
+        let existing: BTreeSet<_> = listing.iter().map(|entry| &entry.version).collect();
+        state.consumed.retain(|version| existing.contains(version));
+        state.requeued.retain(|version| existing.contains(version));
+    }
+    Ok(drops)
+}
+
 /// Stops a deployment that only waits. `None` if there is none.
 async fn supersede(cx: &Writer<'_>, state: &mut TargetState) -> Result<Option<Flow>> {
     let Some(resting) = state.activity.deployment_mut() else { return Ok(None) };
@@ -115,7 +122,7 @@ async fn merge(
     state: &mut TargetState,
     mut drops: Vec<PendingDrop>,
 ) -> Result<Merged> {
-    let kind = targets::kind_of(cx.target);
+    let kind = targets::kind_of(cx.target)?;
     if let Err(error) = kind.admit(cx, &mut state.record, cx.policy.adopt).await {
         let refusal = Some(cx.failure_unless_retryable(error)?);
         let verdicts = drops.into_iter().map(|drop| (drop, refusal.clone())).collect();

@@ -54,7 +54,10 @@ fn unnamed(state: &mut TargetState) -> impl Iterator<Item = (&DropRef, &mut Orig
     let queued = queued.map(|((drop, origin), since)| (&*drop, origin, since));
     let ended = state.history.iter_mut().rev().take(RECENT);
     let ended = ended.filter_map(|one| Some((one.drops.last()?, &mut one.origin, one.started_at)));
-    let all = running.into_iter().chain(queued).chain(ended);
+    let rollout = state.app.rollout.as_mut().map(|rollout| &mut rollout.report);
+    let rollout =
+        rollout.and_then(|one| Some((one.drops.last()?, &mut one.origin, one.started_at)));
+    let all = running.into_iter().chain(rollout).chain(queued).chain(ended);
     all.filter(|(_, origin, _)| origin.requested_by.is_none())
 }
 

@@ -19,6 +19,9 @@ const LONGEST_WAIT_FOR_A_HALF: Duration = Duration::from_secs(15 * 60);
 
 /// Why a target that has paused counts as blocked, if it does.
 pub fn overdue(target: &Target, state: &TargetState, now: Timestamp) -> Option<Failure> {
+    if let Some(rollout) = &state.app.rollout {
+        return rollout.blocked.clone();
+    }
     let deployment = state.activity.deployment();
     let hours = LONGEST_STACK_OPERATION.as_secs() / HOUR.as_secs();
     let (since, limit, code, message) = match (state.activity.operation(), &state.build) {

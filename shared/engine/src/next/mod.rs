@@ -20,6 +20,11 @@ const BUSY_STACK_PAUSE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Work {
+    /// Take an app's drops and its rollout one step further.
+    Steer,
+    /// Do what the app that has this target has asked for.
+    FollowApp,
+    JoinApp,
     /// Take the activity one step further.
     Continue,
     /// Take drops, a rollback or a hotswap one step further, beside housekeeping.
@@ -53,6 +58,19 @@ pub struct Observed {
     pub stack: Option<ForeignChange>,
     /// The work that has been tried and can do no more for now, with when it wants to be tried again.
     pub waiting: Vec<(Work, Option<Duration>)>,
+    pub role: Role,
+}
+
+/// What the turn has to do with apps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    None,
+    App,
+    /// It joins once it has done its own work.
+    Invited,
+    /// It joins whatever it is doing.
+    InvitedToRollback,
 }
 
 pub fn next(state: &TargetState, observed: &Observed, policy: &Policy, now: Timestamp) -> Work {
@@ -61,6 +79,15 @@ pub fn next(state: &TargetState, observed: &Observed, policy: &Policy, now: Time
         Work::Pause(observed.waiting.iter().filter_map(|(_, delay)| *delay).chain(delay).min())
     };
     let carry_on = if is_open(Work::Continue) { Work::Continue } else { pause(None) };
+    let may_join = state.membership.is_none() && is_open(Work::JoinApp);
+    match observed.role {
+        Role::App if is_open(Work::Steer) => return Work::Steer,
+        Role::App => return pause(None),
+        _ if state.membership.is_some() && is_open(Work::FollowApp) => return Work::FollowApp,
+        Role::InvitedToRollback if may_join => return Work::JoinApp,
+        _ => {}
+    }
+
     // What a failed hotswap has left must not keep a rollback behind the housekeeping.
     let is_rollback_due =
         state.activity.deployment().map_or(state.queued_rollback.is_some(), |one| {
@@ -111,9 +138,13 @@ pub fn next(state: &TargetState, observed: &Observed, policy: &Policy, now: Time
         return carry_on;
     }
 
+    if observed.role == Role::Invited && may_join {
+        return Work::JoinApp;
+    }
+
     let settle_at = unsettled.and_then(|unsettled| settle::due_at(unsettled, policy));
-    // No release names the packages of the drops that a freeze holds.
-    let is_quiet = phase.is_none() && state.frozen.is_none();
+    // No kept release names the packages of the drops that a freeze or an app holds.
+    let is_quiet = phase.is_none() && state.frozen.is_none() && state.membership.is_none();
     if settle_at.is_some_and(|due| due <= now) {
         Work::BeginSettle
     } else if state.has_spacers_to_make() {

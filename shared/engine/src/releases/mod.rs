@@ -44,7 +44,7 @@ pub use self::{
 use crate::{Error, Result, context::Reader, release_cache::Loaded};
 
 /// 48 bits: no two of a target's releases will share an id.
-const ID_LENGTH: usize = 12;
+pub const ID_LENGTH: usize = 12;
 
 /// Every object whose content a release knows.
 pub fn artifacts(release: &Release) -> impl Iterator<Item = &Artifact> {

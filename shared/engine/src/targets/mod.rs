@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use hotdrop_plan::Plan;
-use hotdrop_protocol::{Target, command::PlanRequest, plan::PlanReport};
+use hotdrop_protocol::{ErrorCode, Target, command::PlanRequest, plan::PlanReport};
 use hotdrop_store::{
     deployment::{Deployment, Goal},
     record::Record,
@@ -21,7 +21,7 @@ pub use self::{
     draft::{Applied, Batch, Draft, PendingDrop},
     stack::{changes_topics, held_functions, is_deployer, planned_protection},
 };
-use crate::{Result, context::Reader, release_cache::Loaded};
+use crate::{Error, Result, context::Reader, release_cache::Loaded};
 
 pub struct Planned {
     pub plan: Plan,
@@ -89,10 +89,19 @@ pub trait TargetKind: Sync {
     ) -> Result<Option<BTreeMap<String, String>>>;
 }
 
-pub fn kind_of(target: &Target) -> &'static dyn TargetKind {
-    match target {
+pub fn kind_of(target: &Target) -> Result<&'static dyn TargetKind> {
+    Ok(match target {
         Target::Stack(_) => &StackTarget,
         Target::Function(_) => &FunctionTarget,
         Target::Deployer => &DeployerTarget,
-    }
+        Target::App(_) => return Err(only_for_members(target)),
+    })
+}
+
+/// An app has no stack, functions or outputs of its own.
+pub fn only_for_members(app: &Target) -> Error {
+    let message = format!(
+        "this command is for a stack or a function, and {app} is an app; `hotdrop status {app}` lists its members"
+    );
+    Error::refused(ErrorCode::InvalidCommand, message)
 }

@@ -41,7 +41,8 @@ pub async fn recover_lost_state(
     let was_live = status.as_ref().is_some_and(|status| status.release.is_some());
     if was_live
         && !is_import
-        && (cx.stack().await?.is_some() || (!cx.rules.has_stack && cx.function().await?.is_some()))
+        && (cx.stack().await?.is_some()
+            || (cx.target.is_function() && cx.function().await?.is_some()))
     {
         let message = format!(
             "{key} is missing from the state bucket; restore its last version, or run \

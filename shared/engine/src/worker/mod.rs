@@ -5,6 +5,7 @@ mod go_ahead;
 mod interruption;
 mod knock;
 mod lost_state;
+mod members;
 mod observe;
 mod order;
 mod pass;
@@ -39,6 +40,7 @@ use crate::{
     context::{Reader, View, Writer},
     deployer::Deployer,
     intake::{self, Upload},
+    membership,
 };
 
 /// Left at the end of an invocation for writing the journal.
@@ -209,6 +211,7 @@ async fn try_turn(
     if abandoned {
         state.activity.mark_uncertain();
     }
+    let known_to_app = membership::news(&state);
     let (blocked, failing_since) = (state.blocked.take(), state.failing_since.take());
     // A watchdog is sent before its turn can know of an error.
     if request.wake.is_some() && request.tick().is_none() {
@@ -233,10 +236,22 @@ async fn try_turn(
     // A rival counts on this wake-up, and sends none of its own.
     let is_awaited =
         request.wake.is_some_and(|wake| wake.due.is_some() && wake.due == state.wake_at);
-    let session =
-        Session { cx: &cx, journal: &journal, request, was_blocked, abandoned, has_watchdog };
+    let session = Session {
+        deployer,
+        cx: &cx,
+        journal: &journal,
+        request,
+        was_blocked,
+        abandoned,
+        has_watchdog,
+    };
     match session.work(state, policy.map(drop).map_err(Error::from)).await {
-        Ok(state) => Turn::Taken(Box::new(state)),
+        Ok(state) => {
+            if request.invitation.is_none() && membership::news(&state) != known_to_app {
+                members::tell_app(deployer, &state).await;
+            }
+            Turn::Taken(Box::new(state))
+        }
         // A rival wrote first, and this worker has changed nothing.
         Err(Error::Store(StoreError::LeaseLost)) if !journal.is_held().await => {
             // The rival may be the worker whose lease has run out, and which began long before this one.

@@ -1,18 +1,21 @@
 //! The loop of one turn: ask `next` what to do, do it, and journal the result before doing more.
 
 use std::{
+    collections::BTreeSet,
     mem::{replace, take},
     time::Duration,
 };
 
 use futures::future::OptionFuture;
 use hotdrop_protocol::{
+    Target,
     command::Wake,
-    report::{Blocked, Status},
+    report::{Blocked, Cause, Status},
 };
 use hotdrop_store::{
     Journal,
     activity::Activity,
+    app::{Duty, Step},
     deployment::{Deployment, Phase},
     state::TargetState,
 };
@@ -21,6 +24,7 @@ use tokio::{sync::watch, time::Instant};
 use super::{
     errors::{blocked_by, explain_error},
     knock::{self, Listener},
+    members,
     observe::Changes,
     order::Order,
     perform::perform,
@@ -29,12 +33,15 @@ use super::{
 use crate::{
     Result,
     actions::{self, Act, Preparation},
+    apps,
     context::Writer,
+    deployer::Deployer,
     deployment,
     flow::Flow,
     follow::{self, ForeignChange},
     intake,
-    next::{self, Observed, Work},
+    membership::Invitation,
+    next::{self, Observed, Role, Work},
     releases, settle, status,
 };
 
@@ -48,6 +55,7 @@ pub struct Subscribers {
 }
 
 pub struct Pass<'a> {
+    deployer: &'a Deployer,
     cx: &'a Writer<'a>,
     journal: &'a Journal,
     /// May be ahead of the journal: what is not saved is worked out again after a crash.
@@ -60,6 +68,10 @@ pub struct Pass<'a> {
     tick: Option<Wake>,
     subscribers: Subscribers,
     listener: Listener<'a>,
+    /// A member reads its app's state once in a turn. The app gives it another for anything new.
+    asked_app: Vec<Work>,
+    /// The members that an app has given a turn, and what for.
+    turns_given: BTreeSet<(Target, Duty)>,
 }
 
 /// How a pass has left its target.
@@ -71,6 +83,7 @@ pub struct Paused {
 
 impl<'a> Pass<'a> {
     pub fn new(
+        deployer: &'a Deployer,
         cx: &'a Writer<'a>,
         journal: &'a Journal,
         state: TargetState,
@@ -79,6 +92,7 @@ impl<'a> Pass<'a> {
     ) -> Self {
         let tick = request.tick().cloned();
         Self {
+            deployer,
             cx,
             journal,
             saved: state.clone(),
@@ -88,6 +102,8 @@ impl<'a> Pass<'a> {
             tick,
             subscribers,
             listener: Listener::new(journal),
+            asked_app: Vec::new(),
+            turns_given: BTreeSet::new(),
         }
     }
 
@@ -105,8 +121,10 @@ impl<'a> Pass<'a> {
             Box::pin(self.obey(order, was_blocked.is_some())).await?;
         }
         policy?;
-        // Whoever rolls back waits for the answer, so a settle that is due is left to the next turn.
-        let delay = if order.is_some_and(|order| matches!(order.act, Act::Rollback { .. })) {
+        // An app, or whoever rolls back, waits for this turn, so a settle that is due is left to the next.
+        let is_awaited = self.request.invitation.is_some()
+            || order.is_some_and(|order| matches!(order.act, Act::Rollback { .. }));
+        let delay = if is_awaited {
             self.work_while(|work, _| !work.begins_housekeeping()).await?
         } else {
             self.work_while(|_, _| true).await?
@@ -120,6 +138,7 @@ impl<'a> Pass<'a> {
         releases::store_registered(cx).await?;
         let is_busy = observed.stack == Some(ForeignChange::Busy);
         state.stack_busy_since = is_busy.then(|| state.stack_busy_since.unwrap_or(cx.now()));
+        state.note_soak(cx.now());
         let overdue = next::overdue(cx.target, &state, cx.now());
         state.blocked = overdue.map(|cause| blocked_by(cause, was_blocked, cx.now()));
         Ok(Paused { state, delay, changes: subscribers.changes })
@@ -127,10 +146,13 @@ impl<'a> Pass<'a> {
 
     async fn obey(&mut self, order: &Order, is_blocked: bool) -> Result<()> {
         match order.act.preparation() {
-            Preparation::Nothing => None,
+            // An approval is for the members' plans that have been shown, and not for any found now.
+            _ if self.cx.target.is_app() => None,
+            Preparation::Nothing => self.work_while(|work, _| work == Work::FollowApp).await?,
             Preparation::FollowStack => {
                 self.work_while(|work, _| {
-                    matches!(work, Work::DeleteGarbage | Work::Look | Work::FollowStack)
+                    use Work::*;
+                    matches!(work, FollowApp | DeleteGarbage | Look | FollowStack)
                 })
                 .await?
             }
@@ -143,7 +165,12 @@ impl<'a> Pass<'a> {
             Preparation::Everything => self.work_while(|_, _| true).await?,
         };
         let mut state = self.state.clone();
-        match actions::carry_out(self.cx, &mut state, &order.act, &order.by, is_blocked).await {
+        let (cx, Order { act, by, .. }) = (self.cx, order);
+        let outcome = match cx.target.is_app() {
+            true => apps::carry_out(cx, &mut state, act, by).await,
+            false => actions::carry_out(cx, &mut state, act, by, is_blocked).await,
+        };
+        match outcome {
             Ok(acted_on) => {
                 // One that had ended before the command still waits for its repair.
                 if self.state.activity.deployment().and_then(Deployment::final_report).is_none() {
@@ -178,6 +205,8 @@ impl<'a> Pass<'a> {
         let mut logged = None;
         while !cx.time_left().is_zero() {
             cx.expect_stack(self.state.record.stack.as_ref());
+            self.observed.role = self.role();
+            self.observed.waiting.extend(self.asked_app.iter().map(|work| (*work, None)));
             let work = next::next(&self.state, &self.observed, &cx.policy, cx.now());
             if let Work::Pause(delay) = work {
                 // The calls that end the turn may fail, and must not take the record of sent steps with them.
@@ -205,13 +234,15 @@ impl<'a> Pass<'a> {
             }
             // Boxed, or each future that holds a pass would be as large as its largest step.
             let can_wait = knock::can_wait(work, &self.state.activity);
-            let failing_for = self.request.failing_for(cx);
-            let step = Box::pin(perform(cx, &mut self.state, work, &mut self.tick, failing_for));
+            let step = Box::pin(perform(cx, &mut self.state, work, &mut self.tick, self.request));
             let flow = if can_wait { self.listener.during(cx, step).await } else { step.await }?;
             let is_planning =
                 self.state.activity.deployment().map(Deployment::phase) == Some(&Phase::Planning);
             is_newly_begun = work == Work::TakeDrops && !had_deployment && is_planning;
-            self.follow(work, flow)?;
+            if matches!(work, Work::FollowApp | Work::JoinApp) {
+                self.asked_app.extend([Work::FollowApp, work]);
+            }
+            self.follow(work, flow).await?;
         }
         if cx.is_giving_way() && self.state.activity != self.saved.activity {
             self.save().await?;
@@ -219,8 +250,42 @@ impl<'a> Pass<'a> {
         Ok(Some(if cx.is_giving_way() { knock::HEAD_START } else { Duration::ZERO }))
     }
 
-    fn follow(&mut self, work: Work, flow: Flow) -> Result<()> {
+    fn role(&self) -> Role {
+        match self.request.invitation {
+            _ if self.cx.target.is_app() => Role::App,
+            Some(Invitation { is_for_rollback: true, .. }) => Role::InvitedToRollback,
+            Some(_) => Role::Invited,
+            None => Role::None,
+        }
+    }
+
+    /// Answers whether any of these members had not had a turn for its duty yet.
+    async fn give_turns(&mut self, mut due: Vec<(Target, Duty)>) -> Result<bool> {
+        due.retain(|turn| self.turns_given.insert(turn.clone()));
+        if due.is_empty() {
+            return Ok(false);
+        }
+        // The members read their instructions from the journal.
+        if self.state != self.saved {
+            self.save().await?;
+        }
+        self.cx.hold_lease().await?;
+        let cause = self.state.app.rollout.as_ref().map(|rollout| rollout.report.cause);
+        let invitation =
+            Invitation { app: self.cx.target, is_for_rollback: cause == Some(Cause::Rollback) };
+        let members: Vec<_> = due.into_iter().map(|(member, _)| member).collect();
+        let deadline = Instant::now() + self.cx.time_left();
+        members::give_turns(self.deployer, invitation, &members, deadline).await;
+        Ok(true)
+    }
+
+    async fn follow(&mut self, work: Work, flow: Flow) -> Result<()> {
         match flow {
+            Flow::Turns { due, or_wait } => {
+                if !self.give_turns(due).await? {
+                    self.observed.waiting.push((work, Some(or_wait)));
+                }
+            }
             Flow::Wait(delay) => self.observed.waiting.push((work, Some(delay))),
             Flow::Rest | Flow::Held(_) => self.observed.waiting.push((work, None)),
             Flow::Again => return self.move_on(work),
@@ -257,6 +322,10 @@ impl<'a> Pass<'a> {
             deployment::note_unrepaired(&self.state.record, deployment)?;
             if self.state.file_ended_deployment(self.cx.now()) {
                 self.cx.forget_view();
+                let step = self.state.membership.as_ref().map(|membership| &membership.step);
+                if matches!(step, Some(Step::Stopping(_))) {
+                    self.asked_app.retain(|work| *work != Work::FollowApp);
+                }
             }
         }
         Ok(())
@@ -266,6 +335,7 @@ impl<'a> Pass<'a> {
         let (cx, begun) = (self.cx, Instant::now());
         releases::store_registered(cx).await?;
         self.state.status_stale = true;
+        self.state.note_soak(cx.now());
         intake::name_uploaders(&mut self.state, self.request.uploads);
         // The stack is read again just before the first alias moves, and that need not wait for this write.
         let phase = self.state.activity.deployment().map(Deployment::phase);

@@ -1,6 +1,6 @@
 //! Hands each kind of work to the module that does it, and ends that work if an error says so.
 
-use std::{ops::ControlFlow, time::Duration};
+use std::ops::ControlFlow;
 
 use hotdrop_protocol::{
     command::Wake,
@@ -14,13 +14,14 @@ use hotdrop_store::{
 use super::{
     errors::{Handling, Stakes, explain_error, handling_of},
     go_ahead::go_ahead,
+    wake::Request,
 };
 use crate::{
-    Error, Result, actions, change_set, cleanup,
+    Error, Result, actions, apps, change_set, cleanup,
     context::{Reader, Writer},
     deployment, divergence, drift,
     flow::Flow,
-    follow, hotswap, intake,
+    follow, hotswap, intake, membership,
     next::Work,
     settle,
 };
@@ -30,10 +31,11 @@ pub async fn perform(
     state: &mut TargetState,
     work: Work,
     tick: &mut Option<Wake>,
-    failing_for: Duration,
+    request: Request<'_>,
 ) -> Result<Flow> {
+    let failing_for = request.failing_for(cx);
     let stakes = stakes_of(work, &state.activity);
-    let error = match attempt(cx, state, work, tick).await {
+    let error = match attempt(cx, state, work, tick, request).await {
         Err(error) => error,
         flow => return flow,
     };
@@ -49,8 +51,15 @@ async fn attempt(
     state: &mut TargetState,
     work: Work,
     tick: &mut Option<Wake>,
+    request: Request<'_>,
 ) -> Result<Flow> {
     match work {
+        Work::Steer => return Box::pin(apps::advance(cx, state)).await,
+        Work::FollowApp => return Box::pin(membership::follow(cx, state, None)).await,
+        Work::JoinApp => {
+            let app = request.invitation.map(|invitation| invitation.app);
+            return Box::pin(membership::follow(cx, state, app)).await;
+        }
         Work::Continue => {
             return continue_activity(cx, &mut state.record, &mut state.activity).await;
         }

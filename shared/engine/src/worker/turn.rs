@@ -15,11 +15,12 @@ use super::{
     pass::{Pass, Paused, Subscribers},
     wake::{Request, arrange_wake, send_wake},
 };
-use crate::{Error, Result, context::Writer, status};
+use crate::{Error, Result, context::Writer, deployer::Deployer, status};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 
 pub struct Session<'a> {
+    pub deployer: &'a Deployer,
     pub cx: &'a Writer<'a>,
     pub journal: &'a Journal,
     pub request: Request<'a>,
@@ -57,7 +58,14 @@ impl Session<'_> {
                 status::published(cx).await.ok().flatten().and_then(|status| status.blocked);
         }
         let (statuses, saves) = watch::channel(None);
-        let pass = Pass::new(cx, journal, state, request, Subscribers { statuses, changes });
+        let pass = Pass::new(
+            self.deployer,
+            cx,
+            journal,
+            state,
+            request,
+            Subscribers { statuses, changes },
+        );
         // The pass drops its sender as it ends, which stops the heartbeat after any status write in flight.
         let pass = async { Ok(Box::pin(pass.run(policy, was_blocked)).await) };
         let (paused, published) = futures::try_join!(pass, self.heartbeat(saves))?;
@@ -84,7 +92,7 @@ impl Session<'_> {
         if since(state.blocked.as_ref()) != since(was_blocked.or(shown_block.as_ref())) {
             announce_block(cx, state.blocked.as_ref()).await;
         }
-        if request.tick().is_some() && state.record.live.is_some() {
+        if request.tick().is_some() && state.record.live.is_some() && !cx.target.is_app() {
             take_readings(cx, &state);
         }
         Ok(state)

@@ -12,6 +12,7 @@ use crate::{
     Result,
     context::{Reader, Writer},
     intake::Upload,
+    membership::Invitation,
 };
 
 /// Wake-ups switch off Lambda's loop detection. Past this many in a row, the schedule takes over.
@@ -25,6 +26,7 @@ const TICK_HOP_BUDGET: u32 = 8;
 pub struct Request<'a> {
     pub wake: Option<&'a Wake>,
     pub order: Option<&'a Order>,
+    pub invitation: Option<Invitation<'a>>,
     /// How long to wait for another worker's lease.
     pub wait_for_lease: Duration,
     /// The stack and the drops are read beside the state, and not after it.

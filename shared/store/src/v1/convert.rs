@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hotdrop_protocol::{
-    CodeHash, DeploymentId, ReleaseId, ResourcePath, Secret, SecretMap, VersionArn,
+    CodeHash, DeploymentId, ReleaseId, ResourcePath, Secret, SecretMap, Target, VersionArn,
     canary::Reading,
     function::{Code, Layer, Setting},
     policy::Canary,
     provider::Properties,
     release::{Artifact, ObjectRef},
-    report::{Drifted, DropRef, Failure, Origin, State},
+    report::{Caller, DeploymentReport, Drifted, DropRef, Failure, Origin, State},
 };
 use jiff::Timestamp;
 
@@ -99,7 +99,7 @@ stored_unchanged! {
     bool, u32, usize, String, (String, f64), Timestamp, serde_json::Value,
     BTreeSet<String>, BTreeSet<ResourcePath>,
     Artifact, Canary, Code, CodeHash, DeploymentId, Drifted, DropRef, Failure, Layer, ObjectRef,
-    Origin, Properties, Reading, ReleaseId, ResourcePath, Secret, SecretMap, Setting, State, VersionArn,
+    Origin, Caller, DeploymentReport, Target, Properties, Reading, ReleaseId, ResourcePath, Secret, SecretMap, Setting, State, VersionArn,
 }
 
 impl<T: Stored> Stored for Option<T> {

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Contradiction,
-    convert::Stored,
+    app::Gate,
+    convert::{Stored, is_default},
     operation::{Operation, Stage},
     swap::SwapRun,
 };
@@ -32,6 +33,8 @@ pub(crate) struct Deployment {
     half: Option<Half>,
     operations: u32,
     left: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    gate: Gate,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,6 +100,7 @@ impl Deployment {
             half,
             operations,
             left: working.left,
+            gate: Stored::store(working.gate),
         };
         (stored, operation)
     }
@@ -132,6 +136,7 @@ impl Deployment {
         let Self { approved, tried_settle, nested_unseen, needs_change_set, operations, .. } = self;
         Ok(working::Deployment {
             left: self.left,
+            gate: self.gate.open(),
             previous: self.previous,
             goal,
             learnt: Learnt { approved, tried_settle, nested_unseen, needs_change_set, operations },

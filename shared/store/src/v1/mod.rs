@@ -3,6 +3,7 @@
 //! A field may be added only if the first release of the format can do without it, since that build
 //! may have to take a target back. See `docs/stored-format.md`.
 
+mod app;
 mod convert;
 mod deployment;
 mod operation;
@@ -20,6 +21,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::{
+    app::{AppState, Membership},
     convert::{Stored, is_default, stored},
     deployment::Deployment,
     operation::{Operation, Purpose},
@@ -42,7 +44,9 @@ pub(crate) fn format_of(target: &Target, state: &TargetState) -> u32 {
         && state.activity.deployment().is_some_and(|one| matches!(one.goal, Goal::FirstHalf(_)));
     let is_analysed = runs.iter().flat_map(|run| &run.canary).any(|it| it.analysis.is_some());
     let mut steps = runs.iter().flat_map(|run| &run.resources);
-    if state.frozen.is_some() || awaits_canary || is_analysed {
+    if target.is_app() || state.membership.is_some() {
+        4
+    } else if state.frozen.is_some() || awaits_canary || is_analysed {
         3
     } else if steps.any(|step| step.update.wanted.optional_type().is_some()) {
         2
@@ -108,6 +112,12 @@ pub(crate) struct State {
     external_updates: Vec<DeploymentReport>,
     #[serde(skip_serializing_if = "is_default")]
     release_meta: BTreeMap<ReleaseId, Meta>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    app: Option<AppState>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    membership: Option<Membership>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    soak: Option<Soak>,
     wake_at: Option<Timestamp>,
     status_stale: bool,
     cleanup_due: bool,
@@ -130,6 +140,13 @@ stored! {
         since: Timestamp,
         #[serde(default)]
         origin: Origin,
+    }
+}
+
+stored! {
+    struct Soak for state::Soak {
+        release: ReleaseId,
+        since: Timestamp,
     }
 }
 
@@ -159,6 +176,9 @@ impl State {
             was_forgotten: working.was_forgotten,
             external_updates: working.external_updates,
             release_meta: working.release_meta,
+            app: (!is_default(&working.app)).then(|| Stored::store(working.app)),
+            membership: Stored::store(working.membership),
+            soak: Stored::store(working.soak),
             wake_at: working.wake_at,
             status_stale: working.status_stale,
             cleanup_due,
@@ -233,6 +253,9 @@ impl State {
             was_forgotten: self.was_forgotten,
             external_updates: self.external_updates,
             release_meta: self.release_meta,
+            app: self.app.unwrap_or_default().open(),
+            membership: self.membership.open(),
+            soak: self.soak.open(),
             wake_at: self.wake_at,
             status_stale: self.status_stale,
         })

@@ -76,6 +76,10 @@ impl Deployer {
         stack
     }
 
+    pub fn app(&self, name: &str) -> Stack<'_> {
+        Stack { deployer: self, name: name.to_owned(), target: format!("apps/{name}") }
+    }
+
     /// The deployer as a target. Its functions' ids are `upload`, `wake` and so on.
     pub fn itself(&self) -> Stack<'_> {
         let own = Stack { deployer: self, name: "hotdrop".to_owned(), target: "self".to_owned() };

@@ -195,7 +195,10 @@ impl App {
     /// What is dropped for the target: a template, or a standalone function's definition.
     pub fn document(&self, target: &Target) -> String {
         match target {
-            Target::Stack(_) => self.template(),
+            // The template is written for one stack, and names its artifacts under that one's prefix.
+            Target::Stack(_) | Target::App(_) => {
+                self.template().replace(&stack().drop_prefix(), &target.drop_prefix())
+            }
             Target::Function(_) => standalone::document(self.api, true).to_string(),
             Target::Deployer => self.own_template(),
         }
@@ -203,7 +206,7 @@ impl App {
 
     pub fn definition(&self, target: &Target) -> Definition {
         let parameters = match target {
-            Target::Stack(_) => Self::parameters(),
+            Target::Stack(_) | Target::App(_) => Self::parameters(),
             Target::Function(_) => {
                 return standalone::as_template(&standalone::document(self.api, true));
             }

@@ -12,7 +12,7 @@ use super::{Intent, record::Releases};
 use crate::{
     app::{self, App},
     model::{DROP_BUCKET, World, build::Build, registry, s3},
-    script::{Decision, Step, files},
+    script::{Decision, Part, Step, files},
 };
 
 #[derive(Clone)]
@@ -49,6 +49,8 @@ pub struct Ledger {
     pub needs_a_person: bool,
     /// Each app that has been dropped, or deployed by hand.
     pub apps: Vec<App>,
+    /// For an app: each drop's version, with what it has for the members.
+    pub app_releases: Vec<(String, Vec<Part>)>,
     was_deployed_by_hand: bool,
     deleted_keys: Vec<String>,
     overwritten_builds: Vec<Build>,
@@ -129,6 +131,7 @@ impl Ledger {
             undo_timed_out: false,
             needs_a_person: false,
             apps: Vec::new(),
+            app_releases: Vec::new(),
             was_deployed_by_hand: false,
             deleted_keys: Vec::new(),
             overwritten_builds: Vec::new(),
@@ -137,7 +140,7 @@ impl Ledger {
     }
 
     pub fn is_blank(&self) -> bool {
-        self.apps.is_empty() && self.drops.is_empty()
+        self.apps.is_empty() && self.drops.is_empty() && self.app_releases.is_empty()
     }
 
     /// For a step that is about this target.
@@ -164,6 +167,7 @@ impl Ledger {
             Step::Tamper(_) => round.tampered = true,
             Step::Overwrite(named, _) => self.overwritten_builds.push(*named),
             Step::OverwriteFiles(named, _) => self.overwritten_files.extend(files(named)),
+            Step::Shared => round.changed_by_hand = true,
             Step::RenameQueue(_) => self.ssm_changed = true,
             Step::Protect(_) | Step::Obstruct(_) => round.obstructed = true,
             Step::Decide(decision) | Step::WillDecide(decision) => {

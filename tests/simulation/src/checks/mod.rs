@@ -1,5 +1,6 @@
 //! The promises, held against a world that has come to rest.
 
+mod apps;
 mod drops;
 mod housekeeping;
 mod intent;
@@ -20,6 +21,7 @@ use hotdrop_store::{Opened, Store, activity::Activity, state::TargetState};
 use serde::de::DeserializeOwned;
 
 pub use self::{
+    apps::{builds_served, of_app},
     intent::{Intent, Wanted},
     ledger::{Account, Dropped, Ledger},
     live::{physical_ids, stack_name},
@@ -65,7 +67,7 @@ pub async fn all(run: &mut Run) -> Verdict {
     let (world, ledger) = (&run.driver.hub.lock().world, &mut run.ledger);
     ledger.releases.catch_up(world, &target);
 
-    let expected = Status { resources: None, definition: None, ..status.clone() };
+    let expected = Status { resources: None, definition: None, digest: None, ..status.clone() };
     let published = published_status(world, &target);
     ensure!(published == Some(expected), "the published status is {published:?}, not {status:?}");
     ensure!(status.blocked.is_none(), "it is still blocked: {:?}", status.blocked);
@@ -173,6 +175,9 @@ async fn nothing_is_under_way(link: &Link, target: &Target) -> Verdict<Box<Targe
         return Err("a lease is left".into());
     };
     ensure!(state.activity == Activity::Idle, "work is left: {:?}", state.activity);
+    let (membership, rollout) = (&state.membership, &state.app.rollout);
+    ensure!(membership.is_none(), "{target} is still held by {membership:?}");
+    ensure!(rollout.is_none() && state.queued_rollback.is_none(), "a rollout is left: {rollout:?}");
     ensure!(state.record.garbage.is_empty(), "garbage is left: {:?}", state.record.garbage);
     Ok(state)
 }

@@ -205,7 +205,7 @@ fn notification(key: &str) -> Option<Event> {
         return token.parse().ok().map(Event::Proof);
     }
     let target = match key.splitn(3, '/').collect::<Vec<_>>()[..] {
-        [kind @ ("stacks" | "functions"), name, _] => format!("{kind}/{name}"),
+        [kind @ ("stacks" | "functions" | "apps"), name, _] => format!("{kind}/{name}"),
         ["self", ..] => "self".to_owned(),
         _ => return None,
     };

@@ -37,7 +37,7 @@ fn damage_the_function(and_return_to: Target) -> Vec<Step> {
 
 fn lists_the_function_as_blocked(run: &Run) -> Verdict {
     let answer = run.driver.last_document().ok_or("the command failed")?;
-    let Statuses { targets } = serde_json::from_value(answer).unwrap();
+    let Statuses { targets, .. } = serde_json::from_value(answer).unwrap();
     let found: Vec<_> =
         targets.iter().map(|it| (it.target.clone(), it.blocked.is_some())).collect();
     ensure!(found == [(app::stack(), false), (app::standalone(), true)], "it lists {found:?}");

@@ -1,6 +1,7 @@
 //! Scripts with one right outcome. Each is run once whole, and then with a worker killed before
 //! and after each of its writes in turn; under `STOP=every`, its reads too.
 
+mod apps;
 mod blocked;
 mod builds;
 mod canaries;

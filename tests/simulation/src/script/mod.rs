@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 pub use self::{
     by_hand::{EDITED_BUILD, state_object},
-    step::{Decision, Step},
+    step::{Decision, Part, Step},
     uploads::{files, prepare},
 };
 use crate::{
@@ -53,6 +53,7 @@ impl Run {
                 let text = app.template().replace("},", "},\n");
                 self.drop_object("template.json", text.into(), Dropped::App(app));
             }
+            Step::Together(parts) => self.push_app(&parts),
             Step::Settings(app) => self.drop_settings(app),
             Step::Code(path, build) => self.drop_code(path, build),
             Step::Source(path, build, library) => self.drop_source(path, build, library),
@@ -69,7 +70,7 @@ impl Run {
                 self.command(json!({"command": "rollback", "to": to}));
             }
             Step::Decide(decision) => self.decide(decision).await?,
-            Step::WillDecide(_) => {}
+            Step::WillDecide(_) | Step::Shared => {}
             Step::Schedule => self.driver.start(Job::Event(Event::Schedule), 1),
 
             Step::DeployByHand(app) => _ = self.world(|w| by_hand::deploy(w, &target, &app)),
@@ -102,6 +103,7 @@ impl Run {
             Step::FailAlarmReads(count) => self.world(|w| w.lambda.failing_alarm_reads = count),
             Step::RefuseSetting(one) => self.world(|w| w.lambda.refused_setting = Some(one)),
             Step::Refuse(operation) => self.driver.hub.lock().refused = Some(operation),
+            Step::Allow => self.driver.hub.lock().refused = None,
             Step::Lift => self.lift().await?,
             Step::Inject(faults) => self.driver.hub.lock().faults = faults,
             Step::LoseTokens => self.world(|w| w.quirks.stack_events_lack_the_token = true),
@@ -204,7 +206,10 @@ impl Run {
         }
         for target in targets {
             self.turn_to(target);
-            checks::all(self).await?;
+            match self.target().is_app() {
+                true => checks::of_app(self).await?,
+                false => checks::all(self).await?,
+            }
         }
         Ok(())
     }

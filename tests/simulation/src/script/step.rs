@@ -26,6 +26,10 @@ pub enum Step {
     Reformatted(App),
     /// The same with a release file, which has the parameters too.
     Release(App),
+    /// For an app: uploads each member's files, and then the app's.
+    Together(Vec<Part>),
+    /// From now on, the app's history does not tell all that happens to its members.
+    Shared,
     /// A standalone function's definition that names no code.
     Settings(App),
     /// For the function or layer at this path, which only a stack needs.
@@ -83,6 +87,8 @@ pub enum Step {
     Refuse(&'static str),
     /// Lets everything come to rest under the refusal, checks that the status says so, and lifts it.
     Lift,
+    /// Ends the refusal, and checks nothing.
+    Allow,
     /// Until the next check.
     Inject(Faults),
     /// From now on no stack event has the token of its request.
@@ -106,6 +112,14 @@ pub enum Step {
     Expect(fn(&Run) -> Verdict),
     /// Lets everything come to rest, with one sweep and no further fault, and checks the promises.
     Check,
+}
+
+/// One member's share of an app's release.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub target: Target,
+    pub after: Vec<Target>,
+    pub app: App,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -2,9 +2,10 @@
 
 use bytes::Bytes;
 use hotdrop_cloud::objects::Condition;
-use hotdrop_protocol::{Target, release::ObjectRef};
+use hotdrop_protocol::{Target, app::offer_prefix, release::ObjectRef};
 use serde_json::json;
 
+use super::Part;
 use crate::{
     app::{self, App, FROM_SSM, Packaging},
     checks::Dropped,
@@ -36,6 +37,34 @@ impl Run {
         self.drop_object("release.json", file.to_string().into(), Dropped::App(app));
     }
 
+    pub(super) fn push_app(&mut self, parts: &[Part]) {
+        let offered = offer_prefix(&self.target());
+        let offer = |world: &mut World, Part { target, after, app }: &Part| {
+            let folder = world.fresh_id(&offered);
+            let mut put = |name: &str, text: String| {
+                upload(world, &format!("{target}/{folder}/{name}"), text.into());
+                format!("{folder}/{name}")
+            };
+            let release = if target.is_function() {
+                put("function.json", app.document(target))
+            } else {
+                let template = put("t.json", app.document(target));
+                let file = json!({"template": template, "parameters": App::parameters()});
+                put("release.json", file.to_string())
+            };
+            prepare(world, target, app);
+            json!({"target": target, "release": release, "after": after})
+        };
+        let members: Vec<_> = self.world(|world| parts.iter().map(|it| offer(world, it)).collect());
+        self.drop_object(
+            "app.json",
+            json!({"members": members}).to_string().into(),
+            Dropped::Artifact,
+        );
+        let version = self.ledger.drops.last().unwrap().version.clone();
+        self.ledger.app_releases.push((version, parts.to_vec()));
+    }
+
     pub(super) fn drop_settings(&mut self, app: App) {
         let document = app::standalone::document(app.api, false).to_string();
         self.drop_object("function.json", document.into(), Dropped::Settings(app));
@@ -43,7 +72,7 @@ impl Run {
 
     pub(super) fn drop_code(&mut self, path: &'static str, build: Build) {
         let key = match self.target() {
-            Target::Stack(_) => format!("code/{path}.zip"),
+            Target::Stack(_) | Target::App(_) => format!("code/{path}.zip"),
             Target::Function(_) => "code.zip".to_owned(),
             Target::Deployer => "bootstrap.zip".to_owned(),
         };

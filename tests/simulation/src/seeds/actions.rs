@@ -35,7 +35,7 @@ impl Author {
             }
             54..60 => Step::Push(self.earlier_app()),
             60..63 => Step::Rubbish(self.pick(&match self.target {
-                Target::Stack(_) => ["template.json", "code/Api.zip"],
+                Target::Stack(_) | Target::App(_) => ["template.json", "code/Api.zip"],
                 Target::Function(_) => ["function.json", "code.zip"],
                 Target::Deployer => ["template.json", "bootstrap.zip"],
             })),

@@ -207,7 +207,7 @@ impl Author {
     /// The path of one of the target's functions.
     pub fn function(&mut self) -> &'static str {
         match self.target {
-            Target::Stack(_) => self.pick(&[API, API, self.apps[0].worker_path()]),
+            Target::Stack(_) | Target::App(_) => self.pick(&[API, API, self.apps[0].worker_path()]),
             Target::Function(_) => FUNCTION,
             Target::Deployer => "WakeFunction",
         }

@@ -11,7 +11,7 @@ use hotdrop_protocol::{
 };
 use hotdrop_store::record::Record;
 
-use super::assets;
+use super::{assets, exact_code::with_exact_code};
 use crate::{
     Error, Result,
     context::Reader,
@@ -50,7 +50,7 @@ pub async fn apply_to_stack(
                 Package::Unbuilt(order) => return Ok(Applied::AwaitsBuild(order)),
             }
         }
-        DropKind::Definition | DropKind::Build => {
+        DropKind::Definition | DropKind::Build | DropKind::App => {
             return Err(Error::Inconsistent("a stack has no such drop"));
         }
         DropKind::Artifact => apply_artifact(cx, record, require_base(cx, base)?, &object).await?,
@@ -87,9 +87,20 @@ async fn apply_release_file(
         Some(key) => Some(files::read_text(cx, &files::within_target(cx, key)?).await?),
         None => None,
     };
+    if cx.policy.strategy == Strategy::AppendOnly
+        && (file.pins.is_some() || !file.code_sha256.is_empty())
+    {
+        let message = "the policy's strategy is `append-only`, so it cannot take a whole build with its `pins` and `code_sha256`";
+        return Err(Error::refused(ErrorCode::NotAppendable, message));
+    }
     assets::publish(cx, &file, base).await?;
     let sources = Sources { keeps_artifacts: template.is_none(), ..Sources::default() };
-    define(cx, record, base, template, &file, sources).await
+    let Draft { mut release, left } = define(cx, record, base, template, &file, sources).await?;
+    for (path, key) in file.pins.iter().flatten() {
+        let package = files::within_target(cx, key)?;
+        release = apply_code(cx, record, &release, release.path_of(path), &package).await?;
+    }
+    Ok(Draft { release: with_exact_code(cx, record, release, &file.code_sha256).await?, left })
 }
 
 /// A new template, parameters or tags over `base`.
@@ -130,6 +141,9 @@ pub async fn define(
     release.termination_protection =
         given.termination_protection.or(release.termination_protection);
     release.notification_arns = given.notification_arns.clone().or(release.notification_arns);
+    if let Some(pins) = &given.pins {
+        release.pins.retain(|path, pin| pin.origin != PinOrigin::Drop || pins.contains_key(path));
+    }
     set_parameters(&mut release, parameters)?;
     let release =
         releases::complete_release(cx, record, release, Sources { base, ..sources }).await?;

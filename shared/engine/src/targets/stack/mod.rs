@@ -4,6 +4,7 @@ mod adopt;
 mod assets;
 mod canary;
 mod drops;
+mod exact_code;
 mod optional_types;
 mod options;
 mod outputs;

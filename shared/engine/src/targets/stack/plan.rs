@@ -115,7 +115,7 @@ fn require_change_set(cx: &Reader<'_>, report: &mut PlanReport, code: &str, reas
 
 fn has_template(deployment: &Deployment) -> bool {
     let mut kinds = deployment.drops.iter().filter_map(|drop| drop_key::classify(&drop.key));
-    kinds.any(|(_, kind)| matches!(kind, DropKind::Template | DropKind::Release))
+    kinds.any(|(_, kind)| matches!(kind, DropKind::Template | DropKind::Release | DropKind::App))
 }
 
 fn is_rollback(deployment: &Deployment) -> bool {

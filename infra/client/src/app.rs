@@ -1,0 +1,87 @@
+//! Drops several stacks as one release of an app. The deployer does the rest.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use hotdrop_bundle::StackBundle;
+use hotdrop_protocol::{
+    ErrorCode, Target,
+    app::{AppFile, MemberEntry, offer_prefix},
+    command::Command,
+    meta::Meta,
+    policy::Policy,
+};
+use serde_json::json;
+
+use crate::{
+    Client, Error, Event, Result, ask,
+    file_names::FileNames,
+    nudge,
+    project::dropped_package,
+    push::{self, DropFile, Pushed, Until},
+    upload,
+};
+
+const PARALLEL_MEMBERS: usize = 8;
+
+pub struct Member<'a> {
+    pub stack: &'a StackBundle,
+    /// Earlier members that go before it.
+    pub after: &'a [Target],
+}
+
+/// Nothing is deployed unless every member's files have arrived.
+pub async fn push(
+    client: &Client,
+    app: &Target,
+    members: &[Member<'_>],
+    meta: &Meta,
+    until: Until,
+) -> Result<Pushed> {
+    client.require_apps("deploy apps")?;
+    let offers = members.iter().map(|member| offer(client, app, member));
+    let file =
+        AppFile { members: stream::iter(offers).buffered(PARALLEL_MEMBERS).try_collect().await? };
+    file.check().map_err(|error| Error::new(ErrorCode::InvalidApp, error.to_string()))?;
+
+    client.progress.report(Event::Dropping { target: app });
+    let upload = push::put_text(client, app, "app.json", format!("{:#}", json!(file)), meta);
+    let drop = nudge::along_with(client, app, &["app.json"], upload).await?;
+    push::after_drop(client, app, drop, &FileNames::default(), until).await
+}
+
+/// The only targets that the policy lets the app deploy, if it has such a list.
+pub async fn listed_members(client: &Client, app: &Target) -> Result<Option<Vec<Target>>> {
+    client.require_apps("deploy apps")?;
+    let policy: Policy = ask(client, &Command::ConfigShow { target: Some(app.clone()) }).await?;
+    Ok(policy.members)
+}
+
+/// Uploads a member's files to where they start no deployment of its own.
+async fn offer(client: &Client, app: &Target, member: &Member<'_>) -> Result<MemberEntry> {
+    let (stack, no_meta) = (member.stack, &Meta::default());
+    let target = &stack.target;
+    let key = |content: &str, name: &str| {
+        format!("{}{}/{name}", offer_prefix(app), hotdrop_archive::sha256(content.as_bytes()).hex())
+    };
+    let offered = async {
+        if let Some(package) = dropped_package(stack) {
+            if !target.is_function() {
+                let message = "an app takes whole stacks, and no zip for one of their functions";
+                return Err(Error::new(ErrorCode::Usage, message).with_hint("leave out `--app`"));
+            }
+            let release = key(&package.sha256_base64, &package.key);
+            let object = client.in_drop_bucket(format!("{}{release}", target.drop_prefix()));
+            return upload::file(client, &object, package, no_meta).await.map(|_| release);
+        }
+        let (_, DropFile { name, body, .. }) =
+            futures::try_join!(upload::artifacts(client, stack), push::drop_file(client, stack))?;
+        let release = key(&body, &name);
+        push::put_text(client, target, &release, body, no_meta).await.map(|_| release)
+    };
+    let release = offered.await.map_err(|error| match error.failure.code {
+        ErrorCode::AccessDenied => error.with_hint(format!(
+            "list {target} in the policy's `members` of {app}; `hotdrop access {app} --as uploader` then prints the rights for it"
+        )),
+        _ => error,
+    })?;
+    Ok(MemberEntry { target: target.clone(), release, after: member.after.to_vec() })
+}

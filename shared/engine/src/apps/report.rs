@@ -1,0 +1,92 @@
+//! A rollout as users see it, made of its members' own reports.
+
+use hotdrop_protocol::{
+    Target,
+    app::MemberReport,
+    plan::PlanReport,
+    report::{Failure, State},
+};
+use hotdrop_store::app::{Course, Member, Rollout};
+
+use super::steer::{Obstacle, Seen, obstacle};
+use crate::membership::{self, Standing};
+
+pub fn describe(app: &Target, rollout: &mut Rollout, seen: &[Seen<'_>]) {
+    let own = |seen: &Seen<'_>| seen.membership.and_then(|_| membership::report(seen.state));
+    let reports: Vec<_> = seen.iter().map(own).collect();
+    let all = || rollout.members.iter().zip(seen).zip(&reports);
+
+    let lines = all().map(|((member, seen), report)| {
+        let refusal = match &seen.standing {
+            Standing::Failed(failure) if report.is_none() => Some(failure.clone()),
+            _ => None,
+        };
+        let earlier = rollout.report.members.iter().find(|line| line.target == member.target);
+        MemberReport {
+            target: member.target.clone(),
+            deployment: report.as_ref().map(|report| report.deployment.clone()),
+            state: match (report, &seen.standing) {
+                // The deletion of a new member has succeeded, and its release has not.
+                (Some(report), Standing::Back) if report.release.is_none() => {
+                    Some(State::RolledBack)
+                }
+                (Some(report), _) => Some(report.state),
+                (None, _) => {
+                    refusal.as_ref().map(|_| State::Rejected).or(earlier.and_then(|it| it.state))
+                }
+            },
+            // A way back shows no route of its own.
+            route: report
+                .as_ref()
+                .and_then(|report| report.route)
+                .or(earlier.and_then(|it| it.route)),
+            error: match report {
+                Some(report) => report.error.clone(),
+                None => refusal.or(earlier.and_then(|it| it.error.clone())),
+            },
+        }
+    });
+    let lines: Vec<_> = lines.collect();
+
+    // An approver is shown exactly the plans that the approval is for.
+    let is_asking = rollout.members.iter().any(Member::is_asking);
+    let shown = all().filter(|((member, _), _)| !is_asking || member.is_asking());
+    let plans =
+        shown.filter_map(|((member, _), it)| Some((&member.target, it.as_ref()?.plan.as_ref()?)));
+    let plans: Vec<_> = plans.collect();
+    let plan = (!plans.is_empty()).then(|| PlanReport::of_members(plans));
+
+    let waiting_for = all().find_map(|((Member { target, .. }, seen), report)| {
+        let is_answered = report.as_ref().is_some_and(|it| it.state == State::AwaitingApproval);
+        match obstacle(app, rollout, seen) {
+            Some(Obstacle::OtherApp(other)) => {
+                Some(format!("the release of {other}, which has {target}"))
+            }
+            Some(Obstacle::OwnWork) => Some(format!("a deployment of {target}")),
+            None if !(is_answered && !is_asking && seen.state.frozen.is_some()) => None,
+            Some(Obstacle::Freeze) | None => Some(format!("the end of the freeze of {target}")),
+        }
+    });
+    let blocked = all().find_map(|((member, seen), _)| {
+        let cause = &seen.state.blocked.as_ref()?.cause;
+        Some(Failure::new(cause.code.clone(), format!("{}: {cause}", member.target)))
+    });
+
+    let report = &mut rollout.report;
+    let canary = reports.iter().flatten().find_map(|report| report.canary.clone());
+    report.canary = canary.filter(|_| rollout.course == Course::Deploying);
+    (report.state, report.error) = match &rollout.course {
+        Course::Returning { cause, .. } if is_asking => {
+            (State::AwaitingApproval, Some(cause.clone()))
+        }
+        Course::Returning { .. } => (State::RollingBack, None),
+        Course::Gathering if waiting_for.is_some() => (State::Queued, None),
+        Course::Gathering => (State::Planning, None),
+        _ if is_asking => (State::AwaitingApproval, None),
+        _ if report.canary.is_some() => (State::Verifying, None),
+        _ => (State::Applying, None),
+    };
+    report.route = lines.iter().filter_map(|line| line.route).max();
+    (report.members, report.plan, report.waiting_for) = (lines, plan, waiting_for);
+    rollout.blocked = blocked;
+}

@@ -1,0 +1,77 @@
+//! The part of a release that means the same in every account: its build, and that build's digest.
+
+mod packer;
+mod ties;
+
+use hotdrop_protocol::{
+    ErrorCode,
+    build::Build,
+    meta::Meta,
+    release::{Artifact, PinnedCode},
+};
+use hotdrop_store::{record::Record, state::TargetState};
+use serde_json::json;
+
+use self::packer::Packer;
+use crate::{
+    Error, Result,
+    context::Reader,
+    error::ok_unless_retryable,
+    release_cache::Loaded,
+    releases::{self, files},
+};
+
+/// With a place for each file that still has its bytes.
+pub async fn build_of(cx: &Reader<'_>, record: &Record, release: &Loaded) -> Result<Build> {
+    let mut build = Packer::pack(cx, release).await?.build;
+    for file in build.files.values_mut() {
+        let recorded = releases::artifacts(&release.release).find(|it| it.sha256 == file.sha256);
+        if let Some(recorded) = recorded {
+            file.object = lasting_copy(cx, record, recorded).await?.object;
+        }
+    }
+    Ok(build)
+}
+
+async fn lasting_copy(cx: &Reader<'_>, record: &Record, recorded: &Artifact) -> Result<Artifact> {
+    let kept = files::kept(cx, &recorded.sha256);
+    let kept = async { ok_unless_retryable(files::identify(cx, &kept, None).await) };
+    if files::is_intact(cx, recorded).await? {
+        return Ok(recorded.clone());
+    }
+    if let Some(copy) = kept.await?.flatten().filter(|copy| copy.sha256 == recorded.sha256) {
+        return Ok(copy);
+    }
+    // Only the deployer can read the state bucket, so saved code is copied out of it.
+    if let Some(saved) = record.saved_code.iter().find(|it| it.artifact.sha256 == recorded.sha256)
+        && let PinnedCode::Object(copy) =
+            releases::make_durable(cx, PinnedCode::Object(saved.artifact.clone())).await?
+    {
+        return Ok(copy);
+    }
+    let message = format!(
+        "{:?} no longer holds what the live release found there; push that release again",
+        recorded.object.to_string()
+    );
+    Err(Error::refused(ErrorCode::MissingObject, message))
+}
+
+/// The digest of the live build without its `meta`. `None` if that cannot be read.
+pub async fn digest_of(cx: &Reader<'_>, state: &TargetState) -> Option<String> {
+    let live = releases::load_live(cx, &state.record).await.ok()??;
+    let Packer { build, unnamed_code, .. } = Packer::pack(cx, &live).await.ok()?;
+    // A portable template names each of its files by hash, and the CDK's assets by their keys.
+    let template = build.template.map(|file| file.text);
+    let assets: std::collections::BTreeMap<_, _> =
+        build.assets.into_iter().map(|asset| (asset.key, asset.source)).collect();
+    Some(hash_of(&json!([template, assets, build.pins, unnamed_code])))
+}
+
+/// The digest that users see, of one target or of an app's members in their order.
+pub fn with_meta(digests: &[String], meta: &Meta) -> String {
+    format!("sha256:{}", hash_of(&json!([digests, meta])))
+}
+
+fn hash_of(value: &serde_json::Value) -> String {
+    hotdrop_archive::sha256(value.to_string().as_bytes()).hex()
+}

@@ -1,0 +1,48 @@
+//! An app's worker gives its members their turns itself. In one process they share its pace of
+//! calls to Lambda, and none waits for a wake-up.
+
+use std::time::Duration;
+
+use futures::{StreamExt, future::BoxFuture, stream};
+use hotdrop_protocol::{Target, command::Wake};
+use hotdrop_store::state::TargetState;
+use tokio::time::Instant;
+
+use super::{Request, take_turn};
+use crate::{deployer::Deployer, membership::Invitation};
+
+/// Each holds its evaluated templates in memory.
+const MEMBERS_AT_ONCE: usize = 20;
+const WAIT_FOR_LEASE: Duration = Duration::from_millis(1500);
+
+/// How a turn has ended is not looked at: the app reads each member's state afterwards.
+pub fn give_turns<'a>(
+    deployer: &'a Deployer,
+    invitation: Invitation<'a>,
+    members: &'a [Target],
+    deadline: Instant,
+) -> BoxFuture<'a, ()> {
+    let request = Request {
+        invitation: Some(invitation),
+        wait_for_lease: WAIT_FOR_LEASE,
+        expects_drops: true,
+        ..Request::default()
+    };
+    let turn = move |member| -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            if Instant::now() < deadline {
+                take_turn(deployer, member, request, deadline).await;
+            }
+        })
+    };
+    let turns: Vec<_> = members.iter().map(turn).collect();
+    Box::pin(stream::iter(turns).buffer_unordered(MEMBERS_AT_ONCE).collect())
+}
+
+/// The app looks by itself before long, so a failure only delays it.
+pub async fn tell_app(deployer: &Deployer, state: &TargetState) {
+    if let Some(membership) = &state.membership {
+        let _ =
+            deployer.cloud.signals.wake(&Wake::of(membership.app.clone()), Duration::ZERO).await;
+    }
+}

@@ -1,0 +1,7 @@
+"""Answers with its build label."""
+
+BUILD = "a"
+
+
+def handle(_event: object, _context: object) -> dict[str, str]:
+    return {"build": BUILD}
