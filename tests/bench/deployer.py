@@ -57,7 +57,7 @@ class Deployer:
         self.command("config", "apply", str(policy))
 
     def put(self, stack: Stack, key: str, body: bytes) -> Drop:
-        key = f"stacks/{stack.name}/{key}"
+        key = f"{stack.target}/{key}"
         written = self.cloud.s3.put_object(Bucket=self.bucket, Key=key, Body=body)
         return Drop(stack, written["VersionId"])
 
@@ -69,11 +69,11 @@ class Deployer:
         """New code for each of the stack's functions."""
         key = f"artifacts/{build.digest}.zip"
         self.put(stack, key, build.package)
-        template = stack.template(self.bucket, f"stacks/{stack.name}/{key}", build)
+        template = stack.template(self.bucket, f"{stack.target}/{key}", build)
         return self.put(stack, "template.json", json.dumps(template).encode())
 
     def status(self, stack: Stack) -> Json:
-        key = f"status/stacks/{stack.name}.json"
+        key = f"status/{stack.target}.json"
         try:
             status: Json = json.load(self.cloud.s3.get_object(Bucket=self.bucket, Key=key)["Body"])
         except self.cloud.s3.exceptions.NoSuchKey:

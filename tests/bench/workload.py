@@ -60,6 +60,10 @@ class Stack:
     size: int = 1
 
     @property
+    def target(self) -> str:
+        return f"stacks/{self.name}"
+
+    @property
     def logical_ids(self) -> list[str]:
         return [f"Api{index}" for index in range(self.size)]
 

@@ -242,6 +242,9 @@ pub enum Command {
         target: Target,
         #[arg(help = DEPLOYMENT)]
         deployment: DeploymentId,
+        /// For an app: only if it still awaits this plan
+        #[arg(long, value_name = "ID")]
+        plan: Option<String>,
     },
     /// Refuse a deployment that awaits approval
     #[command(after_help = examples(&["reject orders d7-3fa9"]))]

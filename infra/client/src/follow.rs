@@ -86,15 +86,12 @@ pub(crate) async fn deployment(
                 .iter()
                 .filter(|it| !members.contains(&(it.target.clone(), it.state)));
             let changed: Vec<_> = changed.filter(|member| member.state.is_some()).collect();
-            // Each member that comes to await approval has a plan of its own to show.
-            if changed.iter().any(|member| member.state == Some(State::AwaitingApproval)) {
-                reported = None;
-            }
             changed.into_iter().for_each(|member| client.progress.report(Event::Member(member)));
             members = report.members.iter().map(|it| (it.target.clone(), it.state)).collect();
             let now = Some((
                 report.state,
                 report.waiting_for.clone(),
+                report.plan_id.clone(),
                 report.canary.as_ref().map(|it| it.step),
             ));
             if reported != now {

@@ -32,7 +32,7 @@ pub async fn of_deployment(cx: &Reader<'_>, report: &DeploymentReport) {
             let reasons = report.plan.iter().flat_map(|plan| &plan.approval_reasons);
             lines.extend(reasons.map(|reason| format!("It waits because {reason}.")));
             lines.push(format!("To see its plan: hotdrop status {target}"));
-            lines.push(format!("To go ahead: hotdrop approve {target} {id}"));
+            lines.push(format!("To go ahead: {}", report.approval_command(target)));
             lines.push(format!("To refuse: hotdrop reject {target} {id}"));
         }
         State::NeedsAttention => {}

@@ -76,7 +76,7 @@ pub struct Tie {
 pub enum Scope {
     Target,
     Account,
-    Region(String),
+    Region,
     AccountAndRegion,
 }
 

@@ -88,6 +88,9 @@ pub enum Command {
     Approve {
         target: Target,
         deployment: DeploymentId,
+        /// For an app: approve only if its `plan_id` is still this one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        plan: Option<String>,
     },
     Reject {
         target: Target,

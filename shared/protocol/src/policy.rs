@@ -216,7 +216,7 @@ mod tests {
                 "adopt": false, "strategy": "auto", "execution_role": null, "settle_after": "1m",
                 "settle_within": "15m", "approval": "destructive", "drift": "report",
                 "keep_versions": 10, "probes": {}, "canary": null, "trust_assets_of": [],
-                "follow_images": false, "approve_iam": false, "stateless_types": [], "drift_ignore": [],
+                "follow_images": false, "approve_iam": false, "stateless_types": [], "drift_ignore": [], "members": null,
             })
         );
     }

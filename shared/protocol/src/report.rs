@@ -191,6 +191,9 @@ pub struct DeploymentReport {
     /// For an app's deployment.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<MemberReport>,
+    /// Names the members' plans for which an app awaits approval. One deployment may ask several times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan_id: Option<String>,
     #[serde(flatten)]
     pub origin: Origin,
 }
@@ -212,8 +215,15 @@ impl DeploymentReport {
             plan: None,
             canary: None,
             members: Vec::new(),
+            plan_id: None,
             origin: Origin::default(),
         }
+    }
+
+    /// The command that approves exactly the plan which this report shows.
+    pub fn approval_command(&self, target: &Target) -> String {
+        let plan = self.plan_id.as_ref().map(|id| format!(" --plan {id}")).unwrap_or_default();
+        format!("hotdrop approve {target} {}{plan}", self.deployment)
     }
 }
 

@@ -56,7 +56,7 @@ pub enum Course {
     /// Each member goes back once those after it have.
     Returning {
         cause: Failure,
-        /// A newer drop has refused what would have needed approval.
+        /// A newer drop or a rollback has refused what would have needed approval.
         is_abandoned: bool,
     },
 }
@@ -107,6 +107,8 @@ pub struct Membership {
     pub round: u32,
     pub before: Before,
     pub step: Step,
+    /// What was live when its deployment ended. CloudFormation may have amended the release that it asked for.
+    pub deployed: Option<ReleaseId>,
 }
 
 /// What a member ran when it joined.
@@ -159,6 +161,10 @@ pub enum Duty {
 impl Rollout {
     pub fn member(&self, target: &Target) -> Option<&Member> {
         self.members.iter().find(|member| member.target == *target)
+    }
+
+    pub fn is_returning(&self) -> bool {
+        matches!(self.course, Course::Returning { .. })
     }
 
     /// Whether `first` must be live before `second`.

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use hotdrop_protocol::{
     DeploymentId, ReleaseId,
     meta::Meta,
+    policy::DriftPolicy,
     report::{Blocked, Cause, DeploymentReport, DropRef, Failure, Frozen, Origin, State},
 };
 use jiff::Timestamp;
 
 use crate::{
     activity::Activity,
-    app::{AppState, Membership},
+    app::{AppState, Membership, Step},
     deployment::Deployment,
     record::Record,
 };
@@ -128,10 +129,12 @@ impl TargetState {
         }
     }
 
-    /// Starts the soak anew if another release is live, and ends it if drift has been found.
-    pub fn note_soak(&mut self, now: Timestamp) {
+    /// Starts the soak anew if another release is live, and ends it if drift has been found or is not looked for.
+    pub fn note_soak(&mut self, policy: DriftPolicy, now: Timestamp) {
         let drift = &self.record.drift;
-        let is_sound = drift.functions.is_empty() && drift.resources.is_empty();
+        let is_sound = policy != DriftPolicy::Ignore
+            && drift.functions.is_empty()
+            && drift.resources.is_empty();
         let live = self.record.live.as_ref().filter(|_| is_sound);
         if live != self.soak.as_ref().map(|soak| &soak.release) {
             self.soak = live.map(|id| Soak { release: id.clone(), since: now });
@@ -242,6 +245,12 @@ impl TargetState {
             && !report.origin.meta.is_empty()
         {
             self.release_meta.insert(live.clone(), report.origin.meta.clone());
+        }
+        if let Some(Membership { step: Step::Begun(id) | Step::Stopping(id), deployed, .. }) =
+            &mut self.membership
+            && *id == report.deployment
+        {
+            deployed.clone_from(&self.record.live);
         }
         self.release_meta.retain(|id, _| self.record.kept.contains(id));
         self.add_to_history(report, now);

@@ -6,6 +6,7 @@ from bench.options import Options
 from bench.results import Result
 from bench.rows import (
     among,
+    app,
     cold,
     diff,
     fresh,
@@ -38,6 +39,7 @@ ROWS: dict[str, Row] = PACED_ROWS | {
     "among": among.measure,
     "hundred": hundred.measure,
     "targets": targets.measure,
+    "app": app.measure,
     "diff": diff.measure,
     "cold": cold.measure,
     "memory": memory.measure,

@@ -35,7 +35,7 @@ fn a_cdk_app_of_three_stacks_goes_live_whole_or_not_at_all() {
     let plan = trio.member("viewer").ok(&["plan", &second, "--app", "trio"]);
     assert_eq!((&plan["target"], &plan["route"]), (&json!("apps/trio"), &json!("hotswap")));
 
-    stacks[2].set_policy(json!({"probes": {"trio-web/Handler": {"expect": {"build": "a"}}}}));
+    stacks[2].set_policy(json!({"probes": {"Handler886CB40B": {"expect": {"build": "a"}}}}));
     let mark = deployer.cloud.mark();
     let failed = uploader.run(&["push", &second, "--app", "trio"]);
     assert_eq!(failed.code, 1, "{}", failed.stderr);
@@ -112,9 +112,18 @@ fn a_member_that_went_by_change_set_is_taken_back_and_keeps_its_table_until_appr
     assert_eq!(destructive_changes(&waiting), ["stacks/pair-first/Orders"]);
     assert_eq!((first.serves("Api"), first.has_resource("Orders")), (json!("a"), true));
 
+    let [id, plan] = ["deployment", "plan_id"].map(|field| waiting[field].as_str().unwrap());
     let own = last.drop_code("Api", "c");
     assert_eq!(own.reaches(State::Queued)["waiting_for"], "the release of apps/pair");
-    assert_eq!(dropped.decide("approve")["state"], "rolled_back");
+    assert_eq!(
+        pair.fails("approve", &[id, "--plan", "older"])["error"]["code"],
+        "not_awaiting_approval"
+    );
+    assert_contains(
+        &deployer.run(&["status", "apps/pair"]).stdout,
+        &format!("approve apps/pair {id} --plan {plan}"),
+    );
+    assert_eq!(pair.fails("approve", &[id, "--plan", plan])["state"], "rolled_back");
     assert!(!first.has_resource("Orders"));
     own.succeeds_by("hotswap");
     caller.assert_served(&["a", "c"]);

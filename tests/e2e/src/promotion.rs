@@ -139,7 +139,7 @@ fn a_build_goes_to_another_account_and_region_with_its_pins_and_without_its_para
 #[test]
 fn within_one_account_it_needs_a_soak_without_drift_and_the_destinations_approval() {
     let deployer = Deployer::shared();
-    let (staging, live) = (deployer.stack("soak-staging"), deployer.stack("soak-live"));
+    let (staging, live) = (deployer.stack("soak-artifacts"), deployer.stack("soak-live"));
     live.create(&live.app(&["Api"], "old"));
     staging.create(&staging.app(&["Api"], "a"));
     let soaked = ["--to", "soak-live", "--require-soak", "1s", "--no-wait"];
@@ -160,7 +160,7 @@ fn within_one_account_it_needs_a_soak_without_drift_and_the_destinations_approva
     assert_eq!(live.serves("Api"), "a");
 
     for (to, words) in
-        [("soak-staging", "both a source and a destination"), ("apps/soak", "cannot go to")]
+        [("soak-artifacts", "both a source and a destination"), ("apps/soak", "cannot go to")]
     {
         assert_contains(&staging.fails("promote", &["--to", to])["error"]["message"], words);
     }

@@ -124,8 +124,8 @@ pub async fn run(command: Command, global: &Global, output: &Arc<Output>) -> Res
         Command::Unpin { target, id } => {
             act::deploy(client, &Request::Unpin { target, id }, output).await
         }
-        Command::Approve { target, deployment } => {
-            act::deploy(client, &Request::Approve { target, deployment }, output).await
+        Command::Approve { target, deployment, plan } => {
+            act::deploy(client, &Request::Approve { target, deployment, plan }, output).await
         }
         Command::Destroy { target, yes } => {
             act::deploy(client, &Request::Destroy { target, yes }, output).await

@@ -61,9 +61,9 @@ pub fn approval(target: &Target, report: &DeploymentReport, paint: Paint) -> Str
         .as_ref()
         .map(|plan| hotdrop_plan::text::render(plan, paint.0))
         .unwrap_or_default();
-    let id = plain(&report.deployment);
+    let (id, approve) = (plain(&report.deployment), plain(&report.approval_command(target)));
     format!(
-        "\n{}\n\nTo go ahead:  hotdrop approve {target} {id}\nTo refuse:    hotdrop reject {target} {id}\n",
+        "\n{}\n\nTo go ahead:  {approve}\nTo refuse:    hotdrop reject {target} {id}\n",
         plan.trim_end()
     )
 }

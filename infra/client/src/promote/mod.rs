@@ -162,11 +162,12 @@ fn destinations(
 
 fn check_ties(from: &Client, to: &Client, build: &Build) -> Result<()> {
     let is_same_account = from.place()?.account == to.place()?.account;
+    let is_same_region = from.region() == to.region();
     let broken = build.ties.iter().filter(|tie| match &tie.to {
         Scope::Target => true,
         Scope::Account => !is_same_account,
-        Scope::Region(region) => region != to.region(),
-        Scope::AccountAndRegion => !is_same_account || from.region() != to.region(),
+        Scope::Region => !is_same_region,
+        Scope::AccountAndRegion => !is_same_account || !is_same_region,
     });
     let reasons: Vec<_> = broken.map(|tie| tie.reason.as_str()).collect();
     if reasons.is_empty() {

@@ -39,8 +39,12 @@ pub async fn read(
         false => vec![(source, &status.release)],
     };
     let reads = live.iter().map(async |(target, _)| {
-        if soak.is_some() {
-            drift::check(client, target, false).await?;
+        if soak.is_some()
+            && let Some(why) = drift::check(client, target, false).await?.incomplete
+        {
+            let message = format!("not all of {target} could be checked for drift: {why}");
+            return Err(Error::new(ErrorCode::NotSoaked, message)
+                .with_hint("fix that, or leave out `--require-soak`"));
         }
         let build = ask(client, &Command::Build { target: (*target).clone() }).await?;
         soak.map_or(Ok(()), |soak| check_soak(&build, soak)).map(|()| build)

@@ -270,8 +270,8 @@ impl Functions for Aws {
 
     async fn provisioning(&self, name: &str, alias: &str) -> Result<Provisioning> {
         let ask = |config| async move {
-            self.pacer.give_way().await;
-            let request = self.paced().await.get_provisioned_concurrency_config();
+            self.pacer.spare_call().await;
+            let request = self.lambda().get_provisioned_concurrency_config();
             let request = request.function_name(name).qualifier(alias).customize();
             request.config_override(config).send().await.called("GetProvisionedConcurrencyConfig")
         };

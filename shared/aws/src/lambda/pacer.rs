@@ -15,14 +15,20 @@ use aws_sdk_lambda::{
     error::BoxError,
 };
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use tokio::time::{Instant, sleep_until};
+use tokio::{
+    sync::RwLock,
+    time::{Instant, sleep, sleep_until},
+};
 
 /// How long after a throttle the calls that can wait leave the limit to those that cannot.
 const GIVE_WAY_FOR: Duration = Duration::from_millis(1500);
+const SPARE_CALL_PAUSE: Duration = Duration::from_millis(30);
 
 pub struct Pacer {
     shared: DefaultDirectRateLimiter,
     get_function: DefaultDirectRateLimiter,
+    /// Each ordinary call holds this while it waits for its turn.
+    queue: RwLock<()>,
     pub throttles: Throttles,
 }
 
@@ -36,11 +42,13 @@ impl Pacer {
         Self {
             shared: limiter(890, 14),
             get_function: limiter(5400, 80),
+            queue: RwLock::new(()),
             throttles: Throttles::default(),
         }
     }
 
     pub async fn shared_call(&self) {
+        let _waiting = self.queue.read().await;
         self.shared.until_ready().await;
     }
 
@@ -48,11 +56,15 @@ impl Pacer {
         self.get_function.until_ready().await;
     }
 
-    /// Comes before a call that no caller of a function is waiting for.
-    pub async fn give_way(&self) {
+    /// For a call that no caller of a function is waiting for. It lets all other calls go first,
+    /// such as those that move the aliases of an app's other members.
+    pub async fn spare_call(&self) {
         let last = *self.throttles.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(last) = last {
             sleep_until(last + GIVE_WAY_FOR).await;
+        }
+        while self.queue.try_write().is_err() || self.shared.check().is_err() {
+            sleep(SPARE_CALL_PAUSE).await;
         }
     }
 }

@@ -301,6 +301,27 @@ async fn a_throttled_look_at_provisioning_gives_way_before_it_asks_again() {
 }
 
 #[tokio::test]
+async fn calls_beyond_a_seconds_worth_of_the_shared_limit_are_paced() {
+    let script = [(); 29].map(|()| lambda_not_found());
+    let (aws, _) = mocked([replies!(Client::get_alias, script)]).await;
+    let start = Instant::now();
+    for _ in 0..29 {
+        aws.get_alias("api", "live").await.unwrap();
+    }
+    assert!(start.elapsed() >= Duration::from_millis(950), "{:?}", start.elapsed());
+}
+
+#[tokio::test]
+async fn a_look_at_provisioning_waits_for_the_calls_that_queue_for_the_limit() {
+    let aliases = replies!(Client::get_alias, [(); 20].map(|()| lambda_not_found()));
+    let looks = replies!(Client::get_provisioned_concurrency_config, [lambda_not_found()]);
+    let (aws, sent) = mocked([aliases, looks]).await;
+    let others = futures::future::join_all((0..20).map(|_| aws.get_alias("api", "live")));
+    let look = async { aws.provisioning("api", "live").await.map(|_| sent.count()) };
+    assert_eq!(futures::join!(others, look).1.unwrap(), 21);
+}
+
+#[tokio::test]
 async fn a_deleted_layer_version_is_told_from_a_hidden_one() {
     let arn = "arn:aws:lambda:eu-west-1:111122223333:layer:tools:9";
     let denied = lambda_error(403, "AccessDeniedException", "");

@@ -5,7 +5,7 @@ use hotdrop_protocol::{
     report::{Caller, Cause, Frozen},
 };
 use hotdrop_store::{
-    app::{Course, Rollout},
+    app::Rollout,
     deployment::{Deployment, Goal, Phase},
     state::TargetState,
 };
@@ -68,9 +68,7 @@ pub fn refuse_if_frozen(cx: &Reader<'_>, state: &TargetState, act: &Act) -> Resu
 
 pub fn freeze_holds_approval(state: &TargetState) -> bool {
     let goes_back = |one: &Deployment| one.cause == Cause::Rollback || one.goal.is_revert();
-    let app_goes_back = |one: &Rollout| {
-        one.report.cause == Cause::Rollback || matches!(one.course, Course::Returning { .. })
-    };
+    let app_goes_back = |one: &Rollout| one.report.cause == Cause::Rollback || one.is_returning();
     state.frozen.is_some()
         && !state.activity.deployment().is_some_and(goes_back)
         && !state.app.rollout.as_deref().is_some_and(app_goes_back)

@@ -22,7 +22,8 @@ use jiff::Timestamp;
 pub use self::{
     freeze::{freeze_holds_approval, refuse_if_frozen},
     rollback::{
-        begin_queued_rollback, destination, queue_rollback, rollback_ended_since, unknown_release,
+        begin_queued_rollback, destination, overtaken_by_rollback, queue_rollback, return_to,
+        rollback_ended_since, unknown_release,
     },
     stop::{nothing_to_cancel, withdraw_rollback, withdraw_waiting},
 };
@@ -43,7 +44,7 @@ pub enum Act {
     Forget,
     Unpin { path: ResourcePath },
     Cancel,
-    Approve { deployment: DeploymentId },
+    Approve { deployment: DeploymentId, plan: Option<String> },
     Reject { deployment: DeploymentId },
     Drift { repair: bool },
     Destroy,
@@ -121,7 +122,10 @@ async fn change_state(
         }
         Act::Unpin { path } => unpin(cx, state, path).await.map(Some),
         Act::Cancel => cancel(cx, state).await.map(Some),
-        Act::Approve { deployment } => {
+        Act::Approve { plan: Some(_), .. } => {
+            Err(Error::refused(ErrorCode::InvalidCommand, "`--plan` is for an app; leave it out"))
+        }
+        Act::Approve { deployment, plan: None } => {
             let waiting = awaiting_approval(cx, state, deployment)?;
             waiting.learnt.approved = true;
             waiting.notice = None;

@@ -12,7 +12,9 @@ use hotdrop_store::{
 use jiff::Timestamp;
 
 use super::{require_live, require_no_deployment, stop::withdraw_rollback};
-use crate::{Error, Result, context::Reader, deployment, flow::Flow, intake, releases};
+use crate::{
+    Error, Result, context::Reader, deployment, flow::Flow, intake, release_cache::Loaded, releases,
+};
 
 pub async fn roll_back(
     cx: &Reader<'_>,
@@ -24,7 +26,7 @@ pub async fn roll_back(
     if state.activity.deployment().is_some_and(|running| running.goal == Goal::Destroy) {
         require_no_deployment(cx, state)?;
     }
-    let failure = Failure::new(ErrorCode::Superseded, "a rollback came before it was live");
+    let failure = overtaken_by_rollback();
     // A person who repeats the command means the same rollback, and not the way forward again.
     let earlier = rollback_under_way(state).or_else(|| rollback_ended_since(state, given_at));
     if let Some((id, _)) = earlier.filter(|(_, theirs)| to.is_none_or(|to| to == theirs)) {
@@ -34,8 +36,24 @@ pub async fn roll_back(
     let to = destination(cx, state, to).await?;
     // Code that is gone is better refused now than after the deployment in hand has been stopped.
     let release = releases::release_to_return_to(cx, &state.record, &to).await?;
+    intake::withdraw_drops(cx, state, State::Superseded, failure).await?;
+    return_to(cx, state, to, release).await
+}
+
+pub fn overtaken_by_rollback() -> Failure {
+    Failure::new(ErrorCode::Superseded, "a rollback came before it was live")
+}
+
+/// Begins the rollback, or queues it behind the deployment that it stops. `release` is the kept
+/// release `to`, made fit to be deployed again.
+pub async fn return_to(
+    cx: &Reader<'_>,
+    state: &mut TargetState,
+    to: ReleaseId,
+    release: Loaded,
+) -> Result<DeploymentId> {
+    let failure = overtaken_by_rollback();
     withdraw_rollback(state, State::Superseded, &failure, cx.now());
-    intake::withdraw_drops(cx, state, State::Superseded, failure.clone()).await?;
     let origin = state.meta_of(Some(&to)).into();
     let Some(running) = state.activity.deployment_mut() else {
         let id = deployment::begin(cx, state, Cause::Rollback, Some(release));
@@ -144,7 +162,7 @@ fn release_before(deployment: &Deployment) -> Option<&ReleaseId> {
 /// Begins the queued rollback, or first stops the deployment that has come to rest in its way.
 pub async fn begin_queued_rollback(cx: &Reader<'_>, state: &mut TargetState) -> Result<Flow> {
     if let Some(resting) = state.activity.deployment_mut() {
-        let failure = Failure::new(ErrorCode::Superseded, "a rollback came before it was live");
+        let failure = overtaken_by_rollback();
         return deployment::stop(cx, &mut state.record, resting, State::Superseded, failure).await;
     }
     let Some(queued) = state.queued_rollback.clone() else {

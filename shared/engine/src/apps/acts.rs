@@ -32,8 +32,15 @@ pub async fn carry_out(
         }
         Act::Rollback { to, given_at } => roll_back(cx, state, to.as_ref(), *given_at).await?,
         Act::Cancel => cancel(cx, state, by).await?,
-        Act::Approve { deployment } => {
-            answer_all(awaiting_approval(cx, state, deployment)?, true, by.if_known());
+        Act::Approve { deployment, plan } => {
+            let rollout = awaiting_approval(cx, state, deployment)?;
+            if plan.is_some() && *plan != rollout.report.plan_id {
+                let message = format!(
+                    "deployment {deployment} now awaits approval for another plan; read that one first"
+                );
+                return Err(Error::refused(ErrorCode::NotAwaitingApproval, message));
+            }
+            answer_all(rollout, true, by.if_known());
             deployment.clone()
         }
         Act::Reject { deployment } => {
@@ -53,17 +60,15 @@ pub async fn carry_out(
     Ok(Some(id))
 }
 
-fn is_returning(rollout: &Rollout) -> bool {
-    matches!(rollout.course, Course::Returning { .. })
-}
-
 /// Answers each question that the rollout's report shows.
 pub fn answer_all(rollout: &mut Rollout, approves: bool, by: Option<Caller>) {
     for member in rollout.members.iter_mut().filter(|member| member.is_asking()) {
         let answer = |question| Answer { question, approves, by: by.clone() };
         member.answer = member.question.clone().map(answer);
     }
-    rollout.report.state = if is_returning(rollout) { State::RollingBack } else { State::Applying };
+    rollout.report.plan_id = None;
+    rollout.report.state =
+        if rollout.is_returning() { State::RollingBack } else { State::Applying };
 }
 
 fn awaiting_approval<'s>(
@@ -80,7 +85,7 @@ fn awaiting_approval<'s>(
 
 /// Turns the rollout back. If it is going back already, it refuses the part that awaits approval.
 fn refuse(cx: &Reader<'_>, state: &mut TargetState, cause: Failure, by: &Caller) {
-    match state.app.rollout.as_deref_mut().filter(|rollout| is_returning(rollout)) {
+    match state.app.rollout.as_deref_mut().filter(|rollout| rollout.is_returning()) {
         Some(rollout) => answer_all(rollout, false, by.if_known()),
         None => stop(cx, state, State::Rejected, cause),
     }
@@ -89,7 +94,7 @@ fn refuse(cx: &Reader<'_>, state: &mut TargetState, cause: Failure, by: &Caller)
 async fn cancel(cx: &Reader<'_>, state: &mut TargetState, by: &Caller) -> Result<DeploymentId> {
     let withdrawn = actions::withdraw_waiting(cx, state).await?;
     let running = state.app.rollout.as_deref().map(|rollout| {
-        let can_stop = !is_returning(rollout) || rollout.members.iter().any(Member::is_asking);
+        let can_stop = !rollout.is_returning() || rollout.members.iter().any(Member::is_asking);
         (rollout.report.deployment.clone(), can_stop)
     });
     if let Some((id, true)) = running {
@@ -109,7 +114,7 @@ async fn roll_back(
         .app
         .rollout
         .as_deref()
-        .filter(|it| it.report.cause == Cause::Rollback && !is_returning(it));
+        .filter(|it| it.report.cause == Cause::Rollback && !it.is_returning());
     let under_way = under_way
         .map(|it| it.report.clone())
         .or(state.queued_rollback.as_ref().map(|it| it.report()));
@@ -121,7 +126,7 @@ async fn roll_back(
     // A person who repeats the command means the same rollback, and not the way forward again.
     let earlier = earlier.filter(|(_, theirs)| to.is_none_or(|to| to == theirs));
     let to = destination(cx, state, to);
-    let cause = Failure::new(ErrorCode::Superseded, "a rollback came before it was live");
+    let cause = actions::overtaken_by_rollback();
     let to = match earlier {
         Some((id, _)) => {
             intake::withdraw_drops(cx, state, State::Superseded, cause).await?;

@@ -20,13 +20,17 @@ use crate::{
 
 /// Answers whether the state has moved on. Drops are not merged, since each may name other members.
 pub async fn take_next(cx: &Reader<'_>, state: &mut TargetState) -> Result<bool> {
-    if state.queued_rollback.is_some() && state.app.rollout.is_none() {
-        begin_rollback(cx, state)?;
-        return Ok(true);
-    }
     let is_busy = state.app.rollout.as_deref().is_some_and(|rollout| !is_only_waiting(rollout));
-    if is_busy || state.frozen.is_some() || state.queued_rollback.is_some() {
-        return Ok(false);
+    match (&state.queued_rollback, &state.app.rollout) {
+        _ if is_busy => return Ok(false),
+        (Some(_), None) => return begin_rollback(cx, state).map(|()| true),
+        // The way back does not wait for an approval.
+        (Some(_), Some(_)) => {
+            supersede(cx, state);
+            return Ok(true);
+        }
+        (None, _) if state.frozen.is_some() => return Ok(false),
+        (None, _) => {}
     }
     let drops = intake::review_drops(cx, state).await?;
     let Some(drop) = drops.first() else { return Ok(false) };

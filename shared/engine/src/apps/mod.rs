@@ -47,6 +47,9 @@ pub async fn advance(cx: &Reader<'_>, state: &mut TargetState) -> Result<Flow> {
         return Ok(Flow::Again);
     }
     let Some(mut rollout) = state.app.rollout.clone() else { return Ok(Flow::Rest) };
+    if rollout.members.iter().all(|member| member.round == 0) && cx.is_deployer_updating().await? {
+        return Ok(Flow::look_later(cx, rollout.report.started_at));
+    }
     let states = states_of(cx, rollout.members.iter().map(|member| &member.target)).await?;
     let seen = Seen::of_all(cx.target, &rollout, &states);
     let was_gathering = rollout.course == Course::Gathering;
@@ -121,8 +124,9 @@ fn reminder(cx: &Reader<'_>, member: &Member, seen: &Seen<'_>) -> Option<Duty> {
 
 /// Whether the rollout waits for a person, a canary or a member's other work.
 fn is_only_waiting(rollout: &Rollout) -> bool {
-    matches!(rollout.report.state, State::Queued | State::AwaitingApproval)
-        || rollout.report.canary.is_some()
+    let report = &rollout.report;
+    let is_held = report.waiting_for.is_some() || report.canary.is_some();
+    report.state == State::AwaitingApproval || (is_held && !rollout.is_returning())
 }
 
 /// Has the rollout end as soon as that is safe. If no member has begun, it ends now, as `ending`.
@@ -138,8 +142,14 @@ fn end(cx: &Reader<'_>, state: &mut TargetState, ending: State, error: Option<Fa
     let Rollout { report, members, .. } = *rollout;
     let invited = members.into_iter().filter(|member| member.round > 0);
     state.app.dismissed.extend(invited.map(|member| member.target));
-    let report =
-        DeploymentReport { state: ending, error, waiting_for: None, canary: None, ..report };
+    let report = DeploymentReport {
+        state: ending,
+        error,
+        waiting_for: None,
+        canary: None,
+        plan_id: None,
+        ..report
+    };
     state.add_to_history(report, cx.now());
     releases::prune(cx, state);
 }

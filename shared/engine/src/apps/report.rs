@@ -11,6 +11,8 @@ use hotdrop_store::app::{Course, Member, Rollout};
 use super::steer::{Obstacle, Seen, obstacle};
 use crate::membership::{self, Standing};
 
+const PLAN_ID_LENGTH: usize = 6;
+
 pub fn describe(app: &Target, rollout: &mut Rollout, seen: &[Seen<'_>]) {
     let own = |seen: &Seen<'_>| seen.membership.and_then(|_| membership::report(seen.state));
     let reports: Vec<_> = seen.iter().map(own).collect();
@@ -56,23 +58,26 @@ pub fn describe(app: &Target, rollout: &mut Rollout, seen: &[Seen<'_>]) {
     let plans: Vec<_> = plans.collect();
     let plan = (!plans.is_empty()).then(|| PlanReport::of_members(plans));
 
-    let waiting_for = all().find_map(|((Member { target, .. }, seen), report)| {
-        let is_answered = report.as_ref().is_some_and(|it| it.state == State::AwaitingApproval);
-        match obstacle(app, rollout, seen) {
+    let waiting_for =
+        all().find_map(|((Member { target, .. }, seen), _)| match obstacle(app, rollout, seen) {
             Some(Obstacle::OtherApp(other)) => {
                 Some(format!("the release of {other}, which has {target}"))
             }
             Some(Obstacle::OwnWork) => Some(format!("a deployment of {target}")),
-            None if !(is_answered && !is_asking && seen.state.frozen.is_some()) => None,
+            None if !membership::is_held_by_freeze(seen.state, rollout) => None,
             Some(Obstacle::Freeze) | None => Some(format!("the end of the freeze of {target}")),
-        }
-    });
+        });
     let blocked = all().find_map(|((member, seen), _)| {
         let cause = &seen.state.blocked.as_ref()?.cause;
         Some(Failure::new(cause.code.clone(), format!("{}: {cause}", member.target)))
     });
 
+    let asking = rollout.members.iter().filter(|member| member.is_asking());
+    let questions: Vec<_> = asking.map(|member| (&member.target, &member.question)).collect();
+    let hash = hotdrop_archive::sha256(serde_json::json!(questions).to_string().as_bytes()).hex();
+
     let report = &mut rollout.report;
+    report.plan_id = is_asking.then(|| hash[..PLAN_ID_LENGTH].to_owned());
     let canary = reports.iter().flatten().find_map(|report| report.canary.clone());
     report.canary = canary.filter(|_| rollout.course == Course::Deploying);
     (report.state, report.error) = match &rollout.course {

@@ -158,7 +158,7 @@ fn go_forward(
 
 /// One that is going back already keeps its first cause.
 pub fn turn_back(rollout: &mut Rollout, cause: Failure) {
-    if !matches!(rollout.course, Course::Returning { .. }) {
+    if !rollout.is_returning() {
         rollout.course = Course::Returning { cause, is_abandoned: false };
         (rollout.report.state, rollout.report.canary) = (State::RollingBack, None);
         // An approval that a member has not read yet was for the way forward.
@@ -191,10 +191,14 @@ fn take_back(
         let later = rollout.members.iter().zip(&fates);
         let later: Vec<_> =
             later.filter(|(other, _)| rollout.precedes(member, other)).map(|(_, it)| *it).collect();
+        // A member with nothing to take back still stands between those before and after it.
+        let passed_on = [Fate::OnItsWay, Fate::Stays].into_iter().find(|fate| later.contains(fate));
         fates[index] = match (member.instruction, &seen[index].standing) {
             (Instruction::StayOut | Instruction::Join, _)
             | (_, Standing::Absent | Standing::Back | Standing::Overtaken)
-            | (_, Standing::Stranded { runs_old_code: true, .. }) => Fate::Cleared,
+            | (_, Standing::Stranded { runs_old_code: true, .. }) => {
+                passed_on.unwrap_or(Fate::Cleared)
+            }
             (_, Standing::Stranded { .. }) => Fate::Stays,
             (Instruction::TakeBack, _) => Fate::OnItsWay,
             _ if later.contains(&Fate::OnItsWay) => Fate::OnItsWay,

@@ -15,6 +15,7 @@ use crate::{
     Result,
     context::Writer,
     hotswap::update,
+    portable,
     releases::{self, files},
 };
 
@@ -69,6 +70,9 @@ pub async fn prune_objects(
         needed.keys.insert(Store::release_key(cx.target, id));
         let release = cx.store.release(cx.target, id).await?;
         needed.add_release(&release);
+        // `promote` needs the files of resources that only its destination switches on.
+        let named = portable::artifact_keys(&release);
+        needed.keys.extend(named.map(|key| format!("{}{key}", cx.target.drop_prefix())));
         // A rollback may need our copy of what has been overwritten since.
         let copies = releases::artifacts(&release).map(|one| files::kept(cx, &one.sha256));
         copies.for_each(|copy| needed.add(&copy));

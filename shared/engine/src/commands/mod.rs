@@ -131,7 +131,9 @@ impl Deployer {
             }
             Command::Unpin { target, id } => (target, Act::Unpin { path: id }),
             Command::Cancel { target } => (target, Act::Cancel),
-            Command::Approve { target, deployment } => (target, Act::Approve { deployment }),
+            Command::Approve { target, deployment, plan } => {
+                (target, Act::Approve { deployment, plan })
+            }
             Command::Reject { target, deployment } => (target, Act::Reject { deployment }),
             Command::Destroy { target, yes: true } => (target, Act::Destroy),
             Command::Destroy { target, yes: false } => {

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_protocol::{
     ErrorCode, Target,
     build::Build,
-    policy::{DriftPolicy, PolicyFile},
+    policy::PolicyFile,
     report::{FunctionLog, History, LogGroups, Outputs, Status, Statuses},
 };
 use hotdrop_store::{deployment::Deployment, state::TargetState};
@@ -116,7 +116,7 @@ impl Deployer {
         let soak = state.soak.as_ref().filter(|soak| soak.release == live);
         Ok(Build {
             meta: state.meta_of(Some(&live)),
-            sound_since: soak.filter(|_| cx.policy.drift != DriftPolicy::Ignore).map(|it| it.since),
+            sound_since: soak.map(|soak| soak.since),
             ..portable::build_of(
                 &cx,
                 &state.record,

@@ -167,6 +167,14 @@ impl<'a> Reader<'a> {
         self.deployer.sweep().await
     }
 
+    /// While this holds, the build before this one may take over again. So nothing may be stored
+    /// that it could be too old to read.
+    pub async fn is_deployer_updating(&self) -> Result<bool> {
+        let deployer = self.store.state(&Target::Deployer).await?;
+        Ok(deployer
+            .is_some_and(|state| state.activity.deployment().and_then(|it| it.run()).is_some()))
+    }
+
     pub fn catalogue(&self) -> &Catalogue {
         self.catalogue.get_or_init(|| catalogue(&self.policy_file))
     }

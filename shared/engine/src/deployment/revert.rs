@@ -10,7 +10,7 @@ use hotdrop_protocol::{
     report::{Failure, State},
 };
 use hotdrop_store::{
-    deployment::{Deployment, Goal},
+    deployment::{Deployment, Gate, Goal},
     record::Record,
     swap::SwapRun,
     transition::Event,
@@ -49,6 +49,7 @@ pub async fn revert(
     record.kept.retain(|id| Some(id) != deployment.goal.release() || *id == previous);
     deployment.apply(Event::Replan)?;
     deployment.learnt.approved = true;
+    deployment.gate = Gate::Open;
     deployment.goal = Goal::Revert { to: release.clone().unwrap_or(previous), cause };
     release.map_or_else(|failure| end(deployment, State::Failed, failure), |_| Ok(Flow::Again))
 }

@@ -3,11 +3,11 @@
 use hotdrop_protocol::{
     DeploymentId, ErrorCode, ReleaseId, Target,
     app::kind_of_file,
-    report::{Cause, DeploymentReport, DropRef},
+    report::{Cause, DeploymentReport, DropRef, State},
 };
 use hotdrop_store::{
     app::{Before, Instruction, Member, Membership, Rollout, Source, Step},
-    deployment::{Deployment, Gate},
+    deployment::{Deployment, Gate, Goal},
     record::Record,
     state::TargetState,
 };
@@ -47,11 +47,14 @@ pub async fn join(
         None => Before::Nothing,
     };
     let (app, rollout) = (app.clone(), rollout.report.deployment.clone());
-    Ok(Some(Membership { app, rollout, round: member.round, before, step }))
+    Ok(Some(Membership { app, rollout, round: member.round, before, step, deployed: None }))
 }
 
 async fn check_kept(cx: &Reader<'_>, state: &TargetState, release: &ReleaseId) -> Result<Step> {
     actions::require_live(cx, &state.record)?;
+    if state.activity.deployment().is_some_and(|running| running.goal == Goal::Destroy) {
+        actions::require_no_deployment(cx, state)?;
+    }
     actions::destination(cx, state, Some(release)).await?;
     releases::release_to_return_to(cx, &state.record, release).await?;
     Ok(Step::Checked)
@@ -83,12 +86,7 @@ pub async fn deploy(
     let step = state.membership.as_ref().map(|membership| membership.step.clone());
     let (release, left) = match (step, &member.source) {
         (Some(Step::Drafted { release, left }), _) => (release, left),
-        (_, Source::Kept(release)) => {
-            let act = actions::Act::Rollback { to: Some(release.clone()), given_at: cx.now() };
-            let by = of_app.origin.requested_by.clone().unwrap_or_default();
-            let id = Box::pin(actions::carry_out(cx, state, &act, &by, false)).await?;
-            return id.ok_or(Error::Inconsistent("a rollback has no deployment"));
-        }
+        (_, Source::Kept(release)) => return roll_back(cx, state, release, of_app).await,
         _ => return Err(Error::Inconsistent("a member has no release to begin with")),
     };
     let release = Some(with_fresh_values(cx, &state.record, release).await?);
@@ -104,6 +102,27 @@ pub async fn deploy(
     }
     let id = deployment.id.clone();
     state.activity.begin_deployment(deployment);
+    Ok(id)
+}
+
+/// A drop that has come since the app's rollback was asked for keeps its turn.
+async fn roll_back(
+    cx: &Reader<'_>,
+    state: &mut TargetState,
+    to: &ReleaseId,
+    of_app: &DeploymentReport,
+) -> Result<DeploymentId> {
+    let release = releases::release_to_return_to(cx, &state.record, to).await?;
+    let waiting = intake::pending_drops(cx, state).await?.into_iter();
+    let older: Vec<_> =
+        waiting.filter(|it| it.modified <= of_app.started_at).map(|it| it.reference).collect();
+    if !older.is_empty() {
+        state.end_drops(older, State::Superseded, actions::overtaken_by_rollback(), cx.now());
+    }
+    let id = actions::return_to(cx, state, to.clone(), release).await?;
+    if let Some(origin) = state.origin_mut(&id) {
+        origin.requested_by.clone_from(&of_app.origin.requested_by);
+    }
     Ok(id)
 }
 

@@ -16,7 +16,9 @@ use hotdrop_store::{
     transition::Event,
 };
 
-pub use self::standing::{Standing, duty, has_deployment, in_rollout, question, report, standing};
+pub use self::standing::{
+    Standing, duty, has_deployment, in_rollout, is_held_by_freeze, question, report, standing,
+};
 use crate::{
     Error, Result,
     actions::{self, Act},
@@ -145,8 +147,11 @@ async fn take_answer(
     let asking = standing::running(state).map(|one| one.id.clone());
     let (deployment, answer) =
         asking.zip(answer).ok_or(Error::Inconsistent("an answer has no question"))?;
-    let act =
-        if answer.approves { Act::Approve { deployment } } else { Act::Reject { deployment } };
+    let act = if answer.approves {
+        Act::Approve { deployment, plan: None }
+    } else {
+        Act::Reject { deployment }
+    };
     let by = answer.by.clone().unwrap_or_default();
     Box::pin(actions::carry_out(cx, state, &act, &by, false)).await.map(drop)
 }

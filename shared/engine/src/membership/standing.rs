@@ -3,7 +3,7 @@
 
 use hotdrop_protocol::{
     DeploymentId, ErrorCode, Target,
-    report::{DeploymentReport, Failure, State},
+    report::{Cause, DeploymentReport, Failure, State},
 };
 use hotdrop_store::{
     app::{Course, Duty, Instruction, Member, Membership, Rollout, Step},
@@ -134,8 +134,20 @@ fn standing_during(deployment: &Deployment) -> Standing {
 
 /// Whether the release of the member's deployment is live, and nobody is replacing it.
 pub fn is_still_live(state: &TargetState) -> bool {
-    let deployed = report(state).and_then(|report| report.release);
-    deployed.is_some() && deployed == state.record.live && !has_deployment(state)
+    let deployed = state.membership.as_ref().and_then(|membership| membership.deployed.as_ref());
+    deployed.is_some() && deployed == state.record.live.as_ref() && !has_deployment(state)
+}
+
+/// A frozen member neither begins nor moves an alias for a drop. Work past its gate goes on.
+pub fn is_held_by_freeze(state: &TargetState, rollout: &Rollout) -> bool {
+    let is_unbegun =
+        state.membership.as_ref().is_some_and(|it| matches!(it.step, Step::Drafted { .. }));
+    let is_waiting =
+        running(state).is_some_and(|one| one.gate != Gate::Open || one.awaits_approval());
+    state.frozen.is_some()
+        && (is_unbegun || is_waiting)
+        && rollout.report.cause == Cause::Drop
+        && matches!(rollout.course, Course::Preparing | Course::Deploying)
 }
 
 /// `rollout` is that of `app`, if it has one. A member of another app has no duty to this one.
@@ -152,7 +164,7 @@ pub fn duty(
             rollout.course == Course::Gathering && member.instruction == Instruction::Join;
         return is_invited.then_some(Duty::Join);
     };
-    let Some((_, member)) =
+    let Some((rollout, member)) =
         listed.filter(|(rollout, member)| in_rollout(state, app, rollout, member).is_some())
     else {
         return (membership.app == *app).then_some(Duty::Leave);
@@ -165,6 +177,9 @@ pub fn duty(
             Instruction::TakeBack,
             Step::Drafted { .. } | Step::Checked | Step::Refused(_) | Step::Begun(_),
         ) => Some(Duty::Stop),
+        (Instruction::Prepare | Instruction::Deploy, _) if is_held_by_freeze(state, rollout) => {
+            None
+        }
         (Instruction::Prepare | Instruction::Deploy, _)
             if standing(state, membership) == Standing::Joined =>
         {

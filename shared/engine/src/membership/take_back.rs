@@ -9,13 +9,19 @@ use hotdrop_protocol::{
 };
 use hotdrop_store::{
     app::{Before, Rollout, Step},
-    deployment::Deployment,
+    deployment::{Deployment, Gate},
     state::TargetState,
     transition::Event,
 };
 
 use super::standing::{deployment_id, is_still_live, report};
-use crate::{Error, Result, actions, approval, context::Reader, deployment, releases, targets};
+use crate::{
+    Error, Result,
+    actions::{self, Act},
+    approval,
+    context::Reader,
+    deployment, releases, targets,
+};
 
 /// Stops the member's deployment, if that is under way and not going back already.
 pub async fn stop(cx: &Reader<'_>, state: &mut TargetState, cause: Failure) -> Result<Step> {
@@ -27,7 +33,7 @@ pub async fn stop(cx: &Reader<'_>, state: &mut TargetState, cause: Failure) -> R
     } else if let Some(running) = state.activity.deployment_mut()
         && running.id == id
         && !running.goal.is_revert()
-        && deployment::can_stop(&state.record, running)
+        && (running.gate != Gate::Open || deployment::can_stop(&state.record, running))
     {
         deployment::stop(cx, &mut state.record, running, State::Rejected, cause).await?;
     }
@@ -59,7 +65,12 @@ pub async fn go_back(
             }
             revert
         }
-        Before::Nothing if has_changed => deletion(cx, state, cause).await?,
+        // Another tool may have just given it resources that hold data.
+        Before::Nothing
+            if has_changed && !releases::has_update_to_follow(cx, &state.record).await? =>
+        {
+            deletion(cx, state, cause).await?
+        }
         Before::Unknown if has_changed => {
             let message =
                 "hotdrop could not read its earlier template, so it has no release to go back to";
@@ -77,6 +88,7 @@ pub async fn go_back(
 /// For a member that the rollout has created. It may have been given data since.
 async fn deletion(cx: &Reader<'_>, state: &TargetState, cause: Failure) -> Result<Deployment> {
     let record = &state.record;
+    actions::refuse_if_frozen(cx, state, &Act::Destroy)?;
     targets::kind_of(cx.target)?.admit_destroy(cx, record).await?;
     let live = releases::load(cx, record, &actions::require_live(cx, record)?).await?;
     let removals = live.model.resource_types().into_iter().map(|(path, resource_type)| {

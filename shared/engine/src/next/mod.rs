@@ -149,7 +149,7 @@ pub fn next(state: &TargetState, observed: &Observed, policy: &Policy, now: Time
         Work::BeginSettle
     } else if state.has_spacers_to_make() {
         Work::BeginSpacers
-    } else if is_open(Work::CheckDrift) {
+    } else if is_open(Work::CheckDrift) && observed.role == Role::None {
         Work::CheckDrift
     } else if is_quiet && cleanup::is_due(&state.record, now) && is_open(Work::CleanUp) {
         Work::CleanUp

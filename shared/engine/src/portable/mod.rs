@@ -3,16 +3,18 @@
 mod packer;
 mod ties;
 
+use std::{collections::BTreeMap, time::Duration};
+
 use hotdrop_protocol::{
     ErrorCode,
-    build::Build,
+    build::{Build, Scope, Tie},
     meta::Meta,
-    release::{Artifact, PinnedCode},
+    release::{Artifact, PinnedCode, Release},
 };
 use hotdrop_store::{record::Record, state::TargetState};
 use serde_json::json;
 
-use self::packer::Packer;
+use self::packer::{ARTIFACT_KEY, Packer};
 use crate::{
     Error, Result,
     context::Reader,
@@ -21,9 +23,21 @@ use crate::{
     releases::{self, files},
 };
 
+/// A file of which S3 holds no hash has to be read, and a status must not wait long for that.
+const DIGEST_PATIENCE: Duration = Duration::from_secs(5);
+
 /// With a place for each file that still has its bytes.
 pub async fn build_of(cx: &Reader<'_>, record: &Record, release: &Loaded) -> Result<Build> {
     let mut build = Packer::pack(cx, release).await?.build;
+    // Someone else's image, such as a sidecar's, is the same wherever the build goes.
+    let containers = releases::containers_with_tags(cx, record, release).await?;
+    for container in containers.iter().filter(|it| it.image.starts_with(&cx.installation.account)) {
+        let reason = format!(
+            "{} names an image by a tag that can move; name it by its digest, or by a hash as the CDK does",
+            container.path
+        );
+        build.ties.push(Tie { to: Scope::Target, reason });
+    }
     for file in build.files.values_mut() {
         let recorded = releases::artifacts(&release.release).find(|it| it.sha256 == file.sha256);
         if let Some(recorded) = recorded {
@@ -56,13 +70,24 @@ async fn lasting_copy(cx: &Reader<'_>, record: &Record, recorded: &Artifact) -> 
     Err(Error::refused(ErrorCode::MissingObject, message))
 }
 
-/// The digest of the live build without its `meta`. `None` if that cannot be read.
+/// The keys under `artifacts/` that a release's templates may name, also in what they switch off.
+pub fn artifact_keys(release: &Release) -> impl Iterator<Item = &str> {
+    let templates = release.inputs.templates.values().flatten().chain([&release.template]);
+    let found = templates.flat_map(|file| ARTIFACT_KEY.find_iter(file.text.expose()));
+    found.map(|key| &key.as_str()[key.as_str().rfind("artifacts/").unwrap_or_default()..])
+}
+
+/// The digest of the live build without its `meta`. `None` if that cannot be read, or not soon.
 pub async fn digest_of(cx: &Reader<'_>, state: &TargetState) -> Option<String> {
     let live = releases::load_live(cx, &state.record).await.ok()??;
-    let Packer { build, unnamed_code, .. } = Packer::pack(cx, &live).await.ok()?;
+    let Packer { build, unnamed_code, .. } =
+        tokio::time::timeout(cx.time_left().min(DIGEST_PATIENCE), Packer::pack(cx, &live))
+            .await
+            .ok()?
+            .ok()?;
     // A portable template names each of its files by hash, and the CDK's assets by their keys.
     let template = build.template.map(|file| file.text);
-    let assets: std::collections::BTreeMap<_, _> =
+    let assets: BTreeMap<_, _> =
         build.assets.into_iter().map(|asset| (asset.key, asset.source)).collect();
     Some(hash_of(&json!([template, assets, build.pins, unnamed_code])))
 }

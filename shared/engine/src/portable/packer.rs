@@ -8,7 +8,7 @@ use std::{
     sync::LazyLock,
 };
 
-use hotdrop_plan::{Input, masked};
+use hotdrop_plan::{Input, is_content_addressed, masked};
 use hotdrop_protocol::{
     CodeHash, ResourcePath,
     build::{Build, BuildFile, NestedFile, Scope, Tie, key_of, marks},
@@ -26,14 +26,15 @@ use crate::{
     releases::{self, files},
 };
 
-pub(super) fn pattern(text: &str) -> Regex {
+fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is fixed")
 }
 
-static ARTIFACT_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r"artifacts/[A-Za-z0-9_./+=@-]+"));
+pub static ARTIFACT_KEY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"artifacts/[A-Za-z0-9_./+=@-]+"));
 static ASSET_BUCKET: LazyLock<Regex> = LazyLock::new(|| pattern(r"cdk-[a-z0-9_-]{1,10}-assets-"));
 static ASSET_KEY: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"[A-Za-z0-9_./-]*[0-9a-f]{64}\.[A-Za-z0-9]+"));
+    LazyLock::new(|| pattern(r"[A-Za-z0-9_./-]*[0-9a-f]{64}(\.[A-Za-z0-9]+)*"));
 
 pub struct Packer<'a> {
     cx: &'a Reader<'a>,
@@ -76,7 +77,9 @@ impl<'a> Packer<'a> {
 
     async fn portable(&mut self, file: &TemplateFile) -> Result<TemplateFile> {
         let (installation, prefix) = (self.cx.installation, self.cx.target.drop_prefix());
-        let (bucket, text) = (&installation.drop_bucket, file.text.expose());
+        let bucket = &installation.drop_bucket;
+        let marked = format!("{}artifacts/", marks::PREFIX);
+        let text = &file.text.expose().replace(&format!("{prefix}artifacts/"), &marked);
         self.look_into(file).await?;
 
         let mut keys = BTreeMap::new();
@@ -86,7 +89,7 @@ impl<'a> Packer<'a> {
             // The prefix may be computed, and then only the release knows that this is its file.
             let is_ours = self.recorded_text(&object).is_some()
                 || self.recorded_object(&object).is_some()
-                || text.contains(&object.key);
+                || text.contains(&format!("{}{key}", marks::PREFIX));
             if is_ours && files::check_reach(self.cx, &object).is_ok() {
                 keys.extend(Box::pin(self.carry(object)).await?.map(|portable| (key, portable)));
             }
@@ -99,8 +102,7 @@ impl<'a> Packer<'a> {
         let text = renamed
             .replace(&installation.url(bucket, ""), marks::URL)
             .replace(&format!("https://{bucket}.s3.{region}.{suffix}/"), marks::URL)
-            .replace(bucket, marks::BUCKET)
-            .replace(&format!("{prefix}artifacts/"), &format!("{}artifacts/", marks::PREFIX));
+            .replace(bucket, marks::BUCKET);
         Ok(TemplateFile { name: file.name.clone(), text: text.into() })
     }
 
@@ -119,7 +121,10 @@ impl<'a> Packer<'a> {
             let key = found.rsplit(&bucket).next().unwrap_or(found).trim_start_matches('/');
             let object = ObjectRef { bucket: bucket.clone(), key: key.to_owned(), version: None };
             // The CDK also notes where each asset was on disk.
-            if self.seen.contains_key(&object) || key.starts_with("asset.") {
+            if self.seen.contains_key(&object)
+                || key.contains("asset.")
+                || key.contains("artifacts/")
+            {
                 continue;
             }
             self.seen.insert(object.clone(), None);
@@ -170,6 +175,14 @@ impl<'a> Packer<'a> {
             Some(recorded) => Some(recorded.clone()),
             None => ok_unless_retryable(files::identify(self.cx, object, None).await)?.flatten(),
         };
+        // Other words can look like a key, such as a pattern in a policy or an image's tag.
+        if found.is_none() && object.key.contains('.') && is_content_addressed(&object.key) {
+            let reason = format!(
+                "{:?} is missing, or has over 250 MB; push the release again",
+                object.to_string()
+            );
+            self.tie(Scope::Target, reason);
+        }
         let add =
             |found: Artifact| self.add_file(found.sha256, &found.object, extension_of(&object.key));
         found.map(add).transpose()
@@ -218,14 +231,22 @@ impl<'a> Packer<'a> {
         let named: BTreeSet<_> =
             self.build.files.values().map(|file| file.sha256.clone()).collect();
         for (path, slot) in self.release.slots.iter().filter(|(_, slot)| !slot.is_inline) {
-            // Code whose bucket only the stack knows is found by its key.
-            let Some(code) = &slot.code else { continue };
-            let Some(hash) = &code.sha256 else {
-                self.tie(Scope::Target, format!("hotdrop could not read the code of {path}"));
+            // A zip whose bucket only the stack knows is found by its key.
+            if slot.code.is_none() && !slot.is_image {
+                continue;
+            }
+            let Some((code, hash)) =
+                slot.code.as_ref().and_then(|it| Some((it, it.sha256.as_ref()?)))
+            else {
+                self.tie(
+                    Scope::Target,
+                    format!("hotdrop cannot tell which code {path} has; name that in plain text"),
+                );
                 continue;
             };
             let artifact = releases::artifacts(&self.release.release).find(|it| it.sha256 == *hash);
             match (&code.source, artifact) {
+                (CodeSource::Object(_), _) if named.contains(hash) => {}
                 (CodeSource::Object(_), Some(artifact)) => {
                     self.add_file(hash.clone(), &artifact.object, "zip")?;
                 }

@@ -25,6 +25,7 @@ use hotdrop_store::record::Record;
 
 use self::definitions::names_outdated;
 pub use self::{
+    containers::containers_with_tags,
     definitions::{
         MASK, definition_parts, function_release, function_swap, is_code_only, masked_definition,
     },

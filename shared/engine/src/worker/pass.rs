@@ -138,7 +138,7 @@ impl<'a> Pass<'a> {
         releases::store_registered(cx).await?;
         let is_busy = observed.stack == Some(ForeignChange::Busy);
         state.stack_busy_since = is_busy.then(|| state.stack_busy_since.unwrap_or(cx.now()));
-        state.note_soak(cx.now());
+        state.note_soak(cx.policy.drift, cx.now());
         let overdue = next::overdue(cx.target, &state, cx.now());
         state.blocked = overdue.map(|cause| blocked_by(cause, was_blocked, cx.now()));
         Ok(Paused { state, delay, changes: subscribers.changes })
@@ -238,7 +238,8 @@ impl<'a> Pass<'a> {
             let flow = if can_wait { self.listener.during(cx, step).await } else { step.await }?;
             let is_planning =
                 self.state.activity.deployment().map(Deployment::phase) == Some(&Phase::Planning);
-            is_newly_begun = work == Work::TakeDrops && !had_deployment && is_planning;
+            is_newly_begun =
+                matches!(work, Work::TakeDrops | Work::FollowApp) && !had_deployment && is_planning;
             if matches!(work, Work::FollowApp | Work::JoinApp) {
                 self.asked_app.extend([Work::FollowApp, work]);
             }
@@ -335,7 +336,7 @@ impl<'a> Pass<'a> {
         let (cx, begun) = (self.cx, Instant::now());
         releases::store_registered(cx).await?;
         self.state.status_stale = true;
-        self.state.note_soak(cx.now());
+        self.state.note_soak(cx.policy.drift, cx.now());
         intake::name_uploaders(&mut self.state, self.request.uploads);
         // The stack is read again just before the first alias moves, and that need not wait for this write.
         let phase = self.state.activity.deployment().map(Deployment::phase);

@@ -97,6 +97,7 @@ stored! {
         round: u32,
         before: Before,
         step: Step,
+        deployed: Option<ReleaseId>,
     }
 }
 

@@ -272,6 +272,56 @@ fn a_rollback_of_one_member_takes_the_others_back() {
 }
 
 #[test]
+fn a_member_that_is_frozen_after_it_has_joined_does_not_begin() {
+    let policy = json!({"canary": canary(&[10], "20s"), "settle_after": "never"});
+    let freeze = Command(json!({"command": "freeze", "target": "web", "reason": "a sale"}));
+    let unfreeze = Command(json!({"command": "unfreeze", "target": "web"}));
+    let is_held = Expect(|run| {
+        let served = run.world(|world| builds_served(world, &stack("web"), world.now));
+        let waits_for = run.published_status().unwrap().recent.remove(0).waiting_for;
+        ensure!(served == [Build::healthy(10)], "web serves {served:?}");
+        ensure!(
+            waits_for.as_deref() == Some("the end of the freeze of stacks/web"),
+            "it waits for {waits_for:?}"
+        );
+        Ok(())
+    });
+    let when = [sound(20), AwaitCanary, freeze, Wait(Duration::from_secs(600)), is_held, unfreeze];
+    undisturbed(&deployed(policy), &when, |end| ends(end, Succeeded, [20; 3]));
+}
+
+#[test]
+fn a_rollback_does_not_wait_for_approval_to_delete_a_new_member() {
+    let policy = json!({"canary": canary(&[10], "5m"), "settle_after": "never"});
+    let first = Together([chain(&["data"], 10), chain(&["web"], 10)].concat());
+    let next = release(20, |parts| parts[1].app.table = true);
+    let last_canary = Await(|world| builds_served(world, &stack("web"), world.now).len() == 2);
+    let when = [Shared, next, last_canary, command("rollback")];
+    undisturbed(&[on_app("shop"), Policy(policy), first], &when, |end| {
+        ensure!(end.world.journal.losses.is_empty(), "the table is gone");
+        ends(end, Succeeded, [10, 20, 10])
+    });
+}
+
+#[test]
+fn the_order_holds_across_a_member_that_someone_has_rolled_back() {
+    let policy = json!({"canary": canary(&[10], "5m"), "settle_after": "never"});
+    let last_canary = Await(|world| builds_served(world, &stack("web"), world.now).len() == 2);
+    let of_one = Command(json!({"command": "rollback", "target": "api"}));
+    undisturbed(&deployed(policy), &[Shared, sound(20), last_canary, of_one], |end| {
+        let mut times = end.world.journal.routes.iter().map(|route| route.at);
+        let is_new = |name, time| {
+            builds_served(&end.world, &stack(name), time).contains(&Build::healthy(20))
+        };
+        ensure!(
+            times.all(|time| is_new("data", time) || !is_new("web", time)),
+            "data went back before web"
+        );
+        ends(end, Superseded, [10; 3])
+    });
+}
+
+#[test]
 fn a_member_that_cannot_go_on_blocks_the_app() {
     let is_blocked = Expect(|run| {
         let blocked = run.published_status().and_then(|status| status.blocked);

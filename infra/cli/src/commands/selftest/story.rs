@@ -163,7 +163,8 @@ impl<'a> Story<'a> {
     /// Ends only if an approval fails.
     async fn approve(&self, waiting: &mut UnboundedReceiver<DeploymentId>) -> Error {
         while let Some(deployment) = waiting.recv().await {
-            let command = Command::Approve { target: self.trial.target.clone(), deployment };
+            let command =
+                Command::Approve { plan: None, target: self.trial.target.clone(), deployment };
             if let Err(error) = ask::<Status>(&self.trial.client, &command).await {
                 return error;
             }

@@ -4,6 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_cloud::objects::ObjectInfo;
 use hotdrop_protocol::{
     ErrorCode, Target,
+    build::key_of,
     release::{Asset, ObjectRef, ReleaseFile},
 };
 
@@ -23,11 +24,23 @@ pub async fn publish(cx: &Reader<'_>, file: &ReleaseFile, base: Option<&Loaded>)
             ));
         }
     }
-    let copies: Vec<_> = file.assets.iter().map(|asset| place(cx, asset, base)).collect();
+    let copies: Vec<_> =
+        file.assets.iter().map(|asset| place(cx, asset, base, must_match(file, asset))).collect();
     stream::iter(copies).buffer_unordered(PARALLEL).try_collect().await
 }
 
-async fn place(cx: &Reader<'_>, asset: &Asset, base: Option<&Loaded>) -> Result<()> {
+/// A promoted build gets its own bytes or none. Its code can be pinned, but no other file can.
+fn must_match(file: &ReleaseFile, asset: &Asset) -> bool {
+    let is_code = |hash| key_of(hash, "").is_some_and(|stem| asset.source.starts_with(&stem));
+    file.pins.is_some() && !file.code_sha256.values().any(is_code)
+}
+
+async fn place(
+    cx: &Reader<'_>,
+    asset: &Asset,
+    base: Option<&Loaded>,
+    must_match: bool,
+) -> Result<()> {
     let source = files::within_target(cx, &asset.source)?;
     let ending = format!("-assets-{}-{}", cx.installation.account, cx.installation.region);
     if !(asset.bucket.starts_with("cdk-") && asset.bucket.ends_with(&ending)) {
@@ -45,6 +58,13 @@ async fn place(cx: &Reader<'_>, asset: &Asset, base: Option<&Loaded>) -> Result<
         Some(found) => found,
         None => copy(cx, &source, &destination).await?,
     };
+    if must_match && !are_equal(cx, &source, &destination).await? {
+        let message = format!(
+            "{:?} holds other bytes than the promoted build has under that key; delete it, and promote again",
+            destination.to_string()
+        );
+        return Err(Error::refused(ErrorCode::HashMismatch, message));
+    }
     // Any uploader can take a key that is free, and the keys of a library's assets are public.
     let is_stranger = |target: &Target| target != cx.target && !cx.policy.trusts_assets_of(target);
     let Some(stranger) = found.copied_for.filter(is_stranger) else { return Ok(()) };

@@ -97,6 +97,10 @@ async fn apply_release_file(
     let sources = Sources { keeps_artifacts: template.is_none(), ..Sources::default() };
     let Draft { mut release, left } = define(cx, record, base, template, &file, sources).await?;
     for (path, key) in file.pins.iter().flatten() {
+        // A promoted build may pin a function that this target's parameters switch off.
+        if file.code_sha256.contains_key(path) && !release.slots.contains_key(path) {
+            continue;
+        }
         let package = files::within_target(cx, key)?;
         release = apply_code(cx, record, &release, release.path_of(path), &package).await?;
     }

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use hotdrop_plan::Swap;
-use hotdrop_protocol::Target;
 
 use crate::{Result, context::Reader};
 
@@ -26,10 +25,8 @@ pub async fn objection(cx: &Reader<'_>, swap: &Swap) -> Result<Option<(&'static 
         );
         return Ok(Some((CODE, reason)));
     }
-    // The build before this one may take over again, and may not be able to read such a step.
-    let deployer = cx.store.state(&Target::Deployer).await?;
-    let is_updating =
-        deployer.is_some_and(|state| state.activity.deployment().and_then(|it| it.run()).is_some());
-    Ok(is_updating
+    Ok(cx
+        .is_deployer_updating()
+        .await?
         .then(|| (CODE, format!("{first} is not hotswapped while the deployer updates itself"))))
 }
