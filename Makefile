@@ -29,7 +29,7 @@ test: quick-lint
 	$(MAKE) simulate STOP=quick
 	$(WITH_CLIPPY) cargo build $(EVERYTHING)
 	$(WITH_CLIPPY) cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
-	cd infra/local && pytest -q
+	cd infra/local && pytest -q -n 3 --dist loadfile
 	pytest -q providers/python infra/dev
 	node --test providers/node/*.test.mjs
 

@@ -26,6 +26,8 @@ pub struct Member<'a> {
     pub stack: &'a StackBundle,
     /// Earlier members that go before it.
     pub after: &'a [Target],
+    /// If it is empty, the member gets the app's.
+    pub meta: Meta,
 }
 
 /// Nothing is deployed unless every member's files have arrived.
@@ -57,7 +59,7 @@ pub async fn listed_members(client: &Client, app: &Target) -> Result<Option<Vec<
 
 /// Uploads a member's files to where they start no deployment of its own.
 async fn offer(client: &Client, app: &Target, member: &Member<'_>) -> Result<MemberEntry> {
-    let (stack, no_meta) = (member.stack, &Meta::default());
+    let Member { stack, meta, .. } = member;
     let target = &stack.target;
     let key = |content: &str, name: &str| {
         format!("{}{}/{name}", offer_prefix(app), hotdrop_archive::sha256(content.as_bytes()).hex())
@@ -70,12 +72,12 @@ async fn offer(client: &Client, app: &Target, member: &Member<'_>) -> Result<Mem
             }
             let release = key(&package.sha256_base64, &package.key);
             let object = client.in_drop_bucket(format!("{}{release}", target.drop_prefix()));
-            return upload::file(client, &object, package, no_meta).await.map(|_| release);
+            return upload::file(client, &object, package, meta).await.map(|_| release);
         }
         let (_, DropFile { name, body, .. }) =
             futures::try_join!(upload::artifacts(client, stack), push::drop_file(client, stack))?;
         let release = key(&body, &name);
-        push::put_text(client, target, &release, body, no_meta).await.map(|_| release)
+        push::put_text(client, target, &release, body, meta).await.map(|_| release)
     };
     let release = offered.await.map_err(|error| match error.failure.code {
         ErrorCode::AccessDenied => error.with_hint(format!(

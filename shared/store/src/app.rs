@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use hotdrop_protocol::{
     DeploymentId, ReleaseId, Target,
+    meta::Meta,
     report::{Caller, DeploymentReport, DropRef, Failure},
 };
 
@@ -66,6 +67,8 @@ pub struct Member {
     pub target: Target,
     pub after: Vec<Target>,
     pub source: Source,
+    /// That of its own file, if it has any. Otherwise it gets the app's.
+    pub meta: Meta,
     pub instruction: Instruction,
     /// Counts the invitations, so that the answer to a withdrawn one is not taken for a new answer.
     pub round: u32,
@@ -177,7 +180,16 @@ impl Rollout {
 impl Member {
     pub fn new(target: Target, after: Vec<Target>, source: Source) -> Self {
         let instruction = Instruction::StayOut;
-        Self { target, after, source, instruction, round: 0, question: None, answer: None }
+        Self {
+            target,
+            after,
+            source,
+            meta: Meta::default(),
+            instruction,
+            round: 0,
+            question: None,
+            answer: None,
+        }
     }
 
     /// Whether it awaits approval, and nobody has answered yet.

@@ -121,7 +121,14 @@ fn a_build_goes_to_another_account_and_region_with_its_pins_and_without_its_para
         app("cdk/out-trio-a")
     ));
     hotdrop(0, &[&["push", &app("cdk/out-trio-a"), "--stack", "trio-api", "--app", "trio"]]);
-    hotdrop(0, &[&["promote", "apps/trio", "--to", "apps/trio"], &to_prod]);
+    let hotfix = ["--target", "trio-data", "--meta", "commit=hotfix", "--tag", "team=data"];
+    hotdrop(0, &[&["push", &app("cdk/out-trio-a")], &hotfix]);
+    let promoted = hotdrop(0, &[&["promote", "apps/trio", "--to", "apps/trio"], &to_prod]);
+    assert_eq!(promoted["promoted"]["changed_members"], json!(["stacks/trio-data"]));
+    assert_eq!(
+        hotdrop(0, &[&["status", "trio-data"], &in_prod])["release_meta"]["commit"],
+        "hotfix"
+    );
     assert_eq!(
         ["data", "api"].map(|name| ask_prod(&format!("trio-{name}-Handler"))["build"].take()),
         ["a"; 2]

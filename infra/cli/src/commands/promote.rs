@@ -5,8 +5,10 @@ use std::sync::Arc;
 use hotdrop_client::{
     Client, Result, Settings,
     promote::{self, Promotion},
+    push::Pushed,
     shell_flags,
 };
+use hotdrop_protocol::{ErrorCode, report::Status};
 use serde_json::json;
 
 use super::{Outcome, connect, push};
@@ -31,17 +33,30 @@ pub async fn promote(options: Promote, global: &Global, output: &Arc<Output>) ->
     ]);
     let settings = Settings {
         name: options.to_name.unwrap_or_else(|| global.name.clone()),
-        // Another profile may name another region, which nobody has asked for.
-        region: options.to_region.or_else(|| Some(from.region().to_owned())),
+        region: options.to_region.or_else(|| global.region.clone()),
         profile: options.to_profile.or_else(|| global.profile.clone()),
         ..global.settings()
     };
-    let to = Client::connect(&settings, output.clone()).await.map_err(|error| {
-        error.with_hint("this is the destination; check `--to-name`, `--to-region` and `--to-profile`, or run `hotdrop install` there")
+    let to = match Client::connect(&settings, output.clone()).await {
+        Err(error) if error.failure.code == ErrorCode::NoRegion => {
+            let region = Some(from.region().to_owned());
+            Client::connect(&Settings { region, ..settings }, output.clone()).await
+        }
+        connected => connected,
+    };
+    let to = to.map_err(|error| {
+        error.with_hint(
+            "this is the destination; check `--to-profile`, `--to-region` and `--to-name`",
+        )
     })?;
 
     output.activity(format!("{}: reading its build", promotion.source));
     let carried = promote::prepare(&from, &to, &promotion).await?;
+    for member in &carried.origin.changed_members {
+        output.warn(&format!(
+            "{member} has changed since the app's release, and goes as it runs now"
+        ));
+    }
     output.set_flags(flags);
     let pushed = carried.deploy(&to, push::until(options.no_wait)).await?;
     let place = to.place()?;
@@ -50,5 +65,17 @@ pub async fn promote(options: Promote, global: &Global, output: &Arc<Output>) ->
     output.result(&document, |_| {
         format!("{} (in {}, {})", push::line(&pushed), place.account, place.region)
     });
-    Ok(push::outcome(&pushed, output))
+    let outcome = push::outcome(&pushed, output);
+    if lacks_a_parameter(&pushed) {
+        output.hint("`--parameter NAME=VALUE` gives the destination a value");
+    }
+    Ok(outcome)
+}
+
+fn lacks_a_parameter(pushed: &Pushed) -> bool {
+    let Pushed::Followed(followed) = pushed else { return false };
+    let Status { deployment, error, recent, .. } = &followed.status;
+    let ours = recent.iter().filter(|report| Some(&report.deployment) == deployment.as_ref());
+    let of_members = ours.flat_map(|report| &report.members).flat_map(|member| &member.error);
+    error.iter().chain(of_members).any(|failure| failure.code == ErrorCode::InvalidParameter)
 }

@@ -86,8 +86,9 @@ async fn push_app(
     let deployer = project::deployer_of_app(deployers, bundle)?;
     output.set_flags(deployer.flags.clone());
     let members = bundle.stacks.iter().zip(&bundle.places);
-    let members: Vec<_> =
-        members.map(|(stack, place)| Member { stack, after: &place.after }).collect();
+    let members: Vec<_> = members
+        .map(|(stack, place)| Member { stack, after: &place.after, meta: Meta::default() })
+        .collect();
     let pushed = app::push(&deployer.client, app, &members, meta, until(no_wait)).await?;
     output.result(&document(&pushed, deployer.client.region()), |_| line(&pushed));
     Ok(outcome(&pushed, output))

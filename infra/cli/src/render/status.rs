@@ -94,8 +94,10 @@ pub fn status(status: &Status, screen: Option<Screen>, paint: Paint) -> String {
         .recent
         .iter()
         .filter(|report| Some(&report.deployment) == status.deployment.as_ref());
-    if newest.clone().any(|report| report.cause == Cause::Rollback) {
-        line("cause", "rollback".to_owned());
+    match newest.clone().next().map(|report| report.cause) {
+        Some(Cause::Rollback) => line("cause", "rollback".to_owned()),
+        Some(Cause::Destroy) => line("cause", "destroy".to_owned()),
+        _ => {}
     }
     newest
         .clone()

@@ -42,14 +42,17 @@ pub struct Promoted {
     pub digest: Option<String>,
     /// How many files the destination lacked.
     pub copied: usize,
+    /// An app's members that have had a release of their own since the app's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changed_members: Vec<Target>,
 }
 
 /// A build whose files are all at the destination.
 pub struct Carried {
     pub origin: Promoted,
     destination: Target,
-    /// Each with the members that go before it.
-    stacks: Vec<(StackBundle, Vec<Target>)>,
+    /// Each with the members that go before it, and its own meta.
+    stacks: Vec<(StackBundle, Vec<Target>, Meta)>,
     meta: Meta,
     _packages: TempDir,
 }
@@ -57,12 +60,14 @@ pub struct Carried {
 impl Carried {
     pub async fn deploy(&self, to: &Client, until: Until) -> Result<Pushed> {
         match &self.stacks[..] {
-            [(only, _)] if !self.destination.is_app() => {
+            [(only, ..)] if !self.destination.is_app() => {
                 push::push(to, only, &self.meta, until).await
             }
             all => {
-                let members: Vec<_> =
-                    all.iter().map(|(stack, after)| app::Member { stack, after }).collect();
+                let members: Vec<_> = all
+                    .iter()
+                    .map(|(stack, after, meta)| app::Member { stack, after, meta: meta.clone() })
+                    .collect();
                 app::push(to, &self.destination, &members, &self.meta, until).await
             }
         }
@@ -91,15 +96,18 @@ pub async fn prepare(from: &Client, to: &Client, promotion: &Promotion) -> Resul
         stack.release.parameters = parameters;
         let member = status.members.iter().filter(|member| member.target == build.target);
         let after = member.flat_map(|member| &member.after).filter_map(|other| names.get(other));
-        stacks.push((stack, after.cloned().collect()));
+        stacks.push((stack, after.cloned().collect(), build.meta.clone()));
         copied += count;
     }
+    let changed = status.members.into_iter().filter(|member| !member.as_released);
+    let changed_members = changed.map(|member| member.target).collect();
     Ok(Carried {
         origin: Promoted {
             from: status.target,
             release: status.release,
             digest: status.digest,
             copied,
+            changed_members,
         },
         destination: destination.clone(),
         stacks,
@@ -157,7 +165,12 @@ fn destinations(
         }
         Ok((target.clone(), name.clone()))
     };
-    builds.iter().map(name).collect()
+    let names: BTreeMap<_, _> = builds.iter().map(name).collect::<Result<_>>()?;
+    let is_shared = |name: &&Target| names.values().filter(|other| other == name).count() > 1;
+    match names.values().find(is_shared) {
+        Some(name) => Err(usage(format!("two members would both go to {name}; check `--member`"))),
+        None => Ok(names),
+    }
 }
 
 fn check_ties(from: &Client, to: &Client, build: &Build) -> Result<()> {

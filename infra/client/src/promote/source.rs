@@ -39,12 +39,8 @@ pub async fn read(
         false => vec![(source, &status.release)],
     };
     let reads = live.iter().map(async |(target, _)| {
-        if soak.is_some()
-            && let Some(why) = drift::check(client, target, false).await?.incomplete
-        {
-            let message = format!("not all of {target} could be checked for drift: {why}");
-            return Err(Error::new(ErrorCode::NotSoaked, message)
-                .with_hint("fix that, or leave out `--require-soak`"));
+        if soak.is_some() {
+            check_drift(client, target).await?;
         }
         let build = ask(client, &Command::Build { target: (*target).clone() }).await?;
         soak.map_or(Ok(()), |soak| check_soak(&build, soak)).map(|()| build)
@@ -63,14 +59,29 @@ pub async fn read(
     Ok((status, builds))
 }
 
+async fn check_drift(client: &Client, target: &Target) -> Result<()> {
+    let found = drift::check(client, target, false).await?;
+    let (message, hint) = match (found.drifted.first(), found.incomplete) {
+        (Some(first), _) => (
+            format!("{target} has drift in {}", first.logical_id),
+            format!("`hotdrop drift {target}` shows it; the soak begins once that is gone"),
+        ),
+        (None, Some(why)) => (
+            format!("not all of {target} could be checked for drift: {why}"),
+            "fix that, or leave out `--require-soak`".to_owned(),
+        ),
+        (None, None) => return Ok(()),
+    };
+    Err(Error::new(ErrorCode::NotSoaked, message).with_hint(hint))
+}
+
 fn check_soak(Build { target, sound_since, read_at, .. }: &Build, soak: Duration) -> Result<()> {
     let words = |time| String::from(Period(time));
     let Some(since) = sound_since else {
-        let message =
-            format!("{target} has drift, or its policy is `drift: ignore`, so it has not soaked");
-        let hint =
-            format!("`hotdrop drift {target}` shows any drift; the soak begins once that is gone");
-        return Err(Error::new(ErrorCode::NotSoaked, message).with_hint(hint));
+        let message = format!("the policy of {target} is `drift: ignore`, so it does not soak");
+        return Err(
+            Error::new(ErrorCode::NotSoaked, message).with_hint("set `drift: report` for it")
+        );
     };
     let soaked =
         Duration::from_secs(read_at.duration_since(*since).as_secs().try_into().unwrap_or(0));

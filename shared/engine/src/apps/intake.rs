@@ -4,6 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_protocol::{
     ErrorCode, ReleaseId, Target,
     app::{AppFile, MemberEntry, offer_prefix},
+    meta::Meta,
     release::{ObjectRef, TemplateFile},
     report::{Cause, DeploymentReport, DropRef, Failure, State},
 };
@@ -160,8 +161,9 @@ async fn find_file(cx: &Reader<'_>, entry: MemberEntry) -> Result<Member> {
     let (bucket, key) =
         (cx.installation.drop_bucket.clone(), entry.target.drop_prefix() + &entry.release);
     let object = ObjectRef { bucket, key, version: None };
-    let version = cx.objects.head(&object).await?.and_then(|found| found.version);
-    let version_id = version.ok_or_else(|| files::missing(&object))?;
+    let found = cx.objects.head(&object).await?;
+    let found = found.and_then(|found| Some((found.version?, found.metadata)));
+    let (version_id, metadata) = found.ok_or_else(|| files::missing(&object))?;
     let source = Source::File(DropRef { key: object.key, version_id });
-    Ok(Member::new(entry.target, entry.after, source))
+    Ok(Member { meta: Meta::of_object(metadata), ..Member::new(entry.target, entry.after, source) })
 }

@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_protocol::{
     Target,
     command::Wake,
-    report::{DeploymentReport, Failure, State},
+    report::{Cause, DeploymentReport, Failure, State},
 };
 use hotdrop_store::{
     app::{Course, Duty, Member, Rollout},
@@ -22,7 +22,7 @@ use hotdrop_store::{
 use self::steer::{Seen, Steered};
 pub use self::{
     acts::{carry_out, destination},
-    releases::live_members,
+    releases::{live_members, warn_if_changed},
 };
 use crate::{
     Result,
@@ -55,6 +55,12 @@ pub async fn advance(cx: &Reader<'_>, state: &mut TargetState) -> Result<Flow> {
     let was_gathering = rollout.course == Course::Gathering;
     let steered = steer::steer(cx.target, &mut rollout, &seen);
     report::describe(cx.target, &mut rollout, &seen);
+    if let (Cause::Rollback, Some(plan)) = (rollout.report.cause, &mut rollout.report.plan) {
+        for (member, seen) in rollout.members.iter().zip(&seen) {
+            let before = seen.membership.and_then(|membership| membership.before.release());
+            warn_if_changed(state, &member.target, before, plan);
+        }
+    }
     if was_gathering && rollout.course == Course::Preparing {
         releases::note_starting_point(state, &rollout, &seen);
     }

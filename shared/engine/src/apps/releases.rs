@@ -1,6 +1,11 @@
 //! An app's releases. Each names one release of each of its members.
 
-use hotdrop_protocol::{ReleaseId, app::MemberStatus, plan::Route, report::Cause};
+use hotdrop_protocol::{
+    ReleaseId, Target,
+    app::MemberStatus,
+    plan::{PlanReport, Route},
+    report::Cause,
+};
 use hotdrop_store::{
     app::{AppRelease, ReleasedMember, Rollout},
     state::TargetState,
@@ -45,11 +50,32 @@ fn newest(state: &TargetState, members: Vec<ReleasedMember>) -> AppRelease {
     AppRelease { number: last.unwrap_or_default() + 1, members }
 }
 
+/// What the app's live release has for this member.
+fn released<'s>(state: &'s TargetState, member: &Target) -> Option<&'s ReleaseId> {
+    let live = state.app.releases.get(state.record.live.as_ref()?)?;
+    live.members.iter().find(|it| it.target == *member).map(|it| &it.release)
+}
+
+/// For a rollback, which also undoes what a member has been given since the app's live release.
+pub fn warn_if_changed(
+    state: &TargetState,
+    member: &Target,
+    runs: Option<&ReleaseId>,
+    plan: &mut PlanReport,
+) {
+    if released(state, member).is_some_and(|released| Some(released) != runs) {
+        let message = format!(
+            "{member} has changed since the app's release, by a drop of its own or another app; the rollback undoes that too"
+        );
+        plan.warn("changed_since", message);
+    }
+}
+
 /// Makes a release of what the members run as a rollout begins. They may have had drops of their
 /// own since the app's last release, and a rollback must return to those.
 pub fn note_starting_point(state: &mut TargetState, rollout: &Rollout, seen: &[Seen<'_>]) {
     let members = members_with(rollout, seen.iter().map(|it| it.membership?.before.release()));
-    if !members.is_empty() {
+    if members.iter().any(|member| released(state, &member.target) != Some(&member.release)) {
         let (id, release) = (id_of(state, &members), newest(state, members));
         state.app.releases.entry(id.clone()).or_insert(release);
         go_live(state, id);

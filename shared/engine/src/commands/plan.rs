@@ -73,7 +73,11 @@ impl Deployer {
         });
         let plans: Vec<_> = plans.collect();
         let plans: Vec<_> = stream::iter(plans).buffered(PARALLEL_TARGETS).try_collect().await?;
-        let plan = PlanReport::of_members(plans.iter().map(|one| (&one.target, &one.plan)));
+        let mut plan = PlanReport::of_members(plans.iter().map(|one| (&one.target, &one.plan)));
+        let now = apps::states_of(&cx, members.iter().map(|member| &member.target)).await?;
+        for (member, now) in members.iter().zip(now).filter(|_| state.app.rollout.is_none()) {
+            apps::warn_if_changed(&state, &member.target, now.record.live.as_ref(), &mut plan);
+        }
         Ok(RollbackPlan {
             target: target.clone(),
             meta: state.meta_of(Some(&release)),

@@ -9,7 +9,7 @@ use hotdrop_protocol::{
     policy::PolicyFile,
     report::{FunctionLog, History, LogGroups, Outputs, Status, Statuses},
 };
-use hotdrop_store::{deployment::Deployment, state::TargetState};
+use hotdrop_store::{app::Course, deployment::Deployment, state::TargetState};
 use tokio::time::Instant;
 
 use super::PARALLEL_TARGETS;
@@ -83,9 +83,12 @@ impl Deployer {
     ) -> Result<Status> {
         // The status is worth having even when a member's state cannot be read.
         let members = apps::live_members(cx, state).await.unwrap_or_default();
-        let digests = members.iter().map(|(member, state)| async move {
+        // In the middle of a release, the members run no one build.
+        let is_whole = state.app.rollout.as_ref().is_none_or(|it| it.course == Course::Gathering);
+        let digests = members.iter().filter(|_| is_whole).map(|(member, state)| async move {
             let cx = Reader::new(self, &member.target, PolicyFile::default(), "", deadline);
-            portable::digest_of(&cx, state).await
+            let digest = portable::digest_of(&cx, state).await?;
+            Some(portable::with_meta(&[digest], &state.meta_of(member.release.as_ref())))
         });
         let digests: Vec<_> = digests.collect();
         let digests: Vec<_> = stream::iter(digests).buffered(PARALLEL_TARGETS).collect().await;

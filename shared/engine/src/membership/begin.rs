@@ -97,6 +97,9 @@ pub async fn deploy(
         ..state.open_report(Cause::Drop, of_app.drops.clone(), cx.now())
     });
     deployment.left = left;
+    if !member.meta.is_empty() {
+        deployment.origin.meta.clone_from(&member.meta);
+    }
     if member.instruction == Instruction::Prepare {
         deployment.gate = Gate::Closed;
     }

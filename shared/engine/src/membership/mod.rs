@@ -107,8 +107,7 @@ fn set_step(state: &mut TargetState, step: Step) {
 
 fn taken_back(app: &Target, rollout: &Rollout) -> Failure {
     let id = &rollout.report.deployment;
-    let message =
-        format!("deployment {id} of {app} was taken back; `hotdrop history {app}` says why");
+    let message = format!("{app} is taking back its deployment {id}");
     Failure::new(hotdrop_protocol::ErrorCode::AppTakenBack, message)
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use hotdrop_protocol::{
     DeploymentId, ReleaseId, Target,
+    meta::Meta,
     report::{Caller, DeploymentReport, DropRef, Failure},
 };
 
@@ -58,6 +59,7 @@ stored! {
         target: Target,
         after: Vec<Target>,
         source: Source,
+        meta: Meta,
         instruction: Instruction,
         round: u32,
         question: Option<String>,

@@ -6,6 +6,7 @@ use hotdrop_protocol::{
     CodeHash, DeploymentId, ReleaseId, ResourcePath, Secret, SecretMap, Target, VersionArn,
     canary::Reading,
     function::{Code, Layer, Setting},
+    meta::Meta,
     policy::Canary,
     provider::Properties,
     release::{Artifact, ObjectRef},
@@ -99,7 +100,7 @@ stored_unchanged! {
     bool, u32, usize, String, (String, f64), Timestamp, serde_json::Value,
     BTreeSet<String>, BTreeSet<ResourcePath>,
     Artifact, Canary, Code, CodeHash, DeploymentId, Drifted, DropRef, Failure, Layer, ObjectRef,
-    Origin, Caller, DeploymentReport, Target, Properties, Reading, ReleaseId, ResourcePath, Secret, SecretMap, Setting, State, VersionArn,
+    Origin, Meta, Caller, DeploymentReport, Target, Properties, Reading, ReleaseId, ResourcePath, Secret, SecretMap, Setting, State, VersionArn,
 }
 
 impl<T: Stored> Stored for Option<T> {

@@ -51,10 +51,10 @@ pub fn settles_changed_nothing(world: &World, history: &History, ledger: &Ledger
     }
     for Applied { at, id, mover, before, value } in applied(world, ledger) {
         if let Some(before) = before.as_ref().filter(|it| is_released_value(ledger, *at, it)) {
-            // A failed settle has rolled the resource back, and its repair was denied.
+            // A failed settle has rolled the resource back, and its repair was denied or has stalled.
             let last = applied(world, ledger).filter(|it| it.id == *id && it.at < *at).last();
-            let is_put_right =
-                ledger.round.refused && last.is_some_and(|it| it.mover == Mover::StackRollback);
+            let is_put_right = (ledger.round.refused || ledger.round.faulty)
+                && last.is_some_and(|it| it.mover == Mover::StackRollback);
             let is_kept = !is_a_settle(mover) || before == value || is_put_right;
             ensure!(is_kept, "at {at:?} a settle changed {id} from {before} to {value}");
         }

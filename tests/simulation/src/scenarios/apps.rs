@@ -197,7 +197,7 @@ fn a_member_that_is_kept_keeps_those_before_it() {
 
 #[test]
 fn a_last_member_that_cannot_join_is_refused_before_any_other_changes() {
-    let another_tools = Arrange(|world| _ = world.add_stack("platform", app::exporting_stack()));
+    let another_tools = Arrange(|world| world.add_stack("platform", app::exporting_stack()));
     let next = release(20, |parts| parts[2].target = stack("platform"));
     undisturbed(&deployed(unsettled()), &[another_tools, next], |end| {
         ensure!(!some_member_is_prepared(&end.world), "a member has changed");
@@ -236,6 +236,32 @@ fn a_members_own_drop_waits_for_the_release_and_the_next_rollback_returns_to_it(
     undisturbed(&deployed(unsettled()), &when, |end| ends(end, Succeeded, [25, 20, 20]));
     let when = [&when[..], &[Rest, sound(30), Rest, command("rollback")]].concat();
     undisturbed(&deployed(unsettled()), &when, |end| ends(end, Succeeded, [25, 20, 20]));
+}
+
+#[test]
+fn a_rollback_of_a_narrower_release_returns_to_the_whole_one_and_warns_of_a_members_own_drop() {
+    let narrower = Together(chain(&NAMES[..2], 20));
+    let when = [
+        Check,
+        Shared,
+        narrower,
+        Rest,
+        Arrange(drop_code_for_the_first),
+        Rest,
+        command("rollback"),
+    ];
+    undisturbed(&deployed(unsettled()), &when, |end| {
+        let status = end.ledger.status.as_ref().unwrap();
+        let first = Some(end.ledger.checked_releases[0].as_str().into());
+        ensure!(status.release == first && status.members.len() == 3, "it is at {status:?}");
+        let warnings = &status.recent[0].plan.as_ref().unwrap().warnings;
+        let changed: Vec<_> = warnings.iter().filter(|it| it.code == "changed_since").collect();
+        ensure!(
+            matches!(changed[..], [it] if it.message.starts_with("stacks/data ")),
+            "{changed:?}"
+        );
+        ends(end, Succeeded, [10; 3])
+    });
 }
 
 #[test]

@@ -6,7 +6,7 @@ use hotdrop_protocol::{
 };
 use serde_json::{Value, json};
 
-use super::{Scenario, broken, command, ends, says, standalone::running, unsettled};
+use super::{MOST_CALLS, Scenario, broken, command, ends, says, standalone::running, unsettled};
 use crate::{
     app::App,
     model::build::{Build, Health},
@@ -36,7 +36,8 @@ fn a_new_build_passes_the_real_checks() {
     let build = Build::healthy(7);
     let (given, when) = (installed(unsettled()), vec![RunHandlerChecks, drop_build(build)]);
     Scenario { given, when, then: ends(Succeeded, running(build)) }
-        .keeps_the_promises_at_every_stop();
+        // Each of the six handlers' checks makes calls of its own.
+        .keeps_the_promises_within(MOST_CALLS + 200);
 }
 
 #[test]
