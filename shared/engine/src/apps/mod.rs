@@ -35,6 +35,7 @@ use crate::{
 /// How soon a member that another worker had is asked again.
 const NEXT_TRY: Duration = Duration::from_secs(2);
 
+/// A member whose wake-up is overdue by more than this has lost it.
 const LATEST_WAKE_UP: Duration = Duration::from_secs(10);
 
 /// Takes the app one step further.

@@ -4,7 +4,7 @@ use hotdrop_protocol::{
     Target,
     app::MemberReport,
     plan::PlanReport,
-    report::{Failure, State},
+    report::{DeploymentReport, Failure, State},
 };
 use hotdrop_store::app::{Course, Member, Rollout};
 
@@ -18,37 +18,12 @@ pub fn describe(app: &Target, rollout: &mut Rollout, seen: &[Seen<'_>]) {
     let reports: Vec<_> = seen.iter().map(own).collect();
     let all = || rollout.members.iter().zip(seen).zip(&reports);
 
-    let lines = all().map(|((member, seen), report)| {
-        let refusal = match &seen.standing {
-            Standing::Failed(failure) if report.is_none() => Some(failure.clone()),
-            _ => None,
-        };
-        let earlier = rollout.report.members.iter().find(|line| line.target == member.target);
-        MemberReport {
-            target: member.target.clone(),
-            deployment: report.as_ref().map(|report| report.deployment.clone()),
-            state: match (report, &seen.standing) {
-                // The deletion of a new member has succeeded, and its release has not.
-                (Some(report), Standing::Back) if report.release.is_none() => {
-                    Some(State::RolledBack)
-                }
-                (Some(report), _) => Some(report.state),
-                (None, _) => {
-                    refusal.as_ref().map(|_| State::Rejected).or(earlier.and_then(|it| it.state))
-                }
-            },
-            // A way back shows no route of its own.
-            route: report
-                .as_ref()
-                .and_then(|report| report.route)
-                .or(earlier.and_then(|it| it.route)),
-            error: match report {
-                Some(report) => report.error.clone(),
-                None => refusal.or(earlier.and_then(|it| it.error.clone())),
-            },
-        }
-    });
-    let lines: Vec<_> = lines.collect();
+    let lines: Vec<_> = all()
+        .map(|((member, seen), report)| {
+            let earlier = rollout.report.members.iter().find(|line| line.target == member.target);
+            line_of(member, &seen.standing, report.as_ref(), earlier)
+        })
+        .collect();
 
     // An approver is shown exactly the plans that the approval is for.
     let is_asking = rollout.members.iter().any(Member::is_asking);
@@ -94,4 +69,29 @@ pub fn describe(app: &Target, rollout: &mut Rollout, seen: &[Seen<'_>]) {
     report.route = lines.iter().filter_map(|line| line.route).max();
     (report.members, report.plan, report.waiting_for) = (lines, plan, waiting_for);
     rollout.blocked = blocked;
+}
+
+fn line_of(
+    member: &Member,
+    standing: &Standing,
+    own: Option<&DeploymentReport>,
+    earlier: Option<&MemberReport>,
+) -> MemberReport {
+    let (state, error) = match (own, standing) {
+        // The deletion of a new member has succeeded, and its release has not.
+        (Some(own), Standing::Back) if own.release.is_none() => {
+            (Some(State::RolledBack), own.error.clone())
+        }
+        (Some(own), _) => (Some(own.state), own.error.clone()),
+        (None, Standing::Failed(refusal)) => (Some(State::Rejected), Some(refusal.clone())),
+        (None, _) => earlier.map(|line| (line.state, line.error.clone())).unwrap_or_default(),
+    };
+    MemberReport {
+        target: member.target.clone(),
+        deployment: own.map(|own| own.deployment.clone()),
+        state,
+        // A way back shows no route of its own.
+        route: own.and_then(|own| own.route).or(earlier.and_then(|line| line.route)),
+        error,
+    }
 }

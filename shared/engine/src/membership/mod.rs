@@ -6,7 +6,7 @@ mod standing;
 mod take_back;
 
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target,
     report::{Failure, State},
 };
 use hotdrop_store::{
@@ -108,7 +108,7 @@ fn set_step(state: &mut TargetState, step: Step) {
 fn taken_back(app: &Target, rollout: &Rollout) -> Failure {
     let id = &rollout.report.deployment;
     let message = format!("{app} is taking back its deployment {id}");
-    Failure::new(hotdrop_protocol::ErrorCode::AppTakenBack, message)
+    Failure::new(ErrorCode::AppTakenBack, message)
 }
 
 async fn leave(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
@@ -116,7 +116,7 @@ async fn leave(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
     // Only an app whose state was lost leaves a member at its gate, which would then never open.
     if let Some(gated) = state.activity.deployment_mut().filter(|_| is_gated) {
         let message = "its app has lost track of the release; drop it again";
-        let failure = Failure::new(hotdrop_protocol::ErrorCode::Superseded, message);
+        let failure = Failure::new(ErrorCode::Superseded, message);
         deployment::stop(cx, &mut state.record, gated, State::Superseded, failure).await?;
     }
     state.membership = None;
