@@ -99,20 +99,27 @@ impl PlanReport {
             for text in warnings.chain(&mut plan.left) {
                 *text = format!("{member}: {text}");
             }
-            let reasons = plan.approval_reasons.iter().map(|why| format!("in {member}, {why}"));
-            whole.approval_reasons.extend(reasons);
-            whole.route = whole.route.max(plan.route);
-            whole.needs_approval |= plan.needs_approval;
-            whole.changes.extend(plan.changes);
-            whole.warnings.extend(plan.warnings);
-            whole.left.extend(plan.left);
-            whole.rights.extend(plan.rights);
-            whole.canary_follows.extend(plan.canary_follows);
-            if let Some(listed) = plan.change_set {
+            for why in &mut plan.approval_reasons {
+                *why = format!("in {member}, {why}");
+            }
+            whole.left.append(&mut plan.left);
+            whole.canary_follows.extend(std::mem::take(&mut plan.canary_follows));
+            if let Some(listed) = plan.change_set.take() {
                 whole.change_set.get_or_insert_default().extend(listed);
             }
+            whole.add_summary_of(plan);
         }
         whole
+    }
+
+    /// Takes in another stack's route, changes, warnings, rights and need for approval.
+    pub fn add_summary_of(&mut self, other: Self) {
+        self.route = self.route.max(other.route);
+        self.needs_approval |= other.needs_approval;
+        self.changes.extend(other.changes);
+        self.warnings.extend(other.warnings);
+        self.approval_reasons.extend(other.approval_reasons);
+        self.rights.extend(other.rights);
     }
 
     pub fn warn(&mut self, code: &str, message: String) {

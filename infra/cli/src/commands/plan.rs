@@ -153,13 +153,8 @@ async fn warn_of_unlisted(client: &Client, app: &Target, bundle: &Bundle, output
 
 fn whole_plan(stacks: &[StackPlan]) -> PlanReport {
     let mut whole = PlanReport::new(Route::Noop, Vec::new());
-    for plan in stacks.iter().map(|stack| stack.plan.clone()) {
-        whole.route = whole.route.max(plan.route);
-        whole.needs_approval |= plan.needs_approval;
-        whole.changes.extend(plan.changes);
-        whole.warnings.extend(plan.warnings);
-        whole.approval_reasons.extend(plan.approval_reasons);
-        whole.rights.extend(plan.rights);
+    for stack in stacks {
+        whole.add_summary_of(stack.plan.clone());
     }
     whole
 }

@@ -120,10 +120,12 @@ async fn download(
     let (mut local, path): (File, _) = tempfile::NamedTempFile::new_in(folder)
         .and_then(|file| file.keep().map_err(|error| error.error))
         .map_err(scratch)?;
-    let (mut hash, mut written) = (Sha256::new(), Ok(()));
+    let (mut hash, mut written) = (Sha256::new(), std::io::Result::Ok(()));
     let mut sink = |piece: &[u8]| {
         hash.update(piece);
-        written = std::mem::replace(&mut written, Ok(())).and_then(|()| local.write_all(piece));
+        if written.is_ok() {
+            written = local.write_all(piece);
+        }
     };
     let found = from.aws.stream(&file.object, &mut sink).await?;
     written.map_err(scratch)?;

@@ -125,15 +125,12 @@ async fn roll_back(
     };
     // A person who repeats the command means the same rollback, and not the way forward again.
     let earlier = earlier.filter(|(_, theirs)| to.is_none_or(|to| to == theirs));
-    let to = destination(cx, state, to);
     let cause = actions::overtaken_by_rollback();
-    let to = match earlier {
-        Some((id, _)) => {
-            intake::withdraw_drops(cx, state, State::Superseded, cause).await?;
-            return Ok(id);
-        }
-        None => to?,
-    };
+    if let Some((id, _)) = earlier {
+        intake::withdraw_drops(cx, state, State::Superseded, cause).await?;
+        return Ok(id);
+    }
+    let to = destination(cx, state, to)?;
     members_to_return(cx, state, &to)?;
     actions::withdraw_rollback(state, State::Superseded, &cause, cx.now());
     intake::withdraw_drops(cx, state, State::Superseded, cause.clone()).await?;

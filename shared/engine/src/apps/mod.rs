@@ -113,8 +113,7 @@ fn next_flow(cx: &Reader<'_>, rollout: &Rollout, seen: &[Seen<'_>]) -> Flow {
 
 fn is_working(member: &Member, seen: &Seen<'_>) -> bool {
     let is_waiting = matches!(seen.standing, Standing::Prepared | Standing::InTheWay);
-    let report = seen.membership.and_then(|_| membership::report(seen.state));
-    report.is_some_and(|report| !report.state.is_final())
+    seen.report().is_some_and(|report| !report.state.is_final())
         && !is_waiting
         && member.question.is_none()
 }

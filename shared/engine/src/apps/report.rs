@@ -14,8 +14,7 @@ use crate::membership::{self, Standing};
 const PLAN_ID_LENGTH: usize = 6;
 
 pub fn describe(app: &Target, rollout: &mut Rollout, seen: &[Seen<'_>]) {
-    let own = |seen: &Seen<'_>| seen.membership.and_then(|_| membership::report(seen.state));
-    let reports: Vec<_> = seen.iter().map(own).collect();
+    let reports: Vec<_> = seen.iter().map(Seen::report).collect();
     let all = || rollout.members.iter().zip(seen).zip(&reports);
 
     let lines: Vec<_> = all()
@@ -47,12 +46,10 @@ pub fn describe(app: &Target, rollout: &mut Rollout, seen: &[Seen<'_>]) {
         Some(Failure::new(cause.code.clone(), format!("{}: {cause}", member.target)))
     });
 
-    let asking = rollout.members.iter().filter(|member| member.is_asking());
-    let questions: Vec<_> = asking.map(|member| (&member.target, &member.question)).collect();
-    let hash = hotdrop_archive::sha256(serde_json::json!(questions).to_string().as_bytes()).hex();
+    let plan_id = is_asking.then(|| plan_id_of(&rollout.members));
 
     let report = &mut rollout.report;
-    report.plan_id = is_asking.then(|| hash[..PLAN_ID_LENGTH].to_owned());
+    report.plan_id = plan_id;
     let canary = reports.iter().flatten().find_map(|report| report.canary.clone());
     report.canary = canary.filter(|_| rollout.course == Course::Deploying);
     (report.state, report.error) = match &rollout.course {
@@ -69,6 +66,13 @@ pub fn describe(app: &Target, rollout: &mut Rollout, seen: &[Seen<'_>]) {
     report.route = lines.iter().filter_map(|line| line.route).max();
     (report.members, report.plan, report.waiting_for) = (lines, plan, waiting_for);
     rollout.blocked = blocked;
+}
+
+fn plan_id_of(members: &[Member]) -> String {
+    let asking = members.iter().filter(|member| member.is_asking());
+    let questions: Vec<_> = asking.map(|member| (&member.target, &member.question)).collect();
+    let hash = hotdrop_archive::sha256(serde_json::json!(questions).to_string().as_bytes()).hex();
+    hash[..PLAN_ID_LENGTH].to_owned()
 }
 
 fn line_of(

@@ -2,7 +2,7 @@
 
 use hotdrop_protocol::{
     ErrorCode, Target,
-    report::{Cause, Failure, State},
+    report::{Cause, DeploymentReport, Failure, State},
 };
 use hotdrop_store::{
     app::{Course, Instruction, Member, Membership, Rollout},
@@ -29,6 +29,11 @@ impl<'a> Seen<'a> {
             Self { state, membership, standing }
         };
         rollout.members.iter().zip(states).map(see).collect()
+    }
+
+    /// The member's own deployment for this rollout.
+    pub fn report(&self) -> Option<DeploymentReport> {
+        self.membership.and_then(|_| membership::report(self.state))
     }
 }
 

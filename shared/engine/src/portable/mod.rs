@@ -48,12 +48,12 @@ pub async fn build_of(cx: &Reader<'_>, record: &Record, release: &Loaded) -> Res
 }
 
 async fn lasting_copy(cx: &Reader<'_>, record: &Record, recorded: &Artifact) -> Result<Artifact> {
-    let kept = files::kept(cx, &recorded.sha256);
-    let kept = async { ok_unless_retryable(files::identify(cx, &kept, None).await) };
     if files::is_intact(cx, recorded).await? {
         return Ok(recorded.clone());
     }
-    if let Some(copy) = kept.await?.flatten().filter(|copy| copy.sha256 == recorded.sha256) {
+    let kept =
+        ok_unless_retryable(files::identify(cx, &files::kept(cx, &recorded.sha256), None).await)?;
+    if let Some(copy) = kept.flatten().filter(|copy| copy.sha256 == recorded.sha256) {
         return Ok(copy);
     }
     // Only the deployer can read the state bucket, so saved code is copied out of it.
