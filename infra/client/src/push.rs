@@ -148,8 +148,9 @@ pub(crate) async fn put_text(
     text: String,
     meta: &Meta,
 ) -> Result<DropRef> {
+    let hash = hotdrop_archive::sha256(text.as_bytes()).base64();
     let (key, body) = (format!("{}{key}", target.drop_prefix()), text.into_bytes().into());
-    let written = client.aws.put_stream(&client.drop_bucket, &key, body, None, meta).await?;
+    let written = client.aws.put_stream(&client.drop_bucket, &key, body, Some(&hash), meta).await?;
     dropped(key, written.version)
 }
 

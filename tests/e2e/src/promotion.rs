@@ -160,7 +160,10 @@ fn within_one_account_it_needs_a_soak_without_drift_and_the_destinations_approva
     // The source's key is overwritten with code that is refused, and the live bytes go even so.
     staging.upload("artifacts/a.zip", "no zip").ends(State::Rejected, "invalid_package");
     live.set_policy(json!({"approval": "always"}));
-    staging.ok("promote", &soaked);
+    // The destination has other bytes under the name of the hash, and S3 holds no checksum of them.
+    let name = hotdrop_archive::sha256(&package("a")).hex();
+    live.upload(&format!("artifacts/{name}.zip"), package("other"));
+    assert_eq!(staging.ok("promote", &soaked)["promoted"]["copied"], 1);
     let waiting = live.status_when("the approval", |status| status["state"] == "awaiting_approval");
     assert_eq!(live.serves("Api"), "old");
     live.ok("approve", &[waiting["deployment"].as_str().unwrap()]);

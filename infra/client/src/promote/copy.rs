@@ -100,10 +100,10 @@ fn fill(text: &str, names: &[(String, String)]) -> String {
     names.iter().fold(text.to_owned(), |text, (mark, name)| text.replace(mark, name))
 }
 
-/// An object that S3 holds no hash of is taken at its name. The deployer hashes all code itself.
+/// An object that S3 holds no checksum of may have any bytes, so it counts as missing.
 async fn has(to: &Client, target: &Target, key: &str, sha256: &CodeHash) -> Result<bool> {
     match to.aws.head(&to.in_drop_bucket(format!("{}{key}", target.drop_prefix()))).await {
-        Ok(found) => Ok(found.is_some_and(|found| found.sha256.is_none_or(|its| its == *sha256))),
+        Ok(found) => Ok(found.is_some_and(|found| found.sha256.as_ref() == Some(sha256))),
         // Without the right to list the bucket, a missing object reads as "denied".
         Err(error) if error.kind == ErrorKind::Denied => Ok(false),
         Err(error) => Err(error.into()),

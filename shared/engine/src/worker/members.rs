@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, future::BoxFuture, stream};
 use hotdrop_protocol::{Target, command::Wake};
-use hotdrop_store::state::TargetState;
+use hotdrop_store::{app::Duty, state::TargetState};
 use tokio::time::Instant;
 
 use super::{Request, take_turn};
@@ -19,24 +19,30 @@ const WAIT_FOR_LEASE: Duration = Duration::from_millis(1500);
 pub fn give_turns<'a>(
     deployer: &'a Deployer,
     invitation: Invitation<'a>,
-    members: &'a [Target],
+    due: &'a [(Target, Duty)],
     deadline: Instant,
 ) -> BoxFuture<'a, ()> {
-    let request = Request {
-        invitation: Some(invitation),
-        wait_for_lease: WAIT_FOR_LEASE,
-        expects_drops: true,
-        ..Request::default()
-    };
-    let turn = move |member| -> BoxFuture<'a, ()> {
-        Box::pin(async move {
-            if Instant::now() < deadline {
-                take_turn(deployer, member, request, deadline).await;
-            }
-        })
-    };
-    let turns: Vec<_> = members.iter().map(turn).collect();
-    Box::pin(stream::iter(turns).buffer_unordered(MEMBERS_AT_ONCE).collect())
+    Box::pin(async move {
+        // If this read fails, each member makes its own and reports the error.
+        let policy = deployer.store.policy().await.ok();
+        let turns = due.iter().map(|(member, duty)| -> BoxFuture<'_, ()> {
+            let request = Request {
+                invitation: Some(invitation),
+                policy: policy.as_ref(),
+                wait_for_lease: WAIT_FOR_LEASE,
+                // A later turn follows the last so closely that what it prefetched would be discarded.
+                expects_drops: *duty == Duty::Join,
+                ..Request::default()
+            };
+            Box::pin(async move {
+                if Instant::now() < deadline {
+                    take_turn(deployer, member, request, deadline).await;
+                }
+            })
+        });
+        let turns: Vec<_> = turns.collect();
+        stream::iter(turns).buffer_unordered(MEMBERS_AT_ONCE).collect::<()>().await;
+    })
 }
 
 /// The app looks by itself before long, so a failure only delays it.

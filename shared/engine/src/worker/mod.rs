@@ -146,7 +146,9 @@ pub async fn take_turn(
             try_turn(deployer, target, request, take(&mut looks_ahead), takes_lease, deadline);
         match Box::pin(turn).instrument(span).await {
             Turn::Leased(lease) if Instant::now() < give_up => {
-                let is_urgent = request.expects_drops || request.order.is_some();
+                let is_urgent = request.expects_drops
+                    || request.order.is_some()
+                    || request.invitation.is_some();
                 if let Some(lease) = lease.filter(|lease| is_urgent && lease.gives_way)
                     && knocked_at.as_ref() != Some(&lease.holder)
                 {
@@ -174,8 +176,13 @@ async fn try_turn(
     let begun = deployer.cloud.clock.now();
     let view =
         OptionFuture::from(looks_ahead.then(|| View::ahead(deployer, target, request.named)));
-    let (opened, policy, view) =
-        futures::join!(deployer.store.open(target), deployer.store.policy(), view);
+    let policy = async {
+        match request.policy {
+            Some(policy) => Ok(policy.clone()),
+            None => deployer.store.policy().await,
+        }
+    };
+    let (opened, policy, view) = futures::join!(deployer.store.open(target), policy, view);
     // A policy that cannot be read ends the turn below, before the built-in one is acted on.
     let policy_file = policy.as_ref().cloned().unwrap_or_default();
     let (journal, mut state, abandoned) = match opened {

@@ -274,9 +274,8 @@ impl<'a> Pass<'a> {
         let cause = self.state.app.rollout.as_ref().map(|rollout| rollout.report.cause);
         let invitation =
             Invitation { app: self.cx.target, is_for_rollback: cause == Some(Cause::Rollback) };
-        let members: Vec<_> = due.into_iter().map(|(member, _)| member).collect();
         let deadline = Instant::now() + self.cx.time_left();
-        members::give_turns(self.deployer, invitation, &members, deadline).await;
+        members::give_turns(self.deployer, invitation, &due, deadline).await;
         Ok(true)
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hotdrop_cloud::services::LONGEST_DELAY;
-use hotdrop_protocol::{Target, command::Wake};
+use hotdrop_protocol::{Target, command::Wake, policy::PolicyFile};
 use hotdrop_store::state::TargetState;
 use jiff::Timestamp;
 
@@ -27,6 +27,8 @@ pub struct Request<'a> {
     pub wake: Option<&'a Wake>,
     pub order: Option<&'a Order>,
     pub invitation: Option<Invitation<'a>>,
+    /// The policy, if the caller has just read it.
+    pub policy: Option<&'a PolicyFile>,
     /// How long to wait for another worker's lease.
     pub wait_for_lease: Duration,
     /// The stack and the drops are read beside the state, and not after it.
