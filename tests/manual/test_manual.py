@@ -138,7 +138,7 @@ def test_page(page: Path, tools: Path, tmp_path: Path) -> None:
     ("note", "command", "message"),
     [
         ("", "hotdrop status --wrong", r"bad.md:5: exit code 2"),
-        ("", "hotdrop status --wrong && true", r"malformed(.|\n)*line 3"),
+        ("", "hotdrop status --wrong && true\ntrue", r"malformed(.|\n)*line 3"),
         ("", "make wrong", r"bad.md:5: exit code 2"),
         ("exits 3", "hotdrop plan --wrong", r"bad.md:6: exit code 1"),
         ("exits 3", "true", r"bad.md:6: exit code 1"),
