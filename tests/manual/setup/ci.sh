@@ -1,0 +1,1 @@
+EXAMPLES=$REPO/infra/examples/github-actions
