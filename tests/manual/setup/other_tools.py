@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import zipfile
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -141,7 +142,7 @@ def create_function(name: str) -> None:
     client("lambda").create_alias(FunctionName=name, Name="live", FunctionVersion="1")
 
 
-STEPS = {
+STEPS: dict[str, Callable[[], None]] = {
     "sam-deploy": sam_deploy,
     "cdk-bootstrap": cdk_bootstrap,
     "cdk-deploy": cdk_deploy,
