@@ -143,6 +143,10 @@ fn one_damaged_state_harms_no_other_target() {
     assert_eq!(drift["errors"][0]["target"], "stacks/bad");
     assert_eq!(drift["errors"][0]["error"]["code"], "damaged_state");
 
+    let app = state_object(&deployer.app("bad"));
+    block_on(deployer.cloud.aws.put(&app.bucket, &app.key, "{".into(), Condition::Always)).unwrap();
+    assert_contains(&deployer.run(&["doctor"]).stdout, "apps/bad: ");
+
     deployer.itself().ok("import", &[]);
     let folder = Folder::new();
     deployer.ok(&["push", &build(&folder, "good", ""), "--target", "self"]);

@@ -30,7 +30,8 @@ pub async fn doctor(client: &Client, output: &Output) -> Result<Outcome> {
     let Client { aws, stack, .. } = client;
     let stuck = !StackCondition::of(&stack.status).is_usable();
     let answer = ask::<Statuses>(client, &Command::Status { target: None }).await;
-    let targets = answer.as_ref().map_or(&[][..], |all| &all.targets);
+    let targets: Vec<_> =
+        answer.iter().flat_map(|all| all.targets.iter().chain(&all.apps)).collect();
     let needy = targets.iter().filter(|status| {
         status.state == Some(State::NeedsAttention) || status.settle_error.is_some()
     });
