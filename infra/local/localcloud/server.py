@@ -1,6 +1,7 @@
 """The emulator's process: MiniStack, patched, on the socket that the launcher hands over."""
 
 import asyncio
+import gc
 import os
 import resource
 import shutil
@@ -43,6 +44,9 @@ def main(descriptor: str, mode: str, version_rule: str, first_pace: str) -> None
         pace.is_fixed = True
         control.has_mends = False
     gateway.install()
+    # A full collection holds up every call for a tenth of a second, which AWS does not do.
+    gc.freeze()
+    gc.set_threshold(10_000, 10, 100)
 
     config = Config()
     config.bind = [f"fd://{descriptor}"]
