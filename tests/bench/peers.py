@@ -13,7 +13,7 @@ from bench import tools
 from bench.cloud import PATIENCE_SECONDS, Cloud
 from bench.floor import create_function
 from bench.results import BenchError, Json
-from bench.workload import ALIAS, ROLE, SETTINGS, Build, Stack, new_build
+from bench.workload import ALIAS, Build, Stack, new_build
 
 CDK, SAM = "cdk deploy --hotswap", "sam sync --code"
 
@@ -29,6 +29,7 @@ class Peer(ABC):
         self.folder.mkdir()
         #: Those of the last run.
         self.limited_calls: list[Json] = []
+        self.window = cloud.watch()
 
     @abstractmethod
     def prepare(self, build: Build) -> Callable[[], object]:
@@ -38,7 +39,7 @@ class Peer(ABC):
         build = new_build()
         work = self.prepare(build)
         self.cloud.rest()
-        window = self.cloud.watch()
+        window = self.window = self.cloud.watch()
         work()
         seconds = window.live_after(self.functions, check=self._moved_nothing)
         self.limited_calls = window.limited_calls(seconds)
@@ -48,8 +49,9 @@ class Peer(ABC):
     def _moved_nothing(self) -> None:
         raise BenchError(f"{self.name} ended without moving each alias")
 
-    def run(self, *command: str | Path) -> str:
-        environment = self.cloud.environment | {
+    @property
+    def environment(self) -> dict[str, str]:
+        return self.cloud.environment | {
             "PATH": os.pathsep.join([str(self.folder), str(tools.node().parent), os.defpath]),
             "HOME": str(self.folder),
             "TMPDIR": str(self.folder),
@@ -60,10 +62,12 @@ class Peer(ABC):
             "CDK_DISABLE_VERSION_CHECK": "true",
             "SAM_CLI_TELEMETRY": "0",
         }
+
+    def run(self, *command: str | Path) -> str:
         ran = subprocess.run(
             command,
             cwd=self.folder,
-            env=environment,
+            env=self.environment,
             input="y\n",  # SAM asks whether this is a development stack.
             capture_output=True,
             text=True,
@@ -154,24 +158,11 @@ class Sam(Peer):
         super().__init__(cloud, self._STACK.functions)
         self._command = tools.installed("aws-sam-cli") / "bin" / "sam"
         self.write(".aws-sam/metadata.json", {"lastVersionCheck": time.time()})
-        self.write("template.json", self._template("code.zip"))
+        self.write("template.json", self._STACK.sam_template("code.zip"))
         self.create_stack(
-            self._STACK.name, lambda bucket, key, _: self._template(f"s3://{bucket}/{key}")
+            self._STACK.name,
+            lambda bucket, key, _: self._STACK.sam_template(f"s3://{bucket}/{key}"),
         )
-
-    def _template(self, code: str) -> Json:
-        properties = {
-            "FunctionName": self.functions[0],
-            "Role": {"Fn::GetAtt": ["Role", "Arn"]},
-            "CodeUri": code,
-            "AutoPublishAlias": ALIAS,
-            **SETTINGS,
-        }
-        function = {"Type": "AWS::Serverless::Function", "Properties": properties}
-        return {
-            "Transform": "AWS::Serverless-2016-10-31",
-            "Resources": {"Role": ROLE, self._STACK.logical_ids[0]: function},
-        }
 
     def prepare(self, build: Build) -> Callable[[], object]:
         self.write("code.zip", build.package)

@@ -101,3 +101,20 @@ class Stack:
                 },
             }
         return {"Resources": resources}
+
+    def sam_template(self, code: str) -> Json:
+        """Of the first function. For a folder, `SkipBuild` keeps `sam sync` from building it."""
+        properties = {
+            "FunctionName": self.functions[0],
+            "Role": {"Fn::GetAtt": ["Role", "Arn"]},
+            "CodeUri": code,
+            "AutoPublishAlias": ALIAS,
+            **SETTINGS,
+        }
+        function: Json = {"Type": "AWS::Serverless::Function", "Properties": properties}
+        if not code.endswith(".zip"):
+            function["Metadata"] = {"SkipBuild": True}
+        return {
+            "Transform": "AWS::Serverless-2016-10-31",
+            "Resources": {"Role": ROLE, self.logical_ids[0]: function},
+        }

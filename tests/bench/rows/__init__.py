@@ -1,6 +1,7 @@
 """The rows of the table, by the names that `--rows` takes."""
 
 from collections.abc import Callable
+from functools import partial
 
 from bench.options import Options
 from bench.results import Result
@@ -21,6 +22,7 @@ from bench.rows import (
     settling,
     targets,
     usage,
+    watch,
 )
 
 Row = Callable[[Options], Result]
@@ -28,6 +30,7 @@ Row = Callable[[Options], Result]
 #: These are measured at AWS's pace, and the other rows at the local cloud's fast one.
 PACED_ROWS: dict[str, Row] = {
     "push": push.measure,
+    "watch-paced": partial(watch.measure, pace="aws"),
     "large": large.measure,
     "rollback": rollback.measure,
     "settling": settling.measure,
@@ -35,6 +38,7 @@ PACED_ROWS: dict[str, Row] = {
 }
 ROWS: dict[str, Row] = PACED_ROWS | {
     "one": one.measure,
+    "watch": watch.measure,
     "latency": latency.measure,
     "among": among.measure,
     "hundred": hundred.measure,
