@@ -21,7 +21,7 @@ WATCH_PORT ?= 9000
 # Every build selects the same targets: another selection means other features, and the SDK anew.
 EVERYTHING := --workspace --all-targets --locked
 
-.PHONY: test simulate docs lint quick-lint build demo check-cdk check-tools dist bench watch invoke clean
+.PHONY: test simulate docs lint quick-lint build programs demo cloud check-cdk check-tools dist bench watch invoke clean
 .PHONY: picture package install-package check-install check-upgrade deny check-workflow
 
 WITH_CLIPPY := RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/infra/dev/clippy-as-rustc
@@ -31,6 +31,7 @@ test: quick-lint
 	$(WITH_CLIPPY) cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
 	cd infra/local && pytest -q -n 3 --dist loadfile
 	pytest -q providers/python infra/dev
+	pytest -q -n 3 tests/manual
 	node --test providers/node/*.test.mjs
 
 # SEEDS=100000 runs more, and SEED=n one with its trace.
@@ -40,9 +41,9 @@ simulate:
 
 docs: build
 	for file in app function policy release; do target/debug/hotdrop config schema $$file > docs/schemas/$$file.json; done
-	WRITE_DOCS=1 cargo test $(EVERYTHING) --quiet -- the_command_reference the_page_of_assumptions
+	WRITE_DOCS=1 cargo test $(EVERYTHING) --quiet -- the_command_reference the_page_of_assumptions the_page_of_error_codes
 
-picture: build
+picture: programs
 	python infra/dev/picture.py docs/demo.svg
 
 lint: quick-lint
@@ -59,8 +60,15 @@ quick-lint: $(TOOLS)
 build: $(TOOLS)
 	cargo build $(EVERYTHING)
 
-demo: build
+# The two programs alone, without the tests. `share-build` lets a later `make test` reuse the SDK.
+programs: $(TOOLS)
+	cargo build --locked -p hotdrop -p hotdrop-functions --features hotdrop/share-build
+
+demo: programs
 	python infra/dev/demo.py
+
+cloud: programs
+	@python infra/dev/playground.py
 
 check-cdk: build
 	python infra/dev/check_cdk.py
@@ -96,7 +104,14 @@ ifneq ($(HOST),linux-arm64)
 	$(if $(ARM64_LIBRARIES),$(MAKE) archive-arm64,@echo 'No arm64 archive: that needs `rustup target add aarch64-unknown-linux-gnu`.')
 endif
 
+# For macOS, with a Lambda package that was built on Linux.
+archive-host:
+	cargo build --release --locked -p hotdrop
+	mkdir -p target/dist
+	python3 infra/dev/archive.py $(HOST) target/release/hotdrop $(PACKAGE) target/dist
+
 archive-%: linux-%
+	mkdir -p target/dist
 	python infra/dev/archive.py linux-$* target/package/$*/hotdrop/bootstrap target/package/$*/bootstrap.zip target/dist
 
 # For a command that came from `cargo install`, which installs nothing but programs.
@@ -115,7 +130,7 @@ deny:
 	cargo deny --locked check licenses bans sources
 
 check-workflow:
-	actionlint infra/examples/github-actions/*.yml
+	actionlint .github/workflows/*.yml infra/examples/github-actions/*.yml
 
 # ROWS=one,hundred RUNS=3 PEERS=0 TRACE=1 WRITE=1. With other builds in BENCH_FLAGS, nothing is built.
 bench: $(TOOLS) $(if $(findstring --command,$(BENCH_FLAGS))$(filter none,$(ROWS)),,dist)

@@ -20,6 +20,7 @@ STYLES = {
     "0": "",
     "1": ' fill="#ffffff" font-weight="bold"',
     "2": ' fill="#8f98a8"',
+    "31": ' fill="#f0868c"',
     "32": ' fill="#7ed491"',
     "33": ' fill="#e8c36c"',
 }
