@@ -97,7 +97,7 @@ fn project_of_build(folder: &Path) -> Option<PathBuf> {
     two_above(folder).or_else(|| two_above(&folder.canonicalize().ok()?))
 }
 
-fn template_in(folder: &Path) -> Option<PathBuf> {
+pub(crate) fn template_in(folder: &Path) -> Option<PathBuf> {
     TEMPLATE_NAMES.iter().map(|name| folder.join(name)).find(|path| path.is_file())
 }
 

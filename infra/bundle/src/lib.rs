@@ -7,6 +7,7 @@ mod artifacts;
 mod cdk;
 mod error;
 mod freshness;
+mod home;
 mod inputs;
 mod layout;
 mod local;
@@ -23,6 +24,7 @@ use std::{
 };
 
 pub use error::Error;
+pub use home::{Home, real_path};
 use hotdrop_protocol::{
     Target,
     release::{ReleaseFile, TemplateFile},

@@ -106,18 +106,15 @@ pub enum Command {
         "push .serverless",
         "push api.zip --target orders --function Api",
     ]))]
-    Push {
-        #[command(flatten)]
-        project: Project,
-        /// Return once the upload is done
-        #[arg(long)]
-        no_wait: bool,
-        /// Record where the release came from. Git and
-        /// CI variables fill in `commit`, `ref`, `dirty`,
-        /// `actor` and `run`
-        #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, verbatim_doc_comment)]
-        meta: Vec<(String, String)>,
-    },
+    Push(Push),
+    /// Build and push at each save, and show the functions' logs
+    #[command(after_help = examples(&[
+        "watch template.yaml --target orders-dev",
+        "watch . --config-env dev --build ./build.sh",
+        "watch cdk.out --stack 'Dev/*'",
+        "watch api.zip --target orders-dev --function Api --build make",
+    ]))]
+    Watch(Watch),
     /// Show what `push` would do, and change nothing
     #[command(after_help = examples(&[
         "plan template.yaml --target orders",
@@ -422,6 +419,40 @@ fn topic(text: &str) -> Result<String, &'static str> {
             "expected a standard topic's ARN, such as `arn:aws:sns:eu-west-1:123456789012:deploys`, or `none`",
         ),
     }
+}
+
+#[derive(Args)]
+pub struct Push {
+    #[command(flatten)]
+    pub project: Project,
+    /// Return once the upload is done
+    #[arg(long)]
+    pub no_wait: bool,
+    /// Record where the release came from. Git and
+    /// CI variables fill in `commit`, `ref`, `dirty`,
+    /// `actor` and `run`
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, verbatim_doc_comment)]
+    pub meta: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct Watch {
+    /// A shell command to run before each push. By
+    /// default, a CDK app is synthesized
+    #[arg(long, value_name = "COMMAND", verbatim_doc_comment)]
+    pub build: Option<String>,
+    /// A folder or file that the build reads. By
+    /// default, the current folder and the project's
+    #[arg(long, value_name = "PATH", verbatim_doc_comment)]
+    pub watch: Vec<PathBuf>,
+    /// Do not ask before a change set
+    #[arg(long)]
+    pub yes: bool,
+    /// Do not show the functions' logs
+    #[arg(long)]
+    pub no_logs: bool,
+    #[command(flatten)]
+    pub push: Push,
 }
 
 #[derive(Args)]

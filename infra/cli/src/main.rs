@@ -49,7 +49,9 @@ async fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let output = Arc::new(Output::new(global.json));
+    let mut output = Output::new(global.json);
+    output.is_stream = matches!(command, Command::Watch(_));
+    let output = Arc::new(output);
     // The self-test has to clean up after Ctrl-C, and for `logs` it is no error, so both listen by themselves.
     let stops_at_once = !matches!(command, Command::Selftest(_) | Command::Logs(_));
     if stops_at_once {

@@ -46,6 +46,8 @@ impl Paint {
 /// What goes on in the account if this process ends now.
 enum Underway {
     Nothing,
+    /// `watch` is between two deployments, where Ctrl-C is the usual way to end it.
+    Watching,
     /// Work that the same command would take up again.
     Work,
     /// An upload that starts a deployment if it arrives.
@@ -55,6 +57,8 @@ enum Underway {
 
 pub struct Output {
     pub json: bool,
+    /// Stdout is a stream of JSON lines, so a last error must be one line too.
+    pub is_stream: bool,
     pub stdout: Paint,
     pub stderr: Paint,
     activity: Mutex<Option<ProgressBar>>,
@@ -74,6 +78,7 @@ impl Output {
     pub fn new(json: bool) -> Self {
         Self {
             json,
+            is_stream: false,
             stdout: Paint::for_stream(&std::io::stdout()),
             stderr: Paint::for_stream(&std::io::stderr()),
             activity: Mutex::new(None),
@@ -94,7 +99,9 @@ impl Output {
     }
 
     pub fn document(&self, document: &impl Serialize) {
-        self.text(&serde_json::to_string_pretty(document).unwrap_or_default());
+        let write =
+            if self.is_stream { serde_json::to_string } else { serde_json::to_string_pretty };
+        self.text(&write(document).unwrap_or_default());
     }
 
     pub fn text(&self, text: &str) {
@@ -107,12 +114,15 @@ impl Output {
 
     /// One line of a stream of them. Answers whether anyone still reads it.
     pub fn line(&self, line: &str) -> bool {
-        line.is_empty() || writeln!(std::io::stdout(), "{line}").is_ok()
+        line.is_empty() || self.above_activity(|| writeln!(std::io::stdout(), "{line}").is_ok())
     }
 
     pub fn note(&self, line: &str) {
         let line = wrap::to_fit(line.trim_end(), &Term::stderr());
-        let print = || drop(writeln!(std::io::stderr(), "{line}"));
+        let _ = self.above_activity(|| writeln!(std::io::stderr(), "{line}"));
+    }
+
+    fn above_activity<T>(&self, print: impl FnOnce() -> T) -> T {
         match &*locked(&self.activity) {
             Some(activity) => activity.suspend(print),
             None => print(),
@@ -138,13 +148,17 @@ impl Output {
             && std::env::var_os("CI").is_none()
     }
 
-    pub async fn confirm(&self, question: &str) -> bool {
+    pub fn prompt(&self, question: &str) {
         self.end_activity();
         let _ = write!(std::io::stderr(), "{} [y/N] ", self.stderr.tone(Tone::Strong, question));
+    }
+
+    pub async fn confirm(&self, question: &str) -> bool {
+        self.prompt(question);
         // The runtime would wait for a blocking task of its own, even after Ctrl-C.
         let (sender, answer) = tokio::sync::oneshot::channel();
         std::thread::spawn(move || sender.send(std::io::stdin().lines().next()));
-        matches!(answer.await, Ok(Some(Ok(line))) if ["y", "yes"].contains(&&*line.trim().to_lowercase()))
+        matches!(answer.await, Ok(Some(Ok(line))) if is_yes(&line))
     }
 
     pub fn warn(&self, warning: &str) {
@@ -188,6 +202,10 @@ impl Output {
         }
     }
 
+    pub fn mark_watching(&self) {
+        *locked(&self.underway) = Underway::Watching;
+    }
+
     pub fn mark_handed_over(&self) {
         *locked(&self.underway) = Underway::Work;
     }
@@ -208,13 +226,17 @@ impl Output {
                 // The terminal has echoed `^C`, and stays on that line.
                 self.note("");
             }
-            self.error(&self.interruption());
+            match self.interruption() {
+                Some(error) => self.error(&error),
+                None => self.note("Stopped watching."),
+            }
         });
     }
 
-    fn interruption(&self) -> Error {
+    fn interruption(&self) -> Option<Error> {
         let again = "it is safe to run the command again".to_owned();
         let (message, hint) = match &*locked(&self.underway) {
+            Underway::Watching => return None,
             Underway::Nothing => ("stopped before anything was deployed", again),
             Underway::Work => ("stopped waiting; what has begun goes on in your account", again),
             Underway::Drop(target) => (
@@ -226,7 +248,7 @@ impl Output {
                 format!("`hotdrop status {target}` shows it, and `hotdrop cancel` stops it"),
             ),
         };
-        Error::new(ErrorCode::Interrupted, message).with_hint(hint)
+        Some(Error::new(ErrorCode::Interrupted, message).with_hint(hint))
     }
 
     pub fn error(&self, error: &Error) {
@@ -272,6 +294,10 @@ impl Output {
             self.hint(&format!("give such a command `{flags}`"));
         }
     }
+}
+
+pub fn is_yes(answer: &str) -> bool {
+    ["y", "yes"].contains(&&*answer.trim().to_lowercase())
 }
 
 /// What `--json` gives as `error`.

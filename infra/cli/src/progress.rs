@@ -8,7 +8,7 @@ use hotdrop_protocol::{
 use indicatif::HumanBytes;
 
 use crate::{
-    output::{Output, plain},
+    output::{Output, Paint, plain},
     render,
 };
 
@@ -50,20 +50,29 @@ impl Progress for Output {
     }
 }
 
-fn show_deployment(output: &Output, target: &Target, report: &DeploymentReport) {
-    let paint = output.stderr;
+/// Such as `stacks/api: applying (hotswap)`.
+pub fn describe(target: &Target, report: &DeploymentReport, paint: Paint) -> String {
     let detail = report.waiting_for.as_deref().map(|what| format!("waiting for {}", plain(what)));
     let detail = detail
         .or(report.canary.as_ref().map(|canary| format!("canary {}", render::canary(canary))));
     let detail = detail.or(report.route.map(|route| route.to_string()));
     let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
-    output.step(&format!("{target}: {}{detail}", render::state(report.state, paint)));
+    format!("{target}: {}{detail}", render::state(report.state, paint))
+}
+
+/// Shows the plan and the command that approves it, if the deployment awaits approval.
+pub fn ask_for_approval(output: &Output, target: &Target, report: &DeploymentReport) {
     if report.state == State::AwaitingApproval {
         // If the deployment has an error, it is the rollback that waits for approval.
         report.error.iter().for_each(|error| output.warn(&error.message));
-        output.note(&render::approval(target, report, paint));
+        output.note(&render::approval(target, report, output.stderr));
         output.remind_of_flags();
     }
+}
+
+fn show_deployment(output: &Output, target: &Target, report: &DeploymentReport) {
+    output.step(&describe(target, report, output.stderr));
+    ask_for_approval(output, target, report);
     if report.state.is_final() {
         for warning in report.plan.iter().flat_map(|plan| &plan.warnings) {
             output.warn(&warning.message);

@@ -1,7 +1,7 @@
 //! Drops several stacks as one release of an app. The deployer does the rest.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use hotdrop_bundle::StackBundle;
+use hotdrop_bundle::{Place, StackBundle};
 use hotdrop_protocol::{
     ErrorCode, Target,
     app::{AppFile, MemberEntry, offer_prefix},
@@ -28,6 +28,18 @@ pub struct Member<'a> {
     pub after: &'a [Target],
     /// If it is empty, the member gets the app's.
     pub meta: Meta,
+}
+
+impl<'a> Member<'a> {
+    /// A bundle's stacks, in its order.
+    pub fn all(stacks: &'a [StackBundle], places: &'a [Place]) -> Vec<Self> {
+        let member = |(stack, place): (_, &'a Place)| Self {
+            stack,
+            after: &place.after,
+            meta: Meta::default(),
+        };
+        stacks.iter().zip(places).map(member).collect()
+    }
 }
 
 /// Nothing is deployed unless every member's files have arrived.

@@ -9,6 +9,8 @@ use crate::{Client, Error, Progress, Result, Settings, project::Opened};
 pub struct Deployers {
     /// The deployer of the caller's own region comes first, if the project needs that one.
     clients: Vec<Deployer>,
+    /// The regions and the profile that the project asked for.
+    asked_for: (Vec<Option<String>>, Option<String>),
 }
 
 pub struct Deployer {
@@ -24,7 +26,7 @@ impl Deployers {
         project: &Opened,
         progress: Arc<dyn Progress>,
     ) -> Result<Self> {
-        let mut deployers = Self { clients: Vec::new() };
+        let mut deployers = Self { clients: Vec::new(), asked_for: asked_for(project) };
         for region in project.regions() {
             if deployers.get(region.as_deref()).is_some() {
                 continue;
@@ -48,6 +50,11 @@ impl Deployers {
         Ok(deployers)
     }
 
+    /// Whether `connect` would find the same deployers for this project.
+    pub fn are_for(&self, project: &Opened) -> bool {
+        self.asked_for == asked_for(project)
+    }
+
     pub fn in_region(&self, region: &str) -> Result<&Deployer> {
         self.get(Some(region)).ok_or_else(|| {
             Error::new(ErrorCode::Internal, format!("no deployer was looked for in {region}"))
@@ -67,6 +74,10 @@ impl Deployers {
     fn get(&self, region: Option<&str>) -> Option<&Deployer> {
         self.clients.iter().find(|one| region.is_none_or(|region| one.client.region() == region))
     }
+}
+
+fn asked_for(project: &Opened) -> (Vec<Option<String>>, Option<String>) {
+    (project.regions(), project.profile().map(str::to_owned))
 }
 
 /// The flags that have a value, as they would be typed.

@@ -101,9 +101,19 @@ impl Logs {
         Ok(lines)
     }
 
-    /// How long to wait between two reads.
-    pub fn pause(&self) -> Duration {
-        Duration::from_secs(self.groups.len().div_ceil(READS_PER_SECOND) as u64)
+    /// Takes over how far an earlier reader of the same target has read.
+    pub fn continue_from(&mut self, earlier: Self) {
+        for old in earlier.groups {
+            if let Some(group) = self.groups.iter_mut().find(|group| group.name == old.name) {
+                *group = Group { functions: std::mem::take(&mut group.functions), ..old };
+            }
+        }
+    }
+
+    /// How long to wait between two reads of all of these.
+    pub fn pause_for<'a>(all: impl IntoIterator<Item = &'a Self>) -> Duration {
+        let groups: usize = all.into_iter().map(|logs| logs.groups.len()).sum();
+        Duration::from_secs(groups.div_ceil(READS_PER_SECOND) as u64)
     }
 }
 

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use hotdrop_bundle::StackBundle;
 use hotdrop_protocol::{
-    CodeHash, ErrorCode,
-    command::{Command, Document, PlanRequest},
+    CodeHash, ErrorCode, Target,
+    command::{Command, Document, PlanRequest, PlannedCode},
+    drop_key::{self, DropKind},
     plan::PlanReport,
 };
 
-use crate::{Client, Result, ask};
+use crate::{Client, Result, ask, project::dropped_package};
 
 /// Uploads nothing, and changes nothing.
 pub async fn plan(client: &Client, stack: StackBundle) -> Result<PlanReport> {
@@ -25,6 +26,20 @@ pub async fn plan(client: &Client, stack: StackBundle) -> Result<PlanReport> {
         }
         answer => answer,
     }
+}
+
+/// The same, also for a zip. `None` for a zip that goes to no stack, and so can need no change set.
+pub async fn of_any_drop(client: &Client, stack: &StackBundle) -> Result<Option<PlanReport>> {
+    let Some(package) = dropped_package(stack) else {
+        return plan(client, stack.clone()).await.map(Some);
+    };
+    let key = format!("{}{}", stack.target.drop_prefix(), package.key);
+    let Some((Target::Stack(_), DropKind::Code(logical_id))) = drop_key::classify(&key) else {
+        return Ok(None);
+    };
+    let code = Some(PlannedCode { logical_id, sha256: package.sha256_base64.clone().into() });
+    let request = PlanRequest { code, ..request(stack.clone(), &client.drop_bucket) };
+    ask(client, &Command::Plan(Box::new(request))).await.map(Some)
 }
 
 /// Nothing is uploaded for a plan, so the deployer is told what `push` would have put where.
@@ -48,6 +63,7 @@ fn request(stack: StackBundle, drop_bucket: &str) -> PlanRequest {
         parameters: stack.release.parameters,
         tags: stack.release.tags,
         nested: stack.nested,
+        code: None,
         termination_protection: stack.release.termination_protection,
         notification_arns: stack.release.notification_arns,
     }

@@ -38,6 +38,16 @@ pub async fn push(
     until: Until,
 ) -> Result<Pushed> {
     upload::artifacts(client, stack).await?;
+    push_uploaded(client, stack, meta, until).await
+}
+
+/// The rest of a push, for a stack whose artifacts are uploaded.
+pub async fn push_uploaded(
+    client: &Client,
+    stack: &StackBundle,
+    meta: &Meta,
+    until: Until,
+) -> Result<Pushed> {
     let pushed = drop_and_follow(client, stack, meta, until).await?;
     let Some(release) = for_older_deployer(&stack.release, &pushed) else { return Ok(pushed) };
     client.progress.report(Event::SettingsLeftOut { target: &stack.target });

@@ -193,6 +193,17 @@ pub struct PlanRequest {
     pub termination_protection: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notification_arns: Option<Vec<String>>,
+    /// Plans a code drop onto a stack's live release. Only `target` is read beside it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<PlannedCode>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlannedCode {
+    /// The function or layer, by logical id or construct path.
+    pub logical_id: ResourcePath,
+    pub sha256: CodeHash,
 }
 
 /// A delayed request to advance a target.

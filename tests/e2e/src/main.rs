@@ -35,6 +35,7 @@ mod providers;
 mod real_accounts;
 mod roles;
 mod routes;
+mod sample_events;
 mod sealed_inputs;
 mod self_deployment;
 mod selftest;

@@ -1,56 +1,221 @@
-//! The handlers under `cargo lambda watch`, as `make watch` and `make invoke` run them.
+//! `hotdrop watch`, with a person at the keys and an editor at the files.
 
-use std::{
-    net::TcpListener,
-    process::{Child, Command, Stdio},
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::{
+    harness::{Deployer, Folder, Terminal, assert_contains, template::*, until},
+    projects::{app, bootstrap_cdk},
 };
 
-use serde_json::Value;
+const CTRL_C: &str = "\x03";
+const QUESTION: &str = "[y/N] ";
 
-use crate::harness::{eventually, in_project, run};
+fn watch(deployer: &Deployer, folder: &Folder, arguments: &[&str]) -> Terminal {
+    let mut command = deployer.command(&[&["watch"], arguments].concat());
+    command.current_dir(folder.path("")).env("NO_COLOR", "1").env("PATH", "/usr/bin:/bin");
+    Terminal::of_size(&command, 24, 200)
+}
 
-struct Watcher(Child);
+fn sam_template(code: &str) -> Value {
+    let api = json!({"Type": "AWS::Serverless::Function", "Properties": {
+        "FunctionName": {"Fn::Sub": "${AWS::StackName}-Api"}, "AutoPublishAlias": "live",
+        "CodeUri": code, "Handler": "index.handler", "Runtime": "python3.12",
+    }});
+    json!({"Transform": "AWS::Serverless-2016-10-31", "Resources": {"Api": api}})
+}
 
-impl Drop for Watcher {
-    fn drop(&mut self) {
-        // SIGTERM lets it end what it has started.
-        let _ = Command::new("kill").arg(self.0.id().to_string()).status();
-        let _ = self.0.wait();
+fn logging(build: &str) -> String {
+    source(build)
+        .replace("    variables =", "    print('said by', BUILD, '\\x1b[2J')\n    variables =")
+}
+
+fn lines_of(folder: &Folder, name: &str) -> usize {
+    fs::read_to_string(folder.path(name)).unwrap_or_default().lines().count()
+}
+
+#[test]
+fn a_save_goes_live_and_its_log_is_shown_through_broken_saves_and_back() {
+    let deployer = Deployer::shared();
+    let (stack, folder) = (deployer.stack("watch-loop"), Folder::new());
+    stack.probe("Api");
+    folder.write("template.json", &sam_template("src"));
+    folder.write("src/index.py", &logging("a"));
+    let mut screen = watch(deployer, &folder, &["template.json", "--target", "watch-loop"]);
+    assert_contains(&screen.read_until(QUESTION), "stacks/watch-loop needs a change set");
+    assert!(stack.describe().is_none());
+    screen.press("y\n");
+    screen.read_until("live in");
+
+    folder.write("src/.index.py.swp", &"an editor's");
+    folder.write("src/index.py", &logging("b"));
+    screen.read_until("src/index.py → watch-loop: hotswap of Api, live in");
+    assert_eq!(stack.serves("Api"), "b");
+    screen.read_until("Api said by b");
+
+    folder.write("src/index.py", &logging("broken"));
+    screen.read_until("hotswap of Api, rolled back in");
+    screen.read_until("this build is broken");
+    folder.write("template.json", &"{\"Resources\": ");
+    screen.read_until("template.json → not deployed");
+    assert_eq!(stack.serves("Api"), "b");
+
+    // The repaired template names a folder that was not watched before.
+    folder.write("moved/index.py", &logging("c"));
+    folder.write("template.json", &sam_template("moved"));
+    screen.read_until("live in");
+    assert_eq!(stack.serves("Api"), "c");
+    screen.read_until("Api said by c");
+
+    // A question is withdrawn by a newer save, and what was typed ahead does not answer it.
+    let change_sets = stack.change_sets();
+    screen.press("y\n");
+    folder.write("template.json", &with_queue(sam_template("moved")));
+    screen.read_until(QUESTION);
+    screen.press("n\n");
+    screen.read_until("the change set was not confirmed");
+    folder.write("moved/index.py", &logging("d"));
+    screen.read_until(QUESTION);
+    folder.write("template.json", &sam_template("moved"));
+    screen.read_until("hotswap of Api, live in");
+    assert_eq!((stack.serves("Api"), stack.change_sets()), (json!("d"), change_sets));
+
+    folder.write("moved/index.py", &logging("d"));
+    screen.read_until("nothing to deploy");
+    screen.press(CTRL_C);
+    let (code, shown) = screen.end();
+    assert_eq!(code, 130);
+    assert_contains(&shown, "Stopped watching.");
+    assert!(!shown.contains("\x1b[2J") && !shown.contains("Api START"), "{shown}");
+}
+
+#[test]
+fn a_build_runs_once_for_a_save_and_the_last_save_of_a_burst_wins() {
+    let deployer = Deployer::shared();
+    let (stack, folder) = (deployer.stack("watch-build"), Folder::new());
+    folder.write("template.json", &sam_template("dist"));
+    folder.write("src/index.py", &source("a"));
+    // Nothing tells `watch` that `dist` and `runs` are output.
+    let build = "echo >> runs; if grep -q typo src/index.py; then echo 'line 2: a typo'; exit 3; fi; \
+                 rm -rf dist; cp -r src dist; sleep 0.3";
+    let arguments = [".", "--target", "watch-build", "--build", build, "--yes", "--no-logs"];
+    let mut screen = watch(deployer, &folder, &arguments);
+    screen.read_until("live in");
+
+    folder.write("src/index.py", &source("typo"));
+    screen.read_until("failed (exit status: 3)");
+    screen.read_until("line 2: a typo");
+    folder.write("src/index.py", &source("b"));
+    screen.read_until("src/index.py → watch-build: hotswap of Api, live in");
+    assert_eq!((stack.serves("Api"), lines_of(&folder, "runs")), (json!("b"), 3));
+
+    for number in 0..8 {
+        folder.write("src/index.py", &source(&format!("burst-{number}")));
+        std::thread::sleep(std::time::Duration::from_millis(60));
+    }
+    until("the last save", || stack.serves("Api") == "burst-7");
+    screen.read_until("live in");
+    assert!(lines_of(&folder, "runs") < 3 + 8);
+
+    // Ctrl-C comes while the function is being updated.
+    let slow = json!({"kind": "delay", "seconds": 2});
+    stack.fault("UpdateFunctionCode", "Api", Some(1), slow);
+    folder.write("src/index.py", &source("last"));
+    until("the deployment", || stack.status()["state"] == "applying");
+    screen.press(CTRL_C);
+    let (code, shown) = screen.end();
+    assert_eq!(code, 130);
+    assert_contains(&shown, "the deployment goes on");
+    until("its end", || stack.serves("Api") == "last");
+}
+
+#[test]
+fn a_zip_is_planned_too_and_a_newer_save_replaces_one_that_awaits_approval() {
+    let deployer = Deployer::shared();
+    let (stack, folder) = (deployer.stack("watch-zip"), Folder::new());
+    stack.create(&stack.app(&["Api"], "old"));
+    let save = |build| fs::write(folder.path("api.zip"), package(build)).unwrap();
+    save("a");
+    let mut screen = watch(deployer, &folder, &["api.zip", "--target", "watch-zip", "--json"]);
+    let mut deployment = || -> Value {
+        screen.read_until("{\"target\":\"stacks/watch-zip\"");
+        serde_json::from_str(&format!("{{\"target\":0{}", screen.read_until("\n"))).unwrap()
+    };
+    let first = deployment();
+    assert_eq!((&first["event"], &first["changed"]), (&json!("deployment"), &json!(["Api"])));
+
+    stack.set_policy(json!({"approval": "always"}));
+    save("b");
+    stack.status_when("the approval", |status| status["state"] == "awaiting_approval");
+    stack.set_policy(json!({"approval": "never"}));
+    save("c");
+    let next = deployment();
+    assert_eq!((&next["state"], &next["files"]), (&json!("succeeded"), &json!(["api.zip"])));
+    assert_eq!(stack.serves("Api"), "c");
+
+    stack.set_policy(json!({"strategy": "change-set"}));
+    save("d");
+    screen.read_until(QUESTION);
+    assert_eq!(stack.serves("Api"), "c");
+}
+
+#[test]
+fn a_standalone_function_is_watched_and_a_wrong_command_line_ends_at_once() {
+    let deployer = Deployer::shared();
+    let (function, folder) = (deployer.function("watch-alone"), Folder::new());
+    let definition = json!({
+        "function_name": "watch-alone", "role": ROLE, "runtime": "python3.12",
+        "handler": "index.handler", "filename": "src",
+    });
+    folder.write("function.json", &definition);
+    folder.write("src/index.py", &source("a"));
+    let mut screen = watch(deployer, &folder, &[".", "--yes"]);
+    screen.read_until("live in");
+    folder.write("src/index.py", &source("b"));
+    screen.read_until("live in");
+    assert_eq!(function.call("")["build"], "b");
+
+    for (arguments, words) in
+        [(&["gone"][..], "cannot read gone"), (&[".", "--stack", "x"], "--stack")]
+    {
+        let (code, shown) = watch(deployer, &folder, arguments).end();
+        assert_eq!(code, 1);
+        assert_contains(&shown, words);
     }
 }
 
 #[test]
-fn each_sample_event_is_handled_and_the_upload_deploys() {
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
-    let tools = in_project(".tools/venv/bin");
-    let mut watch = Command::new(tools.join("python"));
-    watch.args(["infra/dev/watch.py", &port, "--ignore-changes"]).current_dir(in_project(""));
-    // What `cargo test` tells this program would make the inner cargo build everything anew.
-    let of_this_test =
-        |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-    for (name, _) in std::env::vars().filter(|(name, _)| of_this_test(name)) {
-        watch.env_remove(name);
-    }
-    watch.env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()));
-    let watch = watch
-        .env("PYTHONPATH", in_project("infra/local"))
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let _watcher = Watcher(watch.spawn().unwrap());
-    let invoke = |event: &str| {
-        let arguments =
-            ["--silent", "invoke", &format!("EVENT={event}"), &format!("WATCH_PORT={port}")];
-        let ran = run(Command::new("make").args(arguments).current_dir(in_project("")));
-        serde_json::from_str::<Value>(&ran.stdout).ok().filter(|_| ran.code == 0).ok_or(ran.stderr)
-    };
-    assert_eq!(eventually("the handler", || invoke("invoke"))["targets"], serde_json::json!([]));
-    assert_eq!(invoke("upload"), Ok(Value::Null));
-    for event in ["upload-eventbridge", "stack-event", "schedule"] {
-        assert_eq!(invoke(event), Ok(Value::Null), "{event}");
-    }
-    assert_eq!(invoke("wake").unwrap()["batchItemFailures"], serde_json::json!([]));
-    eventually("the deployment", || {
-        let status = invoke("invoke")?["targets"][0].take();
-        if status["state"] == "succeeded" { Ok(()) } else { Err(status.to_string()) }
-    });
+fn a_cdk_app_is_synthesized_by_itself_or_by_the_cdks_command() {
+    let deployer = Deployer::on_own_cloud(&[]);
+    bootstrap_cdk(&deployer);
+    let folder = Folder::new();
+    let synthesis =
+        |into| format!("rm -rf {into}; cp -r {}-$(cat build) {into}", app("cdk/out-trio"));
+    let own = format!(
+        "echo $CDK_DEFAULT_ACCOUNT $CDK_CONTEXT_JSON > .git/given; {}",
+        synthesis("$CDK_OUTDIR")
+    );
+    folder.write("cdk.json", &json!({"app": own, "context": {"stage": "dev"}}));
+    folder.write(".git/given", &"");
+    folder.write("build", &"a");
+    let arguments = ["cdk.out", "--stack", "trio-api", "--app", "trio", "--yes"];
+    let mut screen = watch(&deployer, &folder, &arguments);
+    screen.read_until("live in");
+    assert_contains(
+        &fs::read_to_string(folder.path(".git/given")).unwrap(),
+        "000000000000 {\"stage\":\"dev\"",
+    );
+    drop(screen);
+
+    let cdk = folder.write("node_modules/.bin/cdk", &format!("#!/bin/sh\n{}", synthesis("$4")));
+    fs::set_permissions(cdk, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let mut screen = watch(&deployer, &folder, &[".", "--stack", "trio-api"]);
+    screen.read_until("Each save runs `cdk synth`");
+    screen.read_until("trio-api: noop, live in");
+    folder.write("build", &"b");
+    screen.read_until("build → trio-data: hotswap");
+    screen.read_until("build → trio-api: hotswap");
+    let answer = deployer.cloud.invoke("trio-api-Handler:live", &json!({})).unwrap();
+    assert_eq!(answer["build"], "b");
 }

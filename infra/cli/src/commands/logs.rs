@@ -38,21 +38,21 @@ async fn print(options: &args::Logs, global: &Global, output: &Arc<Output>) -> R
     loop {
         let text = |line: &Line| match output.json {
             true => json!(line).to_string(),
-            false => render(line, width, output.stdout),
+            false => render(line, "%m-%d %H:%M:%SZ", width, output.stdout),
         };
         let has_reader = lines.iter().all(|line| output.line(&text(line)));
         let is_over = global.timeout.is_some_and(|timeout| start.elapsed() >= timeout.0);
         if !follow || !has_reader || is_over {
             return Ok(Outcome::Success);
         }
-        tokio::time::sleep(logs.pause()).await;
+        tokio::time::sleep(Logs::pause_for([&logs])).await;
         lines = logs.read_new().await?;
     }
 }
 
 /// Every line of a message gets the time and the function, so that none can pose as another's.
-fn render(line: &Line, width: usize, paint: Paint) -> String {
-    let time = paint.tone(Tone::Faint, line.timestamp.strftime("%m-%d %H:%M:%SZ"));
+pub(super) fn render(line: &Line, time: &str, width: usize, paint: Paint) -> String {
+    let time = paint.tone(Tone::Faint, line.timestamp.strftime(time));
     let name = paint.tone(Tone::Strong, format!("{:width$}", plain(&line.logical_id)));
     let parts = line.message.split(['\n', '\r']).filter(|part| !part.is_empty());
     let parts = parts.map(|part| format!("{time} {name} {}", plain(&part.replace('\t', " "))));

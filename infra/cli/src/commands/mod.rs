@@ -21,6 +21,7 @@ mod push;
 mod read;
 mod selftest;
 mod uninstall;
+mod watch;
 
 use std::sync::Arc;
 
@@ -29,7 +30,7 @@ use hotdrop_client::{Client, Error, Result};
 use hotdrop_protocol::command::Command as Request;
 
 use crate::{
-    args::{Arguments, Command, Config, Global},
+    args::{Arguments, Command, Config, Global, Push},
     output::Output,
 };
 
@@ -60,11 +61,12 @@ pub async fn run(command: Command, global: &Global, output: &Arc<Output>) -> Res
         Command::Uninstall { delete_state, force, yes } => {
             return uninstall::uninstall(delete_state, force, yes, global, output).await;
         }
-        // A project may name its own regions and profile, so these two find their deployers later.
-        Command::Push { project, no_wait, meta } => {
+        // A project may name its own regions and profile, so these three find their deployers later.
+        Command::Push(Push { project, no_wait, meta }) => {
             let app = project.app.clone();
             return push::push(&project.into(), app, &meta, no_wait, global, output).await;
         }
+        Command::Watch(options) => return watch::watch(options, global, output).await,
         Command::Plan { project, format, exit_code } => {
             let app = project.app.clone();
             return plan::plan(&project.into(), app, format, exit_code, global, output).await;
@@ -138,7 +140,8 @@ pub async fn run(command: Command, global: &Global, output: &Arc<Output>) -> Res
         Command::Config(Config::Show { target }) => config::show(client, target, output).await,
         Command::Install(_)
         | Command::Uninstall { .. }
-        | Command::Push { .. }
+        | Command::Push(_)
+        | Command::Watch(_)
         | Command::Plan { .. }
         | Command::Promote(_)
         | Command::Logs(_)

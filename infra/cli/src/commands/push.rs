@@ -85,10 +85,7 @@ async fn push_app(
 ) -> Result<Outcome> {
     let deployer = project::deployer_of_app(deployers, bundle)?;
     output.set_flags(deployer.flags.clone());
-    let members = bundle.stacks.iter().zip(&bundle.places);
-    let members: Vec<_> = members
-        .map(|(stack, place)| Member { stack, after: &place.after, meta: Meta::default() })
-        .collect();
+    let members = Member::all(&bundle.stacks, &bundle.places);
     let pushed = app::push(&deployer.client, app, &members, meta, until(no_wait)).await?;
     output.result(&document(&pushed, deployer.client.region()), |_| line(&pushed));
     Ok(outcome(&pushed, output))

@@ -1,6 +1,8 @@
 use std::{
     io::{Read, Write},
     process::{Child, Command, Stdio},
+    sync::mpsc::{Receiver, channel},
+    time::Duration,
 };
 
 use super::in_project;
@@ -8,8 +10,13 @@ use super::in_project;
 /// A command in a pseudo-terminal, with a person at the keys.
 pub struct Terminal {
     child: Child,
+    pieces: Receiver<Vec<u8>>,
     shown: Vec<u8>,
+    /// How much of the text `read_until` has returned.
+    returned: usize,
 }
+
+const PATIENCE: Duration = Duration::from_secs(90);
 
 impl Terminal {
     pub fn open(command: &Command) -> Self {
@@ -30,7 +37,8 @@ impl Terminal {
         let relay = format!(
             "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn([{wrapper}*sys.argv[1:]])))"
         );
-        let child = Command::new(in_project(".tools/venv/bin/python"))
+        let mut child = Command::new(in_project(".tools/venv/bin/python"))
+            .current_dir(command.get_current_dir().unwrap_or(".".as_ref()))
             .args(["-c", &relay])
             .arg(command.get_program())
             .args(command.get_args())
@@ -39,28 +47,58 @@ impl Terminal {
             .envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .spawn();
-        Self { child: child.unwrap(), shown: Vec::new() }
+            .spawn()
+            .unwrap();
+        let (mut screen, (sender, pieces)) = (child.stdout.take().unwrap(), channel());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = screen.read(&mut buffer) {
+                let _ = sender.send(buffer[..count].to_vec());
+            }
+        });
+        Self { child, pieces, shown: Vec::new(), returned: 0 }
     }
 
     fn text(&self) -> String {
         String::from_utf8_lossy(&self.shown).into_owned()
     }
 
-    pub fn type_after(mut self, awaited: &str, keys: &str) -> Self {
-        while !self.text().contains(awaited) {
-            let mut buffer = [0; 4096];
-            let count = self.child.stdout.as_mut().unwrap().read(&mut buffer).unwrap();
-            assert!(count > 0, "it ended without {awaited:?}: {}", self.text());
-            self.shown.extend(&buffer[..count]);
+    /// What was shown since the last call, up to the end of `awaited`.
+    #[track_caller]
+    pub fn read_until(&mut self, awaited: &str) -> String {
+        loop {
+            if let Some((before, _)) = self.text()[self.returned..].split_once(awaited) {
+                self.returned += before.len() + awaited.len();
+                return format!("{before}{awaited}");
+            }
+            match self.pieces.recv_timeout(PATIENCE) {
+                Ok(piece) => self.shown.extend(piece),
+                Err(_) => panic!("it did not show {awaited:?}: {}", self.text()),
+            }
         }
+    }
+
+    pub fn press(&mut self, keys: &str) {
         self.child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
+    }
+
+    pub fn type_after(mut self, awaited: &str, keys: &str) -> Self {
+        self.read_until(awaited);
+        self.press(keys);
         self
     }
 
     /// The exit code, and all that was shown.
     pub fn end(mut self) -> (i32, String) {
-        self.child.stdout.take().unwrap().read_to_end(&mut self.shown).unwrap();
+        self.shown.extend(self.pieces.iter().flatten());
         (self.child.wait().unwrap().code().unwrap(), self.text())
+    }
+}
+
+/// A failed test must not leave `watch` running. Closing its terminal ends it.
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }

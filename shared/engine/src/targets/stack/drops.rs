@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use hotdrop_plan::{Input, masked};
 use hotdrop_protocol::{
     ErrorCode, Secret,
+    command::PlannedCode,
     drop_key::DropKind,
     policy::Strategy,
-    release::{Inputs, ObjectRef, PinOrigin, PinnedCode, Release, ReleaseFile, TemplateFile},
+    release::{
+        Artifact, Inputs, ObjectRef, PinOrigin, PinnedCode, Release, ReleaseFile, TemplateFile,
+    },
 };
 use hotdrop_store::record::Record;
 
@@ -200,6 +203,25 @@ async fn apply_code(
         )?;
     }
     releases::complete_with_fresh_values(cx, record, release, base).await
+}
+
+/// What a code drop would make of the live release, from the hash of a package that is not uploaded yet.
+pub fn plan_code(
+    cx: &Reader<'_>,
+    record: &Record,
+    live: Option<&Loaded>,
+    PlannedCode { logical_id, sha256 }: &PlannedCode,
+) -> Result<Draft> {
+    let live = require_base(cx, live)?;
+    let object = ObjectRef {
+        bucket: cx.installation.drop_bucket.clone(),
+        key: format!("{}code/{logical_id}.zip", cx.target.drop_prefix()),
+        version: Some("planned".to_owned()),
+    };
+    let code = PinnedCode::Object(Artifact { object, etag: String::new(), sha256: sha256.clone() });
+    let mut release = live.release.clone();
+    releases::add_pin(record, &mut release, live, live.path_of(logical_id), code, PinOrigin::Drop)?;
+    Ok(Draft { release: releases::evaluate(cx, record, release)?, left: Vec::new() })
 }
 
 async fn apply_artifact(

@@ -82,6 +82,9 @@ impl TargetKind for StackTarget {
         live: Option<&Loaded>,
         request: &PlanRequest,
     ) -> Result<Draft> {
+        if let Some(code) = &request.code {
+            return drops::plan_code(cx, record, live, code);
+        }
         let given = ReleaseFile {
             parameters: request.parameters.clone(),
             tags: request.tags.clone(),

@@ -1,0 +1,167 @@
+//! Pushes those stacks of a bundle that have changed, and asks before a change set.
+
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use hotdrop_bundle::{Bundle, Place, StackBundle};
+use hotdrop_client::{
+    Client, Deployers, Error, Result,
+    app::{self, Member},
+    origin, plan,
+    project::Project,
+    push::{self, Until},
+    upload,
+};
+use hotdrop_protocol::{
+    ErrorCode, Target,
+    meta::Meta,
+    plan::Route,
+    release::{ReleaseFile, TemplateFile},
+};
+
+use super::screen::{Round, Screen};
+use crate::commands::project::deployer_of_app;
+
+const PARALLEL_PLANS: usize = 4;
+
+pub struct Releaser<'a> {
+    pub screen: &'a Screen,
+    pub project: &'a Project,
+    pub app: Option<Target>,
+    pub meta: &'a [(String, String)],
+    pub no_wait: bool,
+    /// Whether a change set needs no question.
+    pub yes: bool,
+    /// What was last pushed with success, by target and region.
+    pub pushed: BTreeMap<(Target, String), Vec<Content>>,
+}
+
+/// All that a push sends for one stack.
+#[derive(PartialEq)]
+pub struct Content {
+    target: Target,
+    template: TemplateFile,
+    hashes: Vec<String>,
+    release: ReleaseFile,
+}
+
+impl Content {
+    fn of(stack: &StackBundle) -> Self {
+        let StackBundle { target, template, release, .. } = stack.clone();
+        let hashes = stack.artifacts.iter().map(|file| file.sha256_base64.clone()).collect();
+        Self { target, template, hashes, release }
+    }
+}
+
+impl Releaser<'_> {
+    /// Stops at the first stack that does not succeed, since later ones may depend on it.
+    /// `touched` gets the index of each stack that was pushed.
+    pub async fn release(
+        &mut self,
+        deployers: &Arc<Deployers>,
+        bundle: &Bundle,
+        round: &mut Round,
+        touched: &mut Vec<usize>,
+    ) -> Result<()> {
+        // An app is one drop. Without one, each stack is a drop of its own.
+        let size = match self.app {
+            Some(_) => deployer_of_app(deployers, bundle).map(|_| bundle.stacks.len())?,
+            None => 1,
+        };
+        let drops = bundle.stacks.chunks(size).zip(bundle.places.chunks(size));
+        for (index, (stacks, places)) in drops.enumerate() {
+            let target = self.app.as_ref().unwrap_or(&stacks[0].target);
+            let key = (target.clone(), places[0].region.clone());
+            let content: Vec<_> = stacks.iter().map(Content::of).collect();
+            if self.pushed.get(&key) == Some(&content) {
+                continue;
+            }
+            let deployer = deployers.in_region(&key.1)?;
+            self.screen.output.set_flags(deployer.flags.clone());
+            let indexes = index * size..(index + 1) * size;
+            // A later stack may read this one's exports, so only the last is not waited for.
+            let waits = !self.no_wait || indexes.end < bundle.stacks.len();
+            let until = if waits { Until::Deployed } else { Until::Dropped };
+            touched.extend(indexes);
+
+            let meta = self.prepare(&deployer.client, stacks, round).await?;
+            // From the drop on, what is live is unknown until the deployment has succeeded.
+            self.pushed.remove(&key);
+            let pushed = self.drop(&deployer.client, stacks, places, &meta, until).await?;
+            self.screen.output.mark_watching();
+            self.screen.may_cut_in.send_replace(true);
+            if !self.screen.pushed(round, &pushed, &key.1) {
+                return Ok(());
+            }
+            self.pushed.insert(key, content);
+            (round.clock, round.build) = (Instant::now(), None);
+        }
+        if touched.is_empty() {
+            self.screen.unchanged(round);
+        }
+        Ok(())
+    }
+
+    /// Uploads the artifacts, which starts nothing, while the deployer plans.
+    async fn prepare(
+        &self,
+        client: &Client,
+        stacks: &[StackBundle],
+        round: &mut Round,
+    ) -> Result<Meta> {
+        let upload = async || match (&self.app, stacks) {
+            (None, [stack]) => upload::artifacts(client, stack).await.map(drop),
+            _ => Ok(()),
+        };
+        let plans = stacks.iter().filter(|_| !self.yes).map(async |stack| {
+            let plan = plan::of_any_drop(client, stack).await.map_err(explain_failed_plan)?;
+            let plan = plan.filter(|plan| plan.route == Route::ChangeSet);
+            Ok::<_, Error>(plan.map(|plan| (&stack.target, plan)))
+        });
+        self.screen.output.activity("planning".to_owned());
+        let plans = stream::iter(plans).buffered(PARALLEL_PLANS).try_collect::<Vec<_>>();
+        let (plans, (), meta) =
+            futures::try_join!(plans, upload(), origin::meta(self.meta, &self.project.path))?;
+        let plans: Vec<_> = plans.into_iter().flatten().collect();
+        if !plans.is_empty() {
+            if !self.screen.confirm(&plans).await {
+                return Err(Error::new(
+                    ErrorCode::NotConfirmed,
+                    "the change set was not confirmed",
+                )
+                .with_hint("the next save asks again; with `--yes`, none asks"));
+            }
+            round.clock = Instant::now();
+            // The answer may have taken so long that the deployer has cleaned the artifacts up.
+            upload().await?;
+        }
+        Ok(meta)
+    }
+
+    async fn drop(
+        &self,
+        client: &Client,
+        stacks: &[StackBundle],
+        places: &[Place],
+        meta: &Meta,
+        until: Until,
+    ) -> Result<push::Pushed> {
+        match &self.app {
+            Some(app) => app::push(client, app, &Member::all(stacks, places), meta, until).await,
+            None => push::push_uploaded(client, &stacks[0], meta, until).await,
+        }
+    }
+}
+
+fn explain_failed_plan(error: Error) -> Error {
+    match error.failure.code {
+        ErrorCode::AccessDenied => error.with_hint(
+            "`watch` plans each save, to ask before a change set; add a viewer's rights from \
+             `hotdrop access`, or give `--yes`",
+        ),
+        ErrorCode::InvalidCommand => error.with_hint(
+            "the deployer is too old to plan this; `hotdrop install` upgrades it, and `--yes` needs no plan",
+        ),
+        _ => error,
+    }
+}
