@@ -155,7 +155,7 @@ impl Author {
         // A new layer makes SAM publish no Version, and an image takes no layer and no snapshot.
         let has_image = app.worker.packaging == Packaging::Image;
         app.layer = app.layer.filter(|_| !app.sam && !has_image);
-        // The seal of an image's tag renames SAM's Version, which is a limit in `docs/sealing.md`.
+        // The seal of an image's tag renames SAM's Version, which is a limit in `docs/promises.md`.
         if app.sam && has_image {
             app.worker.packaging = Packaging::HashedZip;
         }

@@ -1,0 +1,3 @@
+# The README is read in a checkout.
+mkdir infra
+cp -r "$REPO/infra/examples" infra

@@ -1,0 +1,1 @@
+source "$REPO/tests/manual/setup/watching.sh"
