@@ -8,7 +8,7 @@ use std::{
 };
 
 use hotdrop_plan::{CodeSlot, Environment, Model};
-use hotdrop_protocol::{ReleaseId, ResourcePath, release::Release};
+use hotdrop_protocol::{CodeHash, ReleaseId, ResourcePath, release::Release};
 
 /// A release with its evaluated templates.
 pub struct Loaded {
@@ -31,7 +31,27 @@ impl Loaded {
         }
     }
 
-    /// What the definition of a layer, or of a Version of `function`, hashes to.
+    /// Lists the slots of the functions, without those of the layers.
+    pub fn functions(&self) -> impl Iterator<Item = (&ResourcePath, &CodeSlot)> {
+        self.slots.iter().filter(|(_, slot)| !slot.is_layer)
+    }
+
+    pub fn is_function(&self, path: &str) -> bool {
+        self.slots.get(path).is_some_and(|slot| !slot.is_layer)
+    }
+
+    /// Returns the hash of a function's or layer's code, if the release knows it.
+    pub fn code_hash(&self, path: &str) -> Option<&CodeHash> {
+        self.slots.get(path)?.code.as_ref()?.sha256.as_ref()
+    }
+
+    /// Whether the function or layer at `path` has the same identity in both releases, or is in neither.
+    pub fn has_same_identity(&self, other: &Self, path: &str) -> bool {
+        self.identity_of(path, None) == other.identity_of(path, None)
+    }
+
+    /// Returns the identity of the function or layer at `path`. With `function`, `path` names one of
+    /// that function's Versions instead.
     pub fn identity_of(&self, path: &str, function: Option<&ResourcePath>) -> Option<&String> {
         match function {
             Some(function) => self.slots.get(function)?.versions.get(path),

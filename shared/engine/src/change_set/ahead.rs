@@ -110,12 +110,12 @@ async fn add_unsent_code(
     let Some(live) = releases::load_live(cx, record).await? else { return Ok(irreplaceable) };
     for DesiredFunction { change: described, .. } in releases::describe(cx, record, &live).await? {
         let path = &described.path;
-        let is_live_code = release.identity_of(path, None) == live.identity_of(path, None);
+        let is_live_code = release.has_same_identity(&live, path);
         let change = swap.functions.iter_mut().find(|change| change.path == *path);
         let (Some(change), true) = (change, is_live_code) else { continue };
         let right = divergence::right_code(record, &described, &live);
         change.code = right.source;
-        let is_sent = release.identity_of(path, None) != recorded.identity_of(path, None);
+        let is_sent = !release.has_same_identity(recorded, path);
         if change.code.is_none()
             && !is_sent
             && let Some(hash) = right.sha256
@@ -136,7 +136,7 @@ async fn as_they_serve(
     let ids = PhysicalIds::new(record, live);
     let mut left = descriptions_to_restore(cx, record, live).await?;
     let mut changes = Vec::new();
-    for (path, _) in live.slots.iter().filter(|(_, slot)| !slot.is_layer) {
+    for (path, _) in live.functions() {
         let version = live.versions_since(recorded, path).next();
         let Some((version, name)) = version.zip(ids.in_stack(path)) else { continue };
         let serving = match record.divergence.stand_ins().get(version) {
@@ -181,7 +181,7 @@ async fn overlooked(
 ) -> Result<Vec<FunctionChange>> {
     let (new, old) =
         (as_templated(cx, record, release).await?, as_templated(cx, record, recorded).await?);
-    let is_kept = |path: &str| release.identity_of(path, None) == recorded.identity_of(path, None);
+    let is_kept = |path: &str| release.has_same_identity(recorded, path);
     let ids = PhysicalIds::new(record, release);
     let replaced_layers: BTreeSet<_> = release
         .slots

@@ -106,8 +106,8 @@ async fn decoys_needed(
         return Ok(swap);
     };
     let ids = PhysicalIds::new(record, &release);
-    let functions = release.slots.iter().filter(|(_, slot)| !slot.is_layer);
-    let renewed: Vec<_> = functions
+    let renewed: Vec<_> = release
+        .functions()
         .filter_map(|(path, slot)| {
             Some((path, slot, release.versions_since(&recorded, path).next()?, ids.in_stack(path)?))
         })

@@ -61,7 +61,7 @@ pub fn refuse_listed(release: &Loaded, list: &StackList) -> Result<()> {
         let path = &change.logical_id;
         let doubts = |property: Option<&str>| release.model.doubts_resource(path, property);
         // The settings of a function that exists have been compared with the function itself.
-        let is_function = release.slots.get(path).is_some_and(|slot| !slot.is_layer);
+        let is_function = release.is_function(path);
         match (&change.differing, change.action) {
             (_, Action::Remove) => false,
             (_, Action::Add) => doubts(None),
@@ -80,10 +80,8 @@ pub async fn refuse_masked_text(cx: &Reader<'_>, record: &Record, release: &Load
     if let Some(output) = release.model.doubtful_output() {
         return Err(lost_text(&format!("the output {output}")));
     }
-    let doubtful = release
-        .slots
-        .iter()
-        .filter(|(path, slot)| !slot.is_layer && release.model.doubts_resource(path, None));
+    let doubtful =
+        release.functions().filter(|(path, _)| release.model.doubts_resource(path, None));
     let paths = doubtful.map(|(path, _)| path.clone()).collect();
     let functions = releases::read_functions(cx, record, release, paths).await?;
     let spoilt = functions.iter().find(|(_, function)| {

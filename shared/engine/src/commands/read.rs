@@ -159,8 +159,7 @@ impl Deployer {
         let record = &state.record;
         let live = releases::load(&cx, record, &actions::require_live(&cx, record)?).await?;
         let ids = releases::PhysicalIds::new(record, &live);
-        let paths =
-            live.slots.iter().filter(|(_, slot)| !slot.is_layer).map(|(path, _)| path.clone());
+        let paths = live.functions().map(|(path, _)| path.clone());
         let running = releases::read_functions(&cx, record, &live, paths.collect()).await?;
         let functions = running.into_iter().filter_map(|(logical_id, function)| {
             let name = ids.in_stack(&logical_id)?;

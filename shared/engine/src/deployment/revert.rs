@@ -79,9 +79,7 @@ pub async fn return_code_first(
         returned.divergence.touch(&path, []);
         returned.divergence.note_unrepaired(&path);
     }
-    returned
-        .code_hashes
-        .retain(|path, _| failed.identity_of(path, None) == previous.identity_of(path, None));
+    returned.code_hashes.retain(|path, _| failed.has_same_identity(previous, path));
     divergence::go_live_unsettled(cx, &mut returned, previous, &deployment.id);
     let repair = divergence::prepare_repair(cx, &mut returned, swap, previous).await?;
     if let Some(unsettled) = &mut returned.unsettled {
@@ -108,9 +106,8 @@ async fn left_out(
         running.iter().any(|other| other.path == update.path && other.wanted != update.wanted)
             && swap.resources.iter().all(|sent| sent.path != update.path)
     });
-    let functions = previous.slots.iter().filter(|(path, slot)| {
-        !slot.is_layer
-            && failed.identity_of(path, None) != Some(&slot.identity)
+    let functions = previous.functions().filter(|(path, slot)| {
+        failed.identity_of(path, None) != Some(&slot.identity)
             && swap.functions.iter().all(|sent| sent.path != **path)
     });
     Ok(resources

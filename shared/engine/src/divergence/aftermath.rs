@@ -109,9 +109,7 @@ pub async fn catch_up(
         let (path, code) =
             (function.change.path.clone(), right_code(record, &function.change, &live).source);
         // CloudFormation's rollback has read the old key again, whatever that holds by now.
-        let is_reread = |attempted: &Loaded| {
-            attempted.identity_of(&path, None) != live.identity_of(&path, None)
-        };
+        let is_reread = |attempted: &Loaded| !attempted.has_same_identity(&live, &path);
         if code.is_some() && attempted.as_deref().is_some_and(is_reread) {
             aftermath.scope.properties.entry(path).or_default().insert(CODE.to_owned());
         }

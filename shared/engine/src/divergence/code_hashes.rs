@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use hotdrop_cloud::ErrorKind;
 use hotdrop_plan::DesiredFunction;
 use hotdrop_protocol::{
-    CodeHash, ResourcePath, VersionArn,
+    ResourcePath, VersionArn,
     function::{Code, CodeSource},
 };
 use hotdrop_store::{record::Record, swap::SwapRun};
@@ -44,7 +44,7 @@ pub async fn refresh_code_hashes(
     let (mut unread, mut swapped_in) = (Vec::new(), BTreeMap::new());
     let hashes = &mut record.code_hashes;
     hashes.retain(|path, _| live.slots.contains_key(path));
-    for (path, slot) in live.slots.iter().filter(|(_, slot)| !slot.is_layer) {
+    for (path, slot) in live.functions() {
         let differs_from = |other: Option<&Loaded>| {
             other.and_then(|o| o.identity_of(path, None)) != Some(&slot.identity)
         };
@@ -52,7 +52,7 @@ pub async fn refresh_code_hashes(
         let written = succeeded && differs_from(was_recorded);
         let rezipped = !succeeded && slot.named.is_none() && !hotswapped;
         if hotswapped && differs_from(was_live) {
-            let before = was_live.and_then(|was_live| hash_in(was_live, path));
+            let before = was_live.and_then(|was_live| was_live.code_hash(path));
             swapped_in.extend(before.or(hashes.get(path)).map(|hash| (path, hash.clone())));
         }
         if written || rezipped || differs_from(was_live) {
@@ -65,7 +65,7 @@ pub async fn refresh_code_hashes(
         }
         // `$LATEST` may hold an edit, so a hash that the stack's earlier release has recorded goes first.
         let recorded = was_recorded.filter(|recorded| !differs_from(Some(recorded)));
-        match recorded.and_then(|recorded| hash_in(recorded, path)) {
+        match recorded.and_then(|recorded| recorded.code_hash(path)) {
             Some(hash) => {
                 hashes.insert(path.clone(), hash.clone());
             }
@@ -96,18 +96,14 @@ pub async fn refresh_code_hashes(
 
 /// A release that could not read an artifact takes it to be as it was, so the live hash still counts.
 pub fn keep_known_hashes(record: &mut Record, live: &Loaded, new: &Loaded) {
-    for (path, slot) in new.slots.iter().filter(|(_, slot)| !slot.is_layer) {
-        if hash_in(new, path).is_none()
+    for (path, slot) in new.functions() {
+        if new.code_hash(path).is_none()
             && live.identity_of(path, None) == Some(&slot.identity)
-            && let Some(hash) = hash_in(live, path)
+            && let Some(hash) = live.code_hash(path)
         {
             record.code_hashes.insert(path.clone(), hash.clone());
         }
     }
-}
-
-fn hash_in<'r>(release: &'r Loaded, path: &str) -> Option<&'r CodeHash> {
-    release.slots.get(path)?.code.as_ref()?.sha256.as_ref()
 }
 
 /// Notes the code that the new Versions of a stack operation were meant to hold.
@@ -119,7 +115,7 @@ pub fn record_version_code(
 ) {
     let ids = PhysicalIds::new(record, release);
     let mut hashes = Vec::new();
-    for (function, slot) in release.slots.iter().filter(|(_, slot)| !slot.is_layer) {
+    for (function, slot) in release.functions() {
         // Inline code has no hash of its own. Unless it was sent again, it is what ran before.
         let is_unsent = is_foreign
             && before.and_then(|before| before.identity_of(function, None)) == Some(&slot.identity)

@@ -61,6 +61,6 @@ pub fn unwritten_code_hashes(
     settled: &Loaded,
 ) -> BTreeMap<ResourcePath, CodeHash> {
     let mut hashes = record.code_hashes.clone();
-    hashes.retain(|path, _| live.identity_of(path, None) != settled.identity_of(path, None));
+    hashes.retain(|path, _| !live.has_same_identity(settled, path));
     hashes
 }

@@ -79,8 +79,7 @@ pub fn with_saved_code(
 /// Keeps the copies that an undo needs. A copy of an edit must never pass for the release's code.
 pub fn keep_saved_code(record: &mut Record, copies: Vec<SavedCode>, live: Option<&Loaded>) {
     for mut copy in copies {
-        let code = live.and_then(|live| live.slots.get(&copy.path)?.code.as_ref());
-        let hash = code.and_then(|code| code.sha256.as_ref());
+        let hash = live.and_then(|live| live.code_hash(&copy.path));
         let hash = hash.or(record.code_hashes.get(&copy.path));
         if hash.is_some_and(|hash| *hash != copy.artifact.sha256) {
             copy.identity.clear();

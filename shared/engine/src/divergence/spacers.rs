@@ -52,8 +52,7 @@ pub fn note_spacers_due(record: &mut Record, release: &Loaded, before: Option<&L
             },
         )
     };
-    let functions = release.slots.iter().filter(|(_, slot)| !slot.is_layer);
-    let due = functions.map(|(path, _)| path).filter(|path| {
+    let due = release.functions().map(|(path, _)| path).filter(|path| {
         (is_shared(record) && has_own_id(path))
             || ids.in_stack(path).is_some_and(|name| has_version_ahead(record, name))
     });
@@ -65,10 +64,10 @@ pub fn note_spacers_due(record: &mut Record, release: &Loaded, before: Option<&L
 pub fn prepare_for_other_tools(record: &mut Record, live: &Loaded) {
     record.stack.iter_mut().for_each(|stack| stack.is_shared = true);
     let named_by_sam = live.model.stack_id_prefixes();
-    let due = live.slots.iter().filter(|(path, slot)| {
+    let due = live.functions().filter(|(path, slot)| {
         let has_own_id =
             |version| named_by_sam.contains_key(version) || live.release.pins.contains_key(*path);
-        !slot.is_layer && slot.versions.keys().any(has_own_id)
+        slot.versions.keys().any(has_own_id)
     });
     record.spacers_due.extend(due.map(|(path, _)| path.clone()).filter(|_| record.stack.is_some()));
 }

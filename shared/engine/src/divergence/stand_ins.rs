@@ -137,9 +137,7 @@ async fn equals_the_stacks_own(
     let Some(mut ours) = ours else { return Ok(settled_from.is_some()) };
     // CloudFormation zips inline code to other bytes than we do.
     let is_inline = live.slots.get(function).is_some_and(|slot| slot.is_inline);
-    let is_sent = settled_from.is_some_and(|before| {
-        before.identity_of(function, None) != live.identity_of(function, None)
-    });
+    let is_sent = settled_from.is_some_and(|before| !before.has_same_identity(live, function));
     if is_sent && is_inline {
         theirs.code_sha256.clone_from(&ours.code_sha256);
     }

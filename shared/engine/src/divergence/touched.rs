@@ -83,8 +83,7 @@ pub async fn foreign_environments(
         .touched()
         .iter()
         .filter(|(_, properties)| !properties.contains(ENVIRONMENT));
-    let is_function =
-        |path: &&ResourcePath| live.slots.get(*path).is_some_and(|slot| !slot.is_layer);
+    let is_function = |path: &&ResourcePath| live.is_function(path);
     let paths = untouched.map(|(path, _)| path).filter(is_function).cloned().collect();
     let running = releases::read_functions(cx, record, &live, paths).await?;
     let mut environments = BTreeMap::new();

@@ -39,8 +39,7 @@ impl<'a> RunningCode<'a> {
 
     /// What runs is nearly always the live release's code, so that can be looked for beforehand.
     pub async fn look_ahead(&self, path: &str) {
-        let code = self.release.slots.get(path).and_then(|slot| slot.code.as_ref());
-        if let Some(sha256) = code.and_then(|code| code.sha256.as_ref()) {
+        if let Some(sha256) = self.release.code_hash(path) {
             // If this fails, it is tried again when it is needed.
             let _ = self.artifact(sha256).await;
         }

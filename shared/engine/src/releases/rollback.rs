@@ -188,10 +188,8 @@ pub async fn differs_in_what_runs(
 ) -> Result<bool> {
     let plan = |facts: &_| hotdrop_plan::plan(Some(&from.model), &to.model, facts);
     let Plan { report, swap } = answer_questions(cx, record, to, plan).await?;
-    let has_other_code = |path: &str| {
-        let hash = |of: &Loaded| of.slots.get(path)?.code.as_ref()?.sha256.clone();
-        hash(to).is_none() || hash(to) != hash(from)
-    };
+    let has_other_code =
+        |path: &str| to.code_hash(path).is_none() || to.code_hash(path) != from.code_hash(path);
     let changes_behaviour = |change: &FunctionChange| {
         (change.code.is_some() && has_other_code(&change.path))
             || change.environment.is_some()

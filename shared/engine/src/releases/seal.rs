@@ -175,7 +175,7 @@ async fn lasting_code(
             return Ok(Some(copy.object));
         }
     }
-    let is_function = release.slots.get(&site.path).is_some_and(|slot| !slot.is_layer);
+    let is_function = release.is_function(&site.path);
     let paths = Vec::from_iter(is_function.then(|| site.path.clone()));
     let running = read_functions(cx, record, release, paths).await?.into_values().next();
     Ok(match running.filter(|running| running.code_sha256 == code.sha256) {

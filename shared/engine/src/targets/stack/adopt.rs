@@ -103,7 +103,7 @@ async fn record_stack(cx: &Reader<'_>, record: &mut Record, stack: &Stack) -> Re
 
 /// Forgets the artifacts that are not what runs, so that none is ever "restored" over it.
 async fn without_unproven_code(cx: &Reader<'_>, record: &Record, loaded: Loaded) -> Result<Loaded> {
-    let functions = loaded.slots.iter().filter(|(_, slot)| !slot.is_layer && slot.named.is_some());
+    let functions = loaded.functions().filter(|(_, slot)| slot.named.is_some());
     let running = releases::read_functions(
         cx,
         record,

@@ -30,11 +30,10 @@ pub fn lasting_pins(cx: &Reader<'_>, new: &Loaded) -> Vec<Warning> {
 
 /// The code drops whose place the template's code takes, so that a hotfix is not lost unnoticed.
 pub fn ended_pins(old: &Loaded, new: &Loaded) -> Vec<Warning> {
-    let code = |of: &Loaded, path: &str| of.slots.get(path)?.code.as_ref()?.sha256.clone();
     let ended = old.release.pins.iter().filter(|(path, pin)| {
         pin.origin == PinOrigin::Drop
             && new.slots.contains_key(*path)
-            && code(old, path) != code(new, path)
+            && old.code_hash(path) != new.code_hash(path)
             && new.release.pins.get(*path).is_none_or(|pin| pin.origin != PinOrigin::Drop)
     });
     let message = |path| {
