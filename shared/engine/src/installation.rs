@@ -7,6 +7,7 @@ use hotdrop_protocol::{
     command::Wake,
     handler::{BUILD, Handler, PACKAGE_KEY, PACKAGE_SHA256},
     policy::{Period, Policy, PolicyFile, Probe, RoleArn, Strategy},
+    release::ObjectRef,
     report::Failure,
     selftest,
 };
@@ -87,6 +88,11 @@ impl Installation {
 
     pub(crate) fn may_hotswap(&self, resource_type: &str) -> bool {
         self.hotswap_types.iter().any(|pattern| WildMatch::new(pattern).matches(resource_type))
+    }
+
+    /// Names the current version of a key in the drop bucket.
+    pub(crate) fn drop_object(&self, key: String) -> ObjectRef {
+        ObjectRef { bucket: self.drop_bucket.clone(), key, version: None }
     }
 
     pub(crate) fn url(&self, bucket: &str, key: &str) -> String {

@@ -67,7 +67,7 @@ mod commands;
 mod layers;
 
 pub use crate::{
-    commands::{Asker, diff},
+    commands::Asker,
     deployer::Deployer,
     error::Error,
     installation::{Installation, proof_answer, self_role_stack},

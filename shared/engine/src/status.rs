@@ -3,7 +3,6 @@
 use hotdrop_cloud::objects::Condition;
 use hotdrop_protocol::{
     ErrorCode, Target, drop_key,
-    release::ObjectRef,
     report::{Cause, DeploymentReport, RECENT, State, Status},
 };
 use hotdrop_store::{activity::Activity, state::TargetState};
@@ -165,8 +164,7 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
 
 /// `None` if there is none, or it is no status.
 pub async fn published(cx: &Reader<'_>) -> Result<Option<Status>> {
-    let bucket = cx.installation.drop_bucket.clone();
-    let object = ObjectRef { bucket, key: cx.target.status_key(), version: None };
+    let object = cx.installation.drop_object(cx.target.status_key());
     let found = cx.objects.get(&object, LARGEST_STATUS).await?;
     Ok(found.and_then(|found| serde_json::from_slice(&found.body).ok()))
 }

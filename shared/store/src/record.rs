@@ -71,6 +71,13 @@ impl Record {
         *self = Self { garbage, discarded, cleanup_due: true, ..Self::default() };
     }
 
+    /// Makes the release the live one, and the most recent of the kept ones.
+    pub fn set_live(&mut self, id: ReleaseId) {
+        self.kept.retain(|kept| *kept != id);
+        self.kept.push(id.clone());
+        self.live = Some(id);
+    }
+
     pub fn note_created(&mut self, step: &ResourcePath, created: Created) {
         self.discard_created(|path| path == step);
         self.divergence.created.insert(step.clone(), created);

@@ -105,13 +105,18 @@ impl SwapRun {
         })
     }
 
+    /// Whether the run is prepared, and waits for its app before it lets callers meet the result.
+    pub fn is_at_gate(&self) -> bool {
+        self.holds_exposure && self.is_between_waves()
+    }
+
     pub fn is_over(&self) -> bool {
         matches!(self.stage, SwapStage::Done | SwapStage::Undone)
     }
 
     /// Whether it only waits, so that a newer drop may take its place.
     pub fn is_resting(&self) -> bool {
-        matches!(self.stage, SwapStage::Bake(_)) || (self.holds_exposure && self.is_between_waves())
+        matches!(self.stage, SwapStage::Bake(_)) || self.is_at_gate()
     }
 
     pub fn enter(&mut self, stage: SwapStage, now: Timestamp) {

@@ -22,8 +22,8 @@ use jiff::Timestamp;
 pub use self::{
     freeze::{freeze_holds_approval, refuse_if_frozen},
     rollback::{
-        begin_queued_rollback, destination, overtaken_by_rollback, queue_rollback, return_to,
-        rollback_ended_since, unknown_release,
+        begin_queued_rollback, destination, overtaken_by_rollback, queue_rollback,
+        require_rollback_possible, return_to, rollback_ended_since, unknown_release,
     },
     stop::{nothing_to_cancel, withdraw_rollback, withdraw_waiting},
 };

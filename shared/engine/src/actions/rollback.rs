@@ -22,10 +22,7 @@ pub async fn roll_back(
     to: Option<&ReleaseId>,
     given_at: Timestamp,
 ) -> Result<DeploymentId> {
-    require_live(cx, &state.record)?;
-    if state.activity.deployment().is_some_and(|running| running.goal == Goal::Destroy) {
-        require_no_deployment(cx, state)?;
-    }
+    require_rollback_possible(cx, state)?;
     let failure = overtaken_by_rollback();
     // A person who repeats the command means the same rollback, and not the way forward again.
     let earlier = rollback_under_way(state).or_else(|| rollback_ended_since(state, given_at));
@@ -38,6 +35,15 @@ pub async fn roll_back(
     let release = releases::release_to_return_to(cx, &state.record, &to).await?;
     intake::withdraw_drops(cx, state, State::Superseded, failure).await?;
     return_to(cx, state, to, release).await
+}
+
+/// Refuses a target that has no live release, or that is being destroyed.
+pub fn require_rollback_possible(cx: &Reader<'_>, state: &TargetState) -> Result<()> {
+    require_live(cx, &state.record)?;
+    if state.activity.deployment().is_some_and(|running| running.goal == Goal::Destroy) {
+        require_no_deployment(cx, state)?;
+    }
+    Ok(())
 }
 
 pub fn overtaken_by_rollback() -> Failure {

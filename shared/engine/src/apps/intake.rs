@@ -5,7 +5,7 @@ use hotdrop_protocol::{
     ErrorCode, ReleaseId, Target,
     app::{AppFile, MemberEntry, offer_prefix},
     meta::Meta,
-    release::{ObjectRef, TemplateFile},
+    release::TemplateFile,
     report::{Cause, DeploymentReport, DropRef, Failure, State},
 };
 use hotdrop_store::{
@@ -158,9 +158,7 @@ fn refuse_out_of_reach(
 
 /// The file's version is recorded, so that a later upload to its key is no part of this release.
 async fn find_file(cx: &Reader<'_>, entry: MemberEntry) -> Result<Member> {
-    let (bucket, key) =
-        (cx.installation.drop_bucket.clone(), entry.target.drop_prefix() + &entry.release);
-    let object = ObjectRef { bucket, key, version: None };
+    let object = cx.installation.drop_object(entry.target.drop_prefix() + &entry.release);
     let found = cx.objects.head(&object).await?;
     let found = found.and_then(|found| Some((found.version?, found.metadata)));
     let (version_id, metadata) = found.ok_or_else(|| files::missing(&object))?;

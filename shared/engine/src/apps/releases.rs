@@ -39,12 +39,6 @@ fn id_of(state: &TargetState, members: &[ReleasedMember]) -> ReleaseId {
     known.map_or_else(hashed, |(id, _)| id.clone())
 }
 
-fn go_live(state: &mut TargetState, id: ReleaseId) {
-    state.record.kept.retain(|kept| *kept != id);
-    state.record.kept.push(id.clone());
-    state.record.live = Some(id);
-}
-
 fn newest(state: &TargetState, members: Vec<ReleasedMember>) -> AppRelease {
     let last = state.app.releases.values().map(|release| release.number).max();
     AppRelease { number: last.unwrap_or_default() + 1, members }
@@ -78,7 +72,7 @@ pub fn note_starting_point(state: &mut TargetState, rollout: &Rollout, seen: &[S
     if members.iter().any(|member| released(state, &member.target) != Some(&member.release)) {
         let (id, release) = (id_of(state, &members), newest(state, members));
         state.app.releases.entry(id.clone()).or_insert(release);
-        go_live(state, id);
+        state.record.set_live(id);
     }
 }
 
@@ -100,11 +94,11 @@ pub fn note_live(state: &mut TargetState, seen: &[Seen<'_>]) {
     }
     state.app.releases.insert(id.clone(), release);
     state.app.rollout.iter_mut().for_each(|it| it.report.release = Some(id.clone()));
-    go_live(state, id);
+    state.record.set_live(id);
 }
 
 pub fn prune(cx: &Reader<'_>, state: &mut TargetState) {
-    let limit = usize::from(cx.policy.keep_versions.get()).max(2);
+    let limit = cx.releases_to_keep();
     let kept = &mut state.record.kept;
     kept.drain(..kept.len().saturating_sub(limit));
     state.app.releases.retain(|id, _| kept.contains(id));

@@ -4,7 +4,6 @@ use std::{sync::Arc, time::Duration};
 
 use hotdrop_cloud::{
     ErrorKind,
-    objects::Condition,
     stacks::{ChangeSetRequest, INLINE_TEMPLATE_LIMIT, Stack, TemplateSource},
 };
 use hotdrop_protocol::ErrorCode;
@@ -168,10 +167,7 @@ async fn request_change_set(
     if !was_sealed && is_sealed(operation) {
         return Ok(Some(Advance::Continues(Flow::Again)));
     }
-    for (file, text) in rendered.files {
-        let key = format!("{}{file}", cx.target.kept_prefix());
-        cx.objects.put(&cx.installation.drop_bucket, &key, text.into(), Condition::Always).await?;
-    }
+    releases::upload_rendered(cx, rendered.files).await?;
     let mut request = change_set_request(
         cx,
         record,

@@ -25,7 +25,7 @@ pub async fn clean_up(
     record: &mut Record,
     consumed: &BTreeSet<String>,
 ) -> Result<Flow> {
-    let limit = usize::from(cx.policy.keep_versions.get()).max(2);
+    let limit = cx.releases_to_keep();
     let listed = record.kept.len() + record.saved_code.len();
     record.kept.drain(..record.kept.len().saturating_sub(limit));
     let kept: BTreeSet<_> = record.kept.iter().chain(record.recorded()).cloned().collect();

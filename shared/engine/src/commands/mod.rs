@@ -24,7 +24,6 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-pub use self::plan::diff;
 use crate::{Error, Result, actions::Act, deployer::Deployer, drift, status, targets, worker};
 
 const PARALLEL_TARGETS: usize = 4;
@@ -86,7 +85,7 @@ impl Deployer {
                 return document(self.plan_rollback(target, to, asker, deadline).await?);
             }
             Command::Diff { old, new, parameters, old_parameters } => {
-                return document(diff(
+                return document(plan::diff(
                     old.into_file("old"),
                     new.into_file("new"),
                     parameters,

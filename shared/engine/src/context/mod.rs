@@ -229,6 +229,11 @@ impl<'a> Reader<'a> {
         locked(&self.prepared)
     }
 
+    /// At least two releases are kept, so that there is always one to roll back to.
+    pub fn releases_to_keep(&self) -> usize {
+        usize::from(self.policy.keep_versions.get()).max(2)
+    }
+
     pub fn stack_name(&self) -> &'a str {
         self.installation.stack_of(self.target)
     }

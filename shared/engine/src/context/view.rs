@@ -64,9 +64,8 @@ impl View {
 }
 
 async fn read_named(deployer: &Deployer, target: &Target, key: &str) -> Option<(String, Object)> {
-    let (bucket, key) =
-        (deployer.installation.drop_bucket.clone(), format!("{}{key}", target.drop_prefix()));
-    let (objects, object) = (&deployer.cloud.objects, ObjectRef { bucket, key, version: None });
+    let object = deployer.installation.drop_object(format!("{}{key}", target.drop_prefix()));
+    let objects = &deployer.cloud.objects;
     let found = match object.key.ends_with(".zip") {
         true => Object { info: objects.head(&object).await.ok()??, body: Default::default() },
         false => objects.get(&object, LARGEST_READ_AHEAD).await.ok()??,

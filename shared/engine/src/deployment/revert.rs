@@ -69,9 +69,7 @@ pub async fn return_code_first(
     };
     let partial = |facts: &_| hotdrop_plan::partial_swap(&failed.model, &previous.model, facts);
     let mut swap = releases::answer_questions(cx, record, previous, partial).await?;
-    for change in &mut swap.functions {
-        *change = divergence::with_saved_code(record, change.clone(), previous);
-    }
+    divergence::use_saved_code(record, &mut swap, previous);
     // An error must not leave `previous` on record as live, so the record changes only at the end.
     let mut returned = record.clone();
     divergence::note_touched(&mut returned, &swap);

@@ -28,7 +28,7 @@ use super::{
     overlapped::{go_on_record, is_overlapped, retire_shared_stand_ins, unwritten_code_hashes},
     repair::prepare_repair,
     restore::{Scope, restoration, restricted},
-    right_code::{right_code, with_saved_code},
+    right_code::{right_code, use_saved_code},
     spacers::note_spacers_due,
     stand_ins::{replace_wrong_version, retire_stand_ins},
     unrepaired::forget_unrepaired,
@@ -126,9 +126,7 @@ pub async fn catch_up(
         |facts: &_| hotdrop_plan::describe_resources(&live.model, touched, updated_from, facts);
     let resources = releases::answer_questions(cx, record, &live, describe).await?;
     let mut swap = restoration(&aftermath.scope, functions, resources);
-    for change in &mut swap.functions {
-        *change = with_saved_code(record, change.clone(), &live);
-    }
+    use_saved_code(record, &mut swap, &live);
     forget_aliases_in_place(cx, record, &mut swap).await?;
     prepare_repair(cx, record, swap, &live).await
 }

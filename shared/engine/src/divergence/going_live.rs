@@ -12,9 +12,7 @@ pub fn go_live(record: &mut Record, loaded: &Loaded) {
         record.drift.functions.clear();
         record.drift.repairs.clear();
     }
-    record.live = Some(loaded.id.clone());
-    record.kept.retain(|id| *id != loaded.id);
-    record.kept.push(loaded.id.clone());
+    record.set_live(loaded.id.clone());
     let dropped = loaded.release.pins.iter().filter(|(_, pin)| pin.origin == PinOrigin::Drop);
     record.pins = dropped.map(|(path, _)| path.clone()).collect();
 }

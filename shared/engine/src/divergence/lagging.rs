@@ -9,7 +9,7 @@ use hotdrop_store::{record::Record, swap::SwapRun};
 use super::{
     repair::prepare_repair,
     restore::{Scope, restoration},
-    right_code::with_saved_code,
+    right_code::use_saved_code,
 };
 use crate::{Result, context::Reader, release_cache::Loaded, releases};
 
@@ -52,9 +52,7 @@ pub async fn repair_lagging(
         replace_earlier_version(record, lagging, function, stack_keeps_its_own);
     }
     let mut swap = restoration(&Scope { properties, ..Scope::default() }, functions, Vec::new());
-    for change in &mut swap.functions {
-        *change = with_saved_code(record, change.clone(), live);
-    }
+    use_saved_code(record, &mut swap, live);
     prepare_repair(cx, record, swap, live).await
 }
 

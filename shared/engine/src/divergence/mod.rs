@@ -30,7 +30,7 @@ pub use self::{
     restore::restricted,
     right_code::{
         Irreplaceable, add_code_to_publish, keep_saved_code, refuse_foreign_code, right_code,
-        with_saved_code,
+        use_saved_code, with_saved_code,
     },
     spacers::{
         end_spacers, has_version_ahead, is_newest, is_shared, prepare_for_other_tools, spacer_run,

@@ -76,6 +76,13 @@ pub fn with_saved_code(
     change
 }
 
+/// Applies [`with_saved_code`] to each function of the swap.
+pub fn use_saved_code(record: &Record, swap: &mut Swap, release: &Loaded) {
+    for change in &mut swap.functions {
+        *change = with_saved_code(record, change.clone(), release);
+    }
+}
+
 /// Keeps the copies that an undo needs. A copy of an edit must never pass for the release's code.
 pub fn keep_saved_code(record: &mut Record, copies: Vec<SavedCode>, live: Option<&Loaded>) {
     for mut copy in copies {

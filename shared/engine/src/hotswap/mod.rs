@@ -48,7 +48,7 @@ pub async fn advance(cx: &Writer<'_>, run: &mut SwapRun) -> Result<Flow> {
     let moves_first = run.first_move == FirstMove::Due && run.failure.is_none();
     let outcome = match run.stage {
         _ if moves_first => first_move::make(attempt, run).await?,
-        _ if run.holds_exposure && run.is_between_waves() => return Ok(Flow::Rest),
+        _ if run.is_at_gate() => return Ok(Flow::Rest),
         SwapStage::Layers => layer::publish_all(attempt, run).await?,
         SwapStage::Functions => function::update_all(attempt, run).await?,
         SwapStage::Resources => resources::update_wave(attempt, run, Wave::Prepare).await?,

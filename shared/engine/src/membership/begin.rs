@@ -7,7 +7,7 @@ use hotdrop_protocol::{
 };
 use hotdrop_store::{
     app::{Before, Instruction, Member, Membership, Rollout, Source, Step},
-    deployment::{Deployment, Gate, Goal},
+    deployment::{Deployment, Gate},
     record::Record,
     state::TargetState,
 };
@@ -51,10 +51,7 @@ pub async fn join(
 }
 
 async fn check_kept(cx: &Reader<'_>, state: &TargetState, release: &ReleaseId) -> Result<Step> {
-    actions::require_live(cx, &state.record)?;
-    if state.activity.deployment().is_some_and(|running| running.goal == Goal::Destroy) {
-        actions::require_no_deployment(cx, state)?;
-    }
+    actions::require_rollback_possible(cx, state)?;
     actions::destination(cx, state, Some(release)).await?;
     releases::release_to_return_to(cx, &state.record, release).await?;
     Ok(Step::Checked)

@@ -125,9 +125,7 @@ fn standing_during(deployment: &Deployment) -> Standing {
         (Goal::Revert { cause, .. }, _) => Standing::Failed(cause.clone()),
         (_, Some(cause)) if !asks_for_another_plan(cause) => Standing::Failed(cause.clone()),
         _ if deployment.gate == Gate::InTheWay => Standing::InTheWay,
-        _ if run.is_some_and(|run| run.holds_exposure && run.is_between_waves()) => {
-            Standing::Prepared
-        }
+        _ if run.is_some_and(|run| run.is_at_gate()) => Standing::Prepared,
         _ => Standing::Working,
     }
 }

@@ -84,8 +84,7 @@ impl<'a> Packer<'a> {
 
         let mut keys = BTreeMap::new();
         for key in ARTIFACT_KEY.find_iter(text).map(|found| found.as_str()) {
-            let object =
-                ObjectRef { bucket: bucket.clone(), key: format!("{prefix}{key}"), version: None };
+            let object = installation.drop_object(format!("{prefix}{key}"));
             // The prefix may be computed, and then only the release knows that this is its file.
             let is_ours = self.recorded_text(&object).is_some()
                 || self.recorded_object(&object).is_some()

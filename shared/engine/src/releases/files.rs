@@ -61,7 +61,7 @@ pub fn within_target(cx: &Reader<'_>, relative: &str) -> Result<ObjectRef> {
         ));
     }
     let key = format!("{}{relative}", cx.target.drop_prefix());
-    Ok(ObjectRef { bucket: cx.installation.drop_bucket.clone(), key, version: None })
+    Ok(cx.installation.drop_object(key))
 }
 
 /// S3 gives these no meaning, but an HTTP client on the way might.
@@ -175,7 +175,7 @@ pub fn expectation(slot: &CodeSlot) -> Expectation<'_> {
 /// Where the deployer keeps a package that a template may name.
 pub fn kept(cx: &Reader<'_>, sha256: &str) -> ObjectRef {
     let key = format!("{}{}", cx.target.kept_prefix(), file_name(sha256));
-    ObjectRef { bucket: cx.installation.drop_bucket.clone(), key, version: None }
+    cx.installation.drop_object(key)
 }
 
 /// Our own copy of an artifact, at `to`. `None` if its bytes are to be had neither there nor from it.

@@ -38,7 +38,9 @@ pub use self::{
     plan_lines::{blocking, hotswappable, warn_of_deprecation},
     rollback::{differs_in_what_runs, release_to_return_to, release_without_pin},
     running::{all_resources, has_update_to_follow, is_as_recorded, is_managed, read_functions},
-    seal::{kept_folder, lasting_seals, render, seal_release, unsealed_inputs_hold},
+    seal::{
+        kept_folder, lasting_seals, render, seal_release, unsealed_inputs_hold, upload_rendered,
+    },
     source::{BuildOrder, Package, package_source},
     storage::{load, load_if_any, load_live, load_recorded, register, store_registered},
 };

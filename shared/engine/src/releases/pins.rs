@@ -146,7 +146,7 @@ pub async fn is_still_there(cx: &Reader<'_>, code: &PinnedCode) -> Result<bool> 
     }
 }
 
-pub async fn pin_users_of(
+pub fn pin_users_of(
     record: &Record,
     release: &mut Release,
     base: &Loaded,

@@ -1,6 +1,9 @@
 //! Makes sure that what CloudFormation reads for a release is what that release recorded.
 
+use std::collections::BTreeMap;
+
 use futures::{StreamExt, TryStreamExt, stream};
+use hotdrop_cloud::objects::Condition;
 use hotdrop_plan::{Content, Folder, Input, Place, Rendered, Seal, Seals, Site, masked};
 use hotdrop_protocol::{
     ErrorCode,
@@ -26,6 +29,15 @@ pub fn render(cx: &Reader<'_>, release: &Loaded, seals: &Seals) -> Result<Render
 pub fn kept_folder(cx: &Reader<'_>) -> Folder {
     let (bucket, prefix) = (cx.installation.drop_bucket.clone(), cx.target.kept_prefix());
     Folder { url: cx.installation.url(&bucket, &prefix), bucket, prefix }
+}
+
+/// Uploads the files that a rendered template names, by their names in [`kept_folder`].
+pub async fn upload_rendered(cx: &Reader<'_>, files: BTreeMap<String, String>) -> Result<()> {
+    for (file, text) in files {
+        let key = format!("{}{file}", cx.target.kept_prefix());
+        cx.objects.put(&cx.installation.drop_bucket, &key, text.into(), Condition::Always).await?;
+    }
+    Ok(())
 }
 
 async fn sites_of(cx: &Reader<'_>, record: &Record, release: &Loaded) -> Result<Vec<Site>> {

@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hotdrop_cloud::objects::Condition;
 use hotdrop_protocol::{ErrorCode, ResourcePath, plan::PlanReport};
 use hotdrop_store::{
     deployment::{Deployment, Goal},
@@ -60,10 +59,7 @@ pub async fn first_half(
         }
     }
     let Some((half, files)) = half.filter(|_| deployment.is_some()) else { return Ok(None) };
-    for (file, text) in files {
-        let key = format!("{}{file}", cx.target.kept_prefix());
-        cx.objects.put(&cx.installation.drop_bucket, &key, text.into(), Condition::Always).await?;
-    }
+    releases::upload_rendered(cx, files).await?;
     Ok(Some(Goal::FirstHalf(releases::register(cx, record, half).id.clone())))
 }
 

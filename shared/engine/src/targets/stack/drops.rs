@@ -244,7 +244,7 @@ async fn apply_artifact(
             };
         // With no earlier content to compare it with, it has to be taken for new.
         if entry.replace(artifact).is_none() {
-            releases::pin_users_of(record, &mut release, base, &named).await?;
+            releases::pin_users_of(record, &mut release, base, &named)?;
         }
     }
     releases::complete_with_fresh_values(cx, record, release, base).await
