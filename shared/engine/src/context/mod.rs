@@ -1,6 +1,7 @@
 //! What the parts of one turn share: a [`Reader`], and under the lease a [`Writer`].
 
 mod clients;
+mod secrets;
 mod view;
 mod writer;
 
@@ -17,7 +18,7 @@ use hotdrop_cloud::{
     stacks::Stack,
 };
 use hotdrop_protocol::{
-    ErrorCode, ReleaseId, Secret, Target, mask,
+    ErrorCode, ReleaseId, Target,
     policy::{Policy, PolicyFile},
     report::Failure,
 };
@@ -31,7 +32,11 @@ use self::clients::{
     ApiReads, BuildReads, FunctionReads, ObjectReads, ProviderReads, ResourceReads, StackReads,
     StateMachineReads,
 };
-pub use self::{view::View, writer::Writer};
+pub use self::{
+    secrets::{SHORTEST_SECRET, scrub},
+    view::View,
+    writer::Writer,
+};
 use crate::{
     Error, Result,
     deployer::Deployer,
@@ -41,10 +46,6 @@ use crate::{
 
 /// How long a handler polls for one thing before it hands the wait to a wake-up.
 pub const PATIENCE: Duration = Duration::from_secs(8);
-
-/// Shorter values, such as `1` or `on`, would blank out unrelated words.
-pub const SHORTEST_SECRET: usize = 4;
-const SHORTEST_SECRET_PART: usize = 8;
 
 /// Hands out no client that can change what runs.
 pub struct Reader<'a> {
@@ -247,34 +248,6 @@ impl<'a> Reader<'a> {
         by_policy.or(of_stack).unwrap_or(&self.installation.execution_role).clone()
     }
 
-    pub fn learn_secrets<'s>(&self, secrets: impl IntoIterator<Item = &'s Secret>) {
-        let values = secrets.into_iter().map(Secret::expose);
-        let mut known = locked(&self.secrets);
-        known.extend(values.filter(|value| value.len() >= SHORTEST_SECRET).map(str::to_owned));
-    }
-
-    /// Makes AWS's own words fit to show.
-    pub fn scrub(&self, text: &str) -> String {
-        let known = locked(&self.secrets);
-        scrub(text, known.iter().map(String::as_str))
-    }
-
-    /// Makes a function's own output fit to show. It may hold a secret in JSON, or line by line.
-    pub fn scrub_output(&self, text: &str) -> String {
-        let known = locked(&self.secrets);
-        let quoted: Vec<_> =
-            known.iter().map(|secret| serde_json::json!(secret).to_string()).collect();
-        let in_json = quoted.iter().map(|quoted| &quoted[1..quoted.len() - 1]);
-        let lines = known
-            .iter()
-            .flat_map(|secret| secret.lines())
-            .filter(|line| line.len() >= SHORTEST_SECRET);
-        // A function may log only the password out of a URL.
-        let words = known.iter().flat_map(|secret| secret.split(|it: char| !it.is_alphanumeric()));
-        let words = words.filter(|word| word.len() >= SHORTEST_SECRET_PART);
-        mask(text, known.iter().map(String::as_str).chain(in_json).chain(lines).chain(words))
-    }
-
     pub fn failure_of(&self, error: &CloudError) -> Failure {
         let remedy = match error.kind {
             ErrorKind::Denied => {
@@ -305,27 +278,4 @@ pub fn catalogue(policy: &PolicyFile) -> Catalogue {
 
 pub fn today(now: Timestamp) -> Date {
     now.to_zoned_datetime(TimeZone::UTC).date()
-}
-
-pub fn scrub<'s>(text: &str, secrets: impl Iterator<Item = &'s str>) -> String {
-    // Lambda quotes the whole environment when it is too large, resolved secrets and all.
-    let text = text.split("String measured:").next().unwrap_or_default();
-    mask(text, secrets)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::scrub;
-
-    #[test]
-    fn overlapping_secrets_are_hidden_whole() {
-        let secrets = ["pass", "my-password-é"].into_iter();
-        assert_eq!(scrub("bad value 'my-password-é'", secrets), "bad value '****'");
-    }
-
-    #[test]
-    fn a_quoted_environment_is_cut_off() {
-        let message = r#"exceeded the 4KB limit. String measured: {"KEY":"resolved"}"#;
-        assert_eq!(scrub(message, [].into_iter()), "exceeded the 4KB limit. ");
-    }
 }
