@@ -9,7 +9,7 @@ pub fn start() {
     let ours =
         Targets::new().with_target("hotdrop", Level::INFO).with_target("bootstrap", Level::INFO);
     let logs = fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false);
-    // These are JSON already, and CloudWatch looks for their fields at the top.
+    // Metric lines are already JSON, and CloudWatch looks for their fields at the top level.
     let metrics = fmt::layer().without_time().with_level(false).with_target(false);
     tracing_subscriber::registry()
         .with(logs.with_filter(ours.with_default(Level::ERROR)))

@@ -6,7 +6,8 @@ use hotdrop_engine::Installation;
 use hotdrop_protocol::{handler::Handler, nudge};
 use serde_json::Value;
 
-/// For `Handler: any`, with which one process serves every trigger while it is being worked on.
+/// Chooses the handler by the event's shape. This is for `Handler: any`, with which one process
+/// serves every trigger during development.
 pub fn handler_for(event: &Value) -> Handler {
     let source = event["source"].as_str().or(event["Records"][0]["eventSource"].as_str());
     match source {

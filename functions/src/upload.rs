@@ -76,7 +76,7 @@ pub async fn handle(
         }
         let Created { key, version, principal, .. } = created;
         let proof = key.strip_prefix(drop_key::PROOFS).and_then(|token| token.parse().ok());
-        // The pass tells the uploader of a key that is nearly right.
+        // A misspelt key still gives its target a pass, which tells the uploader about the mistake.
         let meant = drop_key::probably_meant(&key);
         match (drop_key::classify(meant.as_ref().unwrap_or(&key)), proof) {
             (Some((target, _)), _) => {
@@ -105,7 +105,8 @@ fn created_objects(event: Value, drop_bucket: &str) -> Result<Vec<Created>, Hand
         records.map(|it| (it.s3.bucket, it.s3.object, it.event_time, it.user_identity)).collect()
     };
     let created = |(bucket, object, at, identity): (S3Bucket, S3Object, _, Option<Identity>)| {
-        // EventBridge may not encode its keys, but no key means something else for being decoded.
+        // EventBridge may not URL-encode its keys, but decoding such a key never changes what it
+        // means to hotdrop.
         let key = decode(&object.key.unwrap_or_default());
         if bucket.name.as_deref() != Some(drop_bucket) {
             tracing::warn!(key, bucket = bucket.name, "ignored a key of another bucket");

@@ -9,7 +9,7 @@ use crate::Result;
 pub enum SchemaStatus {
     Processing,
     Active,
-    /// With AppSync's reason.
+    /// Holds AppSync's reason.
     Failed(String),
 }
 

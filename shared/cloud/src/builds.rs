@@ -23,9 +23,10 @@ pub struct BuildRequest {
 pub enum BuildStatus {
     Running,
     Succeeded,
-    /// Nothing ran, since the image's registry throttled CodeBuild or the queue took too long. With the reason.
+    /// Nothing ran, because the image's registry throttled CodeBuild or the queue took too long.
+    /// Holds the reason.
     Throttled(String),
-    /// With CodeBuild's reason.
+    /// Holds CodeBuild's reason.
     Failed(String),
 }
 

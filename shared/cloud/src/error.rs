@@ -32,7 +32,8 @@ impl CloudError {
         Self { kind, operation, code: code.to_owned(), message: message.to_owned() }
     }
 
-    /// For an object that a new bucket lists and yet calls missing.
+    /// Makes the retryable error for an object that a new bucket lists, but reports as missing when
+    /// it is read.
     pub fn not_served_yet() -> Self {
         let message = "S3 lists the object, but does not serve it yet";
         Self::new(ErrorKind::Transient, "GetObject", "NoSuchKey", message)

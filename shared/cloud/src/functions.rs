@@ -36,7 +36,7 @@ pub struct Function {
     pub update_reason: Option<String>,
     pub code_sha256: CodeHash,
     pub architecture: String,
-    /// By digest, for an image function.
+    /// The image's URI with its digest, for an image function.
     pub image: Option<String>,
     /// A pre-signed URL of the running package.
     pub code_url: Option<hotdrop_protocol::Secret>,
@@ -127,7 +127,8 @@ pub struct Trace {
 /// Reads answer `None` for what does not exist. A `revision` that is no longer current is `Stale`.
 #[async_trait]
 pub trait Functions: Send + Sync {
-    /// The only call here, but `invoke`, that does not count against Lambda's shared rate limit.
+    /// Apart from invocations, this is the only call here that does not count against Lambda's
+    /// shared rate limit.
     async fn get(&self, name: &str, qualifier: Option<&str>) -> Result<Option<Function>>;
 
     /// `settings` holds the role, and none that has a separate call. Answers the code's hash.
@@ -139,7 +140,7 @@ pub trait Functions: Send + Sync {
         tags: &BTreeMap<String, String>,
     ) -> Result<CodeHash>;
 
-    /// With all its versions and aliases.
+    /// Deletes the function with all its versions and aliases.
     async fn delete(&self, name: &str) -> Result<()>;
 
     async fn create_alias(&self, name: &str, alias: &str, version: &str) -> Result<Alias>;
@@ -155,7 +156,8 @@ pub trait Functions: Send + Sync {
     async fn update_settings(&self, name: &str, settings: &[Setting], revision: &str)
     -> Result<()>;
 
-    /// Answers the function without its settings. With `publish`, that is the version made of it.
+    /// Returns the function without its settings. With `publish`, it returns the version that was
+    /// published instead.
     async fn update_code(
         &self,
         name: &str,

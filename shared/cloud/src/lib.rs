@@ -52,7 +52,7 @@ impl<'a> Arn<'a> {
     }
 }
 
-/// The form in which CloudFormation takes a template's place.
+/// Returns an object's URL, in the form that CloudFormation takes for a template.
 pub fn object_url(partition: &str, region: &str, bucket: &str, key: &str) -> String {
     format!("https://s3.{region}.{}/{bucket}/{key}", url_suffix(partition))
 }

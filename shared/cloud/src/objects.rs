@@ -17,7 +17,7 @@ pub struct ObjectInfo {
     pub size: u64,
     /// Base64. Present only if S3 holds a SHA-256 of the whole object.
     pub sha256: Option<CodeHash>,
-    /// The target for which a deployer copied it there. Only `head` tells.
+    /// The target for which a deployer copied this object. Only `head` fills it in.
     pub copied_for: Option<Target>,
     /// Its `x-amz-meta-*`, without that prefix.
     pub metadata: BTreeMap<String, String>,

@@ -11,7 +11,7 @@ use crate::Result;
 /// The most characters that a patch or a new resource's properties may have.
 pub const LARGEST_DOCUMENT: usize = 262_144;
 
-/// It is journalled, so that a successor can repeat it exactly.
+/// A request is journalled, so that the next worker can repeat it exactly after a crash.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
     pub resource_type: String,
@@ -41,7 +41,7 @@ pub enum Operation {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RequestStatus {
     InProgress,
-    /// With the resource's identifier.
+    /// Holds the resource's identifier.
     Succeeded(String),
     /// A part of it may have been done. The message may quote what was sent.
     Failed {

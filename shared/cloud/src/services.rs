@@ -48,6 +48,6 @@ pub trait Signals: Send + Sync {
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
 
-    /// Text that no other call, in any process, answers.
+    /// Returns an id that no other call, in any process, returns.
     fn unique_id(&self) -> String;
 }

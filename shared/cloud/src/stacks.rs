@@ -33,8 +33,8 @@ pub struct Stack {
 }
 
 impl Stack {
-    /// Whether this description is from before the one that had `stamp`, at which the stack was at
-    /// rest. `DescribeStacks` can show an older state than it has shown already.
+    /// Whether this description is older than the one that had `stamp`, which was taken while the
+    /// stack was at rest. `DescribeStacks` can show an older state than it has already shown.
     pub fn is_older_than(&self, stamp: &str) -> bool {
         let parts = |stamp: &'_ str| {
             let (time, status) = stamp.split_once(' ')?;
@@ -131,7 +131,8 @@ pub struct ResourceChange {
 pub enum Detection {
     InProgress,
     Finished,
-    /// For some resources, with this reason. It still has results for the others.
+    /// The detection failed for some resources, for this reason. It still has results for the
+    /// others.
     Failed(String),
 }
 
@@ -164,7 +165,7 @@ pub trait Stacks: Send + Sync {
     /// Oldest first: those after the event `after`, or else the last thousand.
     async fn events(&self, stack: &str, after: Option<&str>) -> Result<Vec<StackEvent>>;
 
-    /// Empty text if there is none.
+    /// Returns the stack policy, or empty text if the stack has none.
     async fn policy(&self, stack: &str) -> Result<String>;
 
     async fn exports(&self) -> Result<BTreeMap<String, String>>;
@@ -181,7 +182,7 @@ pub trait Stacks: Send + Sync {
     /// What early validation found wrong with a change set.
     async fn validation_failures(&self, stack: &str, name: &str) -> Result<Vec<String>>;
 
-    /// The name is also the request's token. Rollback is on.
+    /// Executes the change set with rollback switched on. Its name is also the request's token.
     async fn execute_change_set(&self, stack: &str, name: &str) -> Result<()>;
 
     async fn delete_change_set(&self, stack: &str, name: &str) -> Result<()>;
@@ -190,7 +191,7 @@ pub trait Stacks: Send + Sync {
 
     async fn continue_rollback(&self, stack: &str, role: Option<&str>, token: &str) -> Result<()>;
 
-    /// For a stack whose update failed with rollback switched off.
+    /// Rolls back a stack whose update failed with rollback switched off.
     async fn roll_back(&self, stack: &str, role: Option<&str>, token: &str) -> Result<()>;
 
     async fn delete(&self, stack: &str, role: Option<&str>, token: &str) -> Result<()>;

@@ -94,8 +94,8 @@ impl Activity {
         }
     }
 
-    /// Whether it is work that no deployment answers for, and that one may go ahead of: a settle,
-    /// spacers, or a repair that changes nothing that an alias serves.
+    /// Whether this is housekeeping, which belongs to no deployment and which a deployment may go
+    /// ahead of: a settle, spacers, or a repair that changes nothing that an alias serves.
     pub fn is_housekeeping(&self) -> bool {
         let Self::Repairing { run, interrupted } = self else {
             return matches!(self, Self::Settling { .. } | Self::Spacing { .. });
@@ -116,7 +116,7 @@ impl Activity {
         self.settle().or(self.deployment().and_then(Deployment::operation))
     }
 
-    /// Takes the place of what [`Self::operation`] gave.
+    /// Replaces the operation that [`Self::operation`] returned.
     pub fn update_operation(&mut self, operation: StackOperation) -> Result<(), IllegalTransition> {
         match self {
             Self::Settling { settle, .. } => **settle = operation,
@@ -161,7 +161,8 @@ impl Activity {
         }
     }
 
-    /// A worker has gone without recording what it sent last.
+    /// Notes that a worker has died without recording its last calls, so any step may have been
+    /// sent.
     pub fn mark_uncertain(&mut self) {
         if let Some(Phase::Swapping(run)) = self.deployment_mut().map(|one| &mut one.phase) {
             run.uncertain = true;

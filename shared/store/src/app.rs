@@ -11,7 +11,8 @@ use hotdrop_protocol::{
     report::{Caller, DeploymentReport, DropRef, Failure},
 };
 
-/// What only an app's state has. Its record names the live and the kept releases.
+/// The part of the state that only an app has. The target's record names the app's live and kept
+/// releases.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AppState {
     pub rollout: Option<Box<Rollout>>,
@@ -39,10 +40,11 @@ pub struct Rollout {
     /// As users see it.
     pub report: DeploymentReport,
     pub course: Course,
-    /// It returns to an older release, so each member goes before those that it usually follows.
+    /// The rollout returns to an older release, so the members go in the reverse of their usual
+    /// order.
     pub is_reversed: bool,
     pub members: Vec<Member>,
-    /// Why a member that it waits for cannot go on.
+    /// The rollout waits for a member that is blocked for this reason.
     pub blocked: Option<Failure>,
 }
 
@@ -67,7 +69,7 @@ pub struct Member {
     pub target: Target,
     pub after: Vec<Target>,
     pub source: Source,
-    /// That of its own file, if it has any. Otherwise it gets the app's.
+    /// The metadata of the member's own file. If it is empty, the member gets the app's.
     pub meta: Meta,
     pub instruction: Instruction,
     /// Counts the invitations, so that the answer to a withdrawn one is not taken for a new answer.
@@ -102,7 +104,8 @@ pub struct Answer {
     pub by: Option<Caller>,
 }
 
-/// A member has this from joining a rollout until that has ended. Its own drops wait meanwhile.
+/// A member's place in a rollout, from joining until the rollout has ended. The member's own drops
+/// wait meanwhile.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Membership {
     pub app: Target,
@@ -126,24 +129,24 @@ pub enum Before {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    /// It has made this release of its file. `left` is what `append-only` has left out.
+    /// The member has made this release from its file. `left` is what `append-only` has left out.
     Drafted {
         release: ReleaseId,
         left: Vec<String>,
     },
-    /// It has found the kept release fit to return to.
+    /// The member has checked that it can return to the kept release.
     Checked,
-    /// It cannot do its part, and has changed nothing.
+    /// The member cannot do its part, and has changed nothing.
     Refused(Failure),
     Begun(DeploymentId),
-    /// It has been told to go back, and that deployment has yet to end.
+    /// The member has been told to go back, and this deployment has yet to end.
     Stopping(DeploymentId),
-    /// It has been told to go back, and has nothing to take back, or nothing that is the app's.
-    /// With the deployment that it had begun.
+    /// The member has been told to go back, but runs no change of the app's that it could take
+    /// back. Holds the deployment that it had begun, if any.
     Stopped(Option<DeploymentId>),
-    /// This deployment takes it back.
+    /// This deployment takes the member back.
     Returning(DeploymentId),
-    /// It cannot be taken back.
+    /// The member cannot be taken back.
     Stranded(Failure),
 }
 
@@ -157,7 +160,7 @@ pub enum Duty {
     TakeAnswer,
     Stop,
     GoBack,
-    /// Its worker may have died before it could send a wake-up.
+    /// The member needs a turn, since its worker may have died before it could send a wake-up.
     Resume,
 }
 

@@ -45,7 +45,7 @@ pub enum Goal {
     /// The part of a release that needs a change set, with the aliases left on their versions. A
     /// release goes in two halves if it is the deployer's own, or has a canary to pass.
     FirstHalf(ReleaseId),
-    /// The rest of it, by hotswap.
+    /// The rest of a release that goes in two halves. It is deployed by hotswap.
     SecondHalf(ReleaseId),
     /// The previous release is deployed again.
     Revert {
@@ -81,7 +81,7 @@ pub enum Gate {
     InTheWay,
 }
 
-/// What earlier tries have settled, so that planning again does not repeat them.
+/// What earlier attempts have found out or decided, so that planning again does not repeat them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Learnt {
     pub approved: bool,
@@ -97,7 +97,8 @@ pub struct Learnt {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Phase {
     Planning,
-    /// With the operation whose change set is shown. A hotswap has none, and is planned again.
+    /// Holds the operation whose change set is shown. A hotswap has no operation, and is planned
+    /// again once it is approved.
     AwaitingApproval(Option<Box<StackOperation>>),
     /// A standalone function is deleted, for good or to be made anew.
     Deleting,
@@ -201,7 +202,7 @@ impl Deployment {
         }
     }
 
-    /// Its line in the history, once its outcome is known.
+    /// Returns the deployment's line in the history, once its outcome is known.
     pub fn final_report(&self) -> Option<DeploymentReport> {
         let Phase::Ending { state, failure } = self.phase.clone() else { return None };
         let (state, error) = match &self.goal {

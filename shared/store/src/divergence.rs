@@ -1,4 +1,4 @@
-//! What runs apart from the stack's record.
+//! The ways in which what runs differs from CloudFormation's record of the stack.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,9 +30,11 @@ pub struct StandIn {
     pub arn: VersionArn,
     /// The function, for one of its versions.
     pub function: Option<ResourcePath>,
-    /// What the resource's definition hashed to. Under another definition it stands for nothing.
+    /// The identity of the resource that it stands in for. Once that identity changes, the stand-in
+    /// is void.
     pub identity: String,
-    /// The stack's own resource at that time. Once that is replaced, the stack is right again.
+    /// The stack's own version when the stand-in was made. Once CloudFormation replaces that
+    /// version, the stand-in is no longer needed.
     pub instead_of: Option<VersionArn>,
 }
 
@@ -47,7 +49,7 @@ impl Divergence {
         self.touched.entry(path.clone()).or_default().extend(properties);
     }
 
-    /// For properties that have been given the stack's values again.
+    /// Forgets properties that have been given the stack's values again.
     pub fn untouch(&mut self, path: &str, properties: &[&str]) {
         let Some(touched) = self.touched.get_mut(path) else { return };
         touched.retain(|name| !properties.contains(&name.as_str()));
@@ -56,7 +58,8 @@ impl Divergence {
         }
     }
 
-    /// The record now describes what runs, except in the `spared` resources.
+    /// Forgets all direct writes except those to the `spared` resources, since CloudFormation's
+    /// record describes what runs again.
     pub fn untouch_all_but(&mut self, spared: &BTreeSet<ResourcePath>) {
         self.touched.retain(|path, _| spared.contains(path));
     }
@@ -65,7 +68,8 @@ impl Divergence {
         &self.stand_ins
     }
 
-    /// Whether a version of this function serves in place of one of the stack's.
+    /// Returns the version of this function that serves in place of one of the stack's, if there is
+    /// one.
     pub fn stand_in_of(&self, function: &str) -> Option<&StandIn> {
         self.stand_ins.values().find(|stand_in| stand_in.function.as_deref() == Some(function))
     }
@@ -74,7 +78,8 @@ impl Divergence {
         self.stand_ins = stand_ins.into_iter().collect();
     }
 
-    /// Those that serve in place of the stack's own, by the paths of the steps that have made them.
+    /// The resources that hotswaps have created in place of the stack's own, by the paths of the
+    /// steps that made them.
     pub fn created(&self) -> &BTreeMap<ResourcePath, Created> {
         &self.created
     }
@@ -106,8 +111,9 @@ impl Divergence {
         self.unrepaired.retain(is_still);
     }
 
-    /// The functions whose `$LATEST` has yet to follow a rollback, because other work was writing them.
-    /// Each has the Version, if there is one, for which an earlier version stands in until then.
+    /// The functions whose `$LATEST` has yet to follow a rollback, because other work was writing
+    /// them. Each comes with the path of its Version resource, if an earlier version stands in for
+    /// that until then.
     pub fn lagging(&self) -> &BTreeMap<ResourcePath, Option<ResourcePath>> {
         &self.lagging
     }
@@ -117,7 +123,8 @@ impl Divergence {
         *known = version.or(known.take());
     }
 
-    /// The caller sees to the repair of those that it takes.
+    /// Removes and returns the lagging functions that are due, which the caller must then repair.
+    /// `is_due` is also told whether the function has a Version.
     pub fn take_lagging(
         &mut self,
         is_due: impl Fn(&ResourcePath, bool) -> bool,

@@ -79,7 +79,8 @@ impl Store {
         Ok(Some((decode(key, &object.body)?, object.info.etag)))
     }
 
-    /// For what no lease fences. Answers the new ETag; a condition that fails is a `Stale` cloud error.
+    /// Writes a document that no lease protects, and returns its new ETag. A condition that fails
+    /// is a `Stale` cloud error.
     pub async fn put_document(
         &self,
         key: &str,

@@ -1,4 +1,4 @@
-//! A target's state and its lease, which are one object so that one `If-Match` fences both.
+//! A target's state and its lease. They are one object, so that a single `If-Match` protects both.
 
 use std::time::Duration;
 
@@ -18,7 +18,8 @@ const CALL_MARGIN: Duration = Duration::from_secs(10);
 /// Far more than the clocks of two of Lambda's hosts differ.
 const CLOCK_MARGIN: Duration = Duration::from_millis(200);
 
-/// Most clean-ups end sooner than a knock could end them.
+/// An idle target's worker is asked to give way only after this long, since most clean-ups end
+/// sooner than it would notice a knock.
 const SHORT_CLEAN_UP: Duration = Duration::from_millis(500);
 
 const WRITE_ATTEMPTS: u32 = 4;
@@ -26,7 +27,7 @@ const WRITE_ATTEMPTS: u32 = 4;
 #[derive(Clone, Default)]
 struct Entry {
     writer: String,
-    /// Counts the writes, which tells a lost reply from a lost request.
+    /// Counts the writes. After a write with no reply, it shows whether that write landed.
     sequence: u64,
     leased_until: Option<Timestamp>,
     written_at: Option<Timestamp>,
@@ -50,7 +51,7 @@ pub enum Opened {
     Leased(Lease),
 }
 
-/// Another worker's.
+/// A lease that another worker holds.
 pub struct Lease {
     pub holder: String,
     pub until: Timestamp,
@@ -72,7 +73,7 @@ impl Store {
         format!("{}state.json", Self::prefix(target))
     }
 
-    /// With its ETag.
+    /// Reads the entry, and returns it with its ETag.
     async fn entry(&self, key: &str) -> Result<Option<(Entry, String)>> {
         let Some((stored, etag)) = self.document(key).await? else { return Ok(None) };
         let v1::Entry { writer, sequence, leased_until, written_at, state } = stored;
@@ -83,7 +84,7 @@ impl Store {
         Ok(Some((Entry { writer, sequence, leased_until, written_at, state }, etag)))
     }
 
-    /// The bucket's lifecycle rule removes these.
+    /// Nothing deletes a knock: the bucket's lifecycle rule removes it.
     fn knock_key(writer: &str) -> String {
         format!("transient/knocks/{writer}")
     }
@@ -152,7 +153,8 @@ impl Journal {
         Err(StoreError::LeaseLost)
     }
 
-    /// Whether the last worker had ended by then, so that what was read since is newer than the state.
+    /// Whether the last worker had ended by `then`. If so, anything that was read from AWS since is
+    /// newer than the state.
     pub async fn was_at_rest(&self, then: Timestamp) -> bool {
         let (entry, etag) = &*self.last.lock().await;
         let ended = entry.leased_until.or(entry.written_at);
@@ -164,7 +166,7 @@ impl Journal {
         self.last.lock().await.1.is_some()
     }
 
-    /// For a target with no stored state: what the first write starts from, in place of an empty state.
+    /// Sets the state that the first write starts from, for a target that has no stored state.
     pub async fn start_from(&self, state: TargetState) {
         self.last.lock().await.0.state = state;
     }
@@ -178,7 +180,7 @@ impl Journal {
         self.lease_of(&self.last.lock().await.0).is_some()
     }
 
-    /// What a crash would leave.
+    /// Returns the state as it was last written, which is what a crash would leave.
     pub async fn saved_state(&self) -> TargetState {
         self.last.lock().await.0.state.clone()
     }
@@ -194,7 +196,7 @@ impl Journal {
         leased: bool,
     ) -> Result<()> {
         let Store { cloud, bucket } = &self.store;
-        // Spent even if the write fails, since it may yet land.
+        // The sequence number is used up even if the write fails, since the write may still land.
         last.0.sequence += 1;
         let entry = Entry {
             writer: self.writer.clone(),

@@ -78,7 +78,8 @@ impl Store {
         if let Some((policy, _)) = self.document(POLICY_KEY).await? {
             return Ok(policy);
         }
-        // The built-in policy may allow what the user's forbids, so a new bucket's word is not enough.
+        // A new bucket can report an existing object as missing. The built-in policy may allow what
+        // the user's forbids, so the listing must confirm that there is none.
         let versions = self.cloud.objects.list_versions(&self.bucket, POLICY_KEY).await?;
         if versions.iter().any(|version| version.key == POLICY_KEY && version.is_current) {
             return Err(CloudError::not_served_yet().into());

@@ -14,7 +14,8 @@ use crate::swap::SwapRun;
 #[derive(Clone, Debug, PartialEq)]
 pub struct StackOperation {
     pub purpose: Purpose,
-    /// `<deployment>`, with a count from the second operation on. It ends each name and token.
+    /// The deployment's id, with a count from the second operation on. The operation's change set
+    /// name and request tokens end with it.
     pub id: String,
     pub release: Option<ReleaseId>,
     pub creates_stack: bool,
@@ -27,7 +28,8 @@ pub struct StackOperation {
     pub seals: Seals,
     /// For a settle: the whole environments of the functions to which another tool has given variables.
     pub environments: BTreeMap<ResourcePath, BTreeMap<String, Secret>>,
-    /// Functions may differ from the live release for its sake, and are put back if it is discarded.
+    /// Functions have been written ahead of the change set, and may differ from the live release.
+    /// They are put back if the operation is discarded.
     pub wrote_ahead: bool,
     /// Aliases that it moves, and whose revisions are worth reading before it has ended.
     pub unread_aliases: BTreeSet<ResourcePath>,
@@ -120,8 +122,8 @@ pub enum Purpose {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum OperationStage {
-    /// Brings the stack to a status that takes a change set, or deletes it.
-    /// `tried` holds its stamp before the one try.
+    /// Brings the stack to a status that takes a change set, or deletes it. That is tried only
+    /// once, and `tried` holds the stack's stamp from before the try.
     Recover {
         tried: Option<String>,
     },

@@ -35,20 +35,22 @@ pub struct Record {
     pub saved_code: Vec<SavedCode>,
     /// What hotdrop published itself, oldest first. Nothing else is ever pruned.
     pub managed_versions: Vec<ManagedVersion>,
-    /// Those of them that are no longer needed, but that callers may still meet.
+    /// The managed versions that are no longer needed, but that callers may still reach.
     pub retired: Vec<Retired>,
     /// Versions that never serve, and are only there to be their function's newest.
     pub spacers: Vec<ManagedVersion>,
-    /// The functions that may need one, once the stack is settled.
+    /// The functions that may need a spacer once the stack is settled.
     pub spacers_due: BTreeSet<ResourcePath>,
     /// The hash of the code that each version was meant to hold, by its ARN.
     pub version_code: BTreeMap<VersionArn, CodeHash>,
     pub drift: DriftRecord,
-    /// Versions to delete before the next is published: Lambda would answer with these.
+    /// Versions to delete before the next is published. Otherwise Lambda could return one of these
+    /// in place of a new version.
     pub garbage: Vec<ManagedVersion>,
     /// What hotswaps have created, and the next clean-up deletes.
     pub discarded: Vec<Created>,
-    /// Under `follow_images`: the digest of each tag that has last had its turn.
+    /// Under `follow_images`: the last digest of each tag that has been acted on, so that no push
+    /// is deployed twice.
     pub seen_images: BTreeMap<String, String>,
     pub cleanup_due: bool,
 }
@@ -64,7 +66,7 @@ impl Record {
         self.unsettled.is_some() && !self.divergence.touched().is_empty()
     }
 
-    /// For a stack or function that is gone. Only what is left to clean up is remembered.
+    /// Forgets a stack or function that is gone. Only what is left to clean up is remembered.
     pub fn forget(&mut self) {
         self.discard_created(|_| true);
         let Self { garbage, discarded, .. } = std::mem::take(self);
@@ -98,14 +100,15 @@ impl Record {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StackRecord {
     pub id: String,
-    /// As of the last operation that has been accounted for.
+    /// The stack's stamp after the last operation that this record accounts for.
     pub stamp: Option<String>,
     /// The release that CloudFormation's record describes.
     pub release: Option<ReleaseId>,
-    /// Of the text that `GetTemplate` gave, which is not always the text that was sent.
+    /// The hash of the text that `GetTemplate` gave, which is not always the text that was sent.
     pub template_hash: Option<String>,
     pub notification_arns: Vec<String>,
-    /// By the logical ids that CloudFormation knows, nested stacks included.
+    /// The physical ids, by the logical ids that CloudFormation knows. Nested stacks' resources are
+    /// included.
     pub physical_ids: BTreeMap<ResourcePath, String>,
     /// The copies and rewritten nested templates that the stack's templates name.
     pub files: Vec<String>,
@@ -129,7 +132,8 @@ pub struct Unsettled {
     pub nested_unseen: bool,
     /// Functions that have been hotswapped again since their unsettled Version was published.
     pub past_their_version: BTreeSet<ResourcePath>,
-    /// The answer to every settle while the stack holds a release that was only partly rolled back.
+    /// Every settle fails with this while the stack holds a release that was only partly rolled
+    /// back.
     pub refusal: Option<Failure>,
 }
 
@@ -142,7 +146,7 @@ pub struct KnownAlias {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Served {
-    /// The start of what the definition of the Version or layer hashed to.
+    /// The first characters of the identity of the Version or layer.
     pub identity: String,
     /// A function's version by its number, or a layer's by its ARN.
     pub version: String,
@@ -185,11 +189,12 @@ pub struct DriftRecord {
     pub resources: Vec<Drifted>,
     /// Why that detection may have missed something.
     pub incomplete: Option<String>,
-    /// What the last event said.
+    /// The drift that was last announced, so that no finding is announced twice.
     pub announced: Vec<Drifted>,
     /// Detections under way, by nested stack; the root's path is empty.
     pub detections: BTreeMap<ResourcePath, String>,
     pub detected_at: Option<Timestamp>,
-    /// Recent repairs, to notice a tug of war.
+    /// When each resource was recently repaired. Repairs stop if another tool keeps changing it
+    /// back.
     pub repairs: BTreeMap<ResourcePath, Vec<Timestamp>>,
 }

@@ -31,7 +31,8 @@ pub struct TargetState {
     pub deployments_begun: u64,
     /// Versions of dropped objects that have been acted on, while they exist.
     pub consumed: BTreeSet<String>,
-    /// Versions that were accepted and then taken back. A newer one's refusal does not pass them over.
+    /// Versions of drops that were accepted and then queued again. They still count if a newer
+    /// version of their key is refused.
     pub requeued: BTreeSet<String>,
     /// Drops that wait for the work in hand to end.
     pub queued: Vec<DropRef>,
@@ -75,9 +76,9 @@ pub struct TargetState {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Build {
     pub drop: DropRef,
-    /// CodeBuild's.
+    /// CodeBuild's id for the build.
     pub id: String,
-    /// Keys in the state bucket.
+    /// This and `log` are keys in the state bucket.
     pub output: String,
     pub log: String,
     pub since: Timestamp,
@@ -122,7 +123,8 @@ impl TargetState {
         is_at_rest && self.record.unsettled.is_none() && !self.record.spacers_due.is_empty()
     }
 
-    /// What was found of the drops while something held them no longer holds.
+    /// Forgets what the drops were found to wait for, so that they are looked at again. A freeze or
+    /// an app may have held them then.
     pub fn forget_held_drops(&mut self) {
         if let Some(settle) = self.activity.settle_mut() {
             settle.overlap.held_drops = None;
@@ -164,7 +166,7 @@ impl TargetState {
         release.and_then(|id| self.release_meta.get(id)).cloned().unwrap_or_default()
     }
 
-    /// That of a deployment that is queued, under way or in the history.
+    /// Returns the origin of a deployment that is queued, under way or in the history.
     pub fn origin_mut(&mut self, id: &DeploymentId) -> Option<&mut Origin> {
         let running = self.activity.deployment_mut().map(|one| (&one.id, &mut one.origin));
         let queued = self.queued_rollback.as_mut().map(|one| (&one.id, &mut one.origin));
@@ -175,7 +177,8 @@ impl TargetState {
         all.find(|(known, _)| *known == id).map(|(_, origin)| origin)
     }
 
-    /// These have ids of their own, so that they do not renumber the drops that wait.
+    /// Records another tool's update. These have ids of their own, so that they do not renumber the
+    /// drops that wait.
     pub fn note_external_update(&mut self, state: State, error: Option<Failure>, now: Timestamp) {
         let last = self.external_updates.last().and_then(|last| {
             last.deployment.strip_prefix('x')?.split('-').next()?.parse::<u64>().ok()
@@ -210,7 +213,7 @@ impl TargetState {
         DeploymentReport { drops, origin, ..DeploymentReport::new(id, cause, now) }
     }
 
-    /// What was noted of the last of these drops while it waited.
+    /// Returns the origin that was noted for the last of these drops while it waited.
     pub fn origin_of_queued(&self, drops: &[DropRef]) -> Origin {
         let noted = self.queued_origin.as_ref().filter(|(drop, _)| Some(drop) == drops.last());
         noted.map(|(_, origin)| origin.clone()).unwrap_or_default()

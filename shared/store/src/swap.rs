@@ -50,7 +50,7 @@ pub enum FirstMove {
 }
 
 impl SwapRun {
-    /// With no steps yet.
+    /// Makes a run that has no steps yet.
     pub fn new(kind: SwapKind, now: Timestamp) -> Self {
         Self {
             kind,
@@ -139,8 +139,8 @@ impl SwapRun {
         self.failing_since = None;
     }
 
-    /// Turns the run round. One that is being undone already keeps its first cause, unless that
-    /// would have its release deployed after all.
+    /// Starts undoing the run. A run that is already being undone keeps its first cause, unless
+    /// that cause would have the release planned and deployed again.
     pub fn begin_undo(&mut self, failure: Failure, now: Timestamp) {
         use SwapStage::*;
         let first_undo = match self.stage {
@@ -184,7 +184,7 @@ pub enum SwapKind {
     Deploy,
     /// Forward only, as far as each step gets.
     Repair,
-    /// Always undone, for the versions that it leaves.
+    /// Always undone. It is run only for the versions that it leaves behind.
     Decoy,
 }
 
@@ -202,7 +202,7 @@ pub enum SwapStage {
     Aliases,
     /// The deployer's new build serves every trigger but the wake-ups, with which the old one watches it.
     Proof,
-    /// It gets the wake-ups too.
+    /// The deployer's new build gets the wake-ups too.
     HandOver,
     Provisioning,
     Done,
@@ -233,7 +233,7 @@ pub struct FunctionStep {
     pub name: String,
     /// The function does not exist, so `forward` is all of it, and its undo is a delete.
     pub creates: bool,
-    /// For the defaults of its probe.
+    /// The runtime decides the defaults of the function's probe.
     pub runtime: String,
     pub forward: Update,
     /// Joins `forward` once this run's layers are published.
@@ -243,10 +243,10 @@ pub struct FunctionStep {
     pub progress: Progress,
     /// A call may have reached Lambda.
     pub sent: bool,
-    /// What Lambda made of the code that was sent last.
+    /// The hash that Lambda reported for the code that was sent last.
     pub code_sha256: Option<CodeHash>,
     pub version: Option<PublishedVersion>,
-    /// The number of a version that holds already what this step is to make of the function.
+    /// The number of an existing version that already holds what this step would publish.
     pub earlier: Option<String>,
     /// An update that was to publish too has gone unanswered, and may have left a version.
     pub publish_in_doubt: bool,
@@ -282,9 +282,10 @@ pub struct AliasStep {
     pub to: AliasMove,
     /// `None` for an alias that does not exist.
     pub from: Option<Routing>,
-    /// As last seen. It fences the next move.
+    /// The alias's revision as last seen. Lambda refuses the next move if it has changed.
     pub revision: String,
-    /// Where this run last knew it to point. `None` too for one that it has not read whole.
+    /// Where this run last knew the alias to point. It is also `None` if the run has not read the
+    /// alias's whole routing.
     pub at: Option<Routing>,
     /// A call may have reached Lambda.
     pub sent: bool,
@@ -296,14 +297,14 @@ pub struct AliasStep {
 pub struct ResourceStep {
     pub update: ResourceUpdate,
     pub wave: Wave,
-    /// What it was. A repair needs none.
+    /// What the resource was before the update. A repair has no undo.
     pub undo: Option<Wanted>,
     /// A call may have changed it.
     pub sent: bool,
-    /// In the direction in which the run is going.
+    /// The update has ended or, if the run is being undone, its undo has.
     pub finished: bool,
-    /// What its type must remember between two looks at an update that takes time. Its undo
-    /// sees this too, since the update may still be under way.
+    /// What the resource's type must remember between two looks at a slow update. The undo sees
+    /// this too, since the update may still be under way.
     pub progress: Option<serde_json::Value>,
     /// The values that the update has given, for the steps that come after it.
     pub output: Output,

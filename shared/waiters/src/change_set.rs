@@ -4,7 +4,8 @@ use hotdrop_cloud::stacks::ChangeSet;
 
 use crate::{Pace, Verdict};
 
-/// An empty list of changes is not the test: a set that changes only outputs has none.
+/// The reasons that CloudFormation gives for a change set with nothing to do. An empty list of
+/// changes proves nothing, since a set that changes only outputs has one too.
 const NO_CHANGES: [&str; 2] =
     ["The submitted information didn't contain changes", "No updates are to be performed"];
 
@@ -20,7 +21,8 @@ pub fn made(set: Option<ChangeSet>) -> Verdict<Option<ChangeSet>> {
     }
 }
 
-/// Such a reason says nothing more. `DescribeEvents` has the details.
+/// Whether early validation has failed the change set. The reason then has no details, and
+/// `DescribeEvents` must be asked for them.
 pub fn has_failed_validation(reason: &str) -> bool {
     reason.contains("AWS::EarlyValidation") || reason.contains("DescribeEvents")
 }

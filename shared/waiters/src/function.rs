@@ -12,7 +12,7 @@ pub fn idle(function: Function) -> Verdict<Function> {
 
 /// Done when the update that replaced `revision_before` serves.
 pub fn updated(function: Function, revision_before: &str) -> Verdict<Function> {
-    // A read can lag behind the update, and then shows how the one before it ended.
+    // A read can lag behind the update, and would then show the outcome of the previous update.
     if function.revision == revision_before {
         return Verdict::Pending(pace(&function));
     }

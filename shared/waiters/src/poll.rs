@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep};
 pub enum Verdict<T> {
     Pending(Pace),
     Done(T),
-    /// With the service's reason.
+    /// Holds the service's reason.
     Failed(String),
 }
 
@@ -46,7 +46,8 @@ where
         let asked = Instant::now();
         let verdict = look().await?;
         let Verdict::Pending(pace) = verdict else { return Ok(verdict) };
-        // A slow answer is part of the pause, or it would add to the time by which the end is missed.
+        // The time that the call took counts towards the pause, so a slow call does not delay the
+        // next look further.
         let pause = pace.pause(start.elapsed()).saturating_sub(asked.elapsed());
         if start.elapsed() + pause > patience {
             return Ok(verdict);

@@ -11,7 +11,7 @@ use crate::{
 
 #[derive(Clone, Debug)]
 pub enum Event {
-    /// With the operation that goes on once it is approved, if there is one.
+    /// Holds the operation that goes on after the approval, if there is one.
     NeedsApproval(Option<Box<StackOperation>>),
     Approved {
         now: Timestamp,
@@ -24,7 +24,7 @@ pub enum Event {
     Probe {
         since: Timestamp,
     },
-    /// It has a new goal, or has learnt something that its plan must allow for.
+    /// The deployment has a new goal, or has learnt something that its plan must allow for.
     Replan,
     /// End it as soon as that is safe, and undo what it has changed. If that is nothing, it ends as `state`.
     Stop {

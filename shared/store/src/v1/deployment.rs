@@ -60,7 +60,8 @@ impl Deployment {
     pub fn store(working: working::Deployment) -> (Self, Option<Operation>) {
         let (mut report, release) = (working.report(), working.goal.release().cloned());
         if working.goal.is_revert() {
-            // The first release cannot end a revert from `awaiting_approval`. Later ones derive this field.
+            // The first release of hotdrop cannot end a revert from `awaiting_approval`. Later
+            // releases derive this field.
             report.state = State::RollingBack;
         }
         let (reverting, half) = match working.goal {

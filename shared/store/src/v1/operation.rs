@@ -44,8 +44,9 @@ pub(crate) struct Operation {
 }
 
 impl Operation {
-    /// A build that knows no overlap makes `release` live when the settle ends. It is given the
-    /// live one, so that it cannot bring back what a rollback has replaced.
+    /// Stores a settle. An older build, which knows nothing of hotswaps beside a settle, makes
+    /// `release` live when the settle ends. So `release` holds the live release, and that build
+    /// cannot bring back what a rollback has replaced.
     pub fn of_settle(settle: StackOperation, live: Option<&ReleaseId>) -> Self {
         let mut stored = Self::store(settle);
         if live.is_some() && stored.release.as_ref() != live {

@@ -205,7 +205,7 @@ stored! {
     }
 }
 
-/// A pair with no names, since a large stack has many.
+/// The identity and the version. They are stored without field names, since a large stack has many.
 #[derive(Serialize, Deserialize)]
 struct Served(String, String);
 
