@@ -38,7 +38,7 @@ impl Error {
         }
     }
 
-    /// A stable name.
+    /// Returns the error's code, on which users' scripts may rely.
     pub fn code(&self) -> ErrorCode {
         match self {
             Self::Refused(failure) => failure.code.clone(),
@@ -67,7 +67,8 @@ impl From<ProviderError> for Error {
     }
 }
 
-/// `None` if AWS refuses for good. A fact is then unknown, which sends the release by change set.
+/// Turns an error that no retry can fix into `None`, for a call that the caller can do without. A
+/// fact that the planner needs is then unknown, which sends the release by change set.
 pub fn ok_unless_retryable<T>(answer: hotdrop_cloud::Result<T>) -> Result<Option<T>> {
     match answer {
         Ok(answer) => Ok(Some(answer)),

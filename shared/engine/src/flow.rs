@@ -20,7 +20,8 @@ pub enum Flow {
     Repair(Box<SwapRun>),
     /// The deployment waits for a settle.
     SettleFirst,
-    /// The deployment waits until housekeeping has finished with these, or with none until it has ended.
+    /// The deployment waits until housekeeping has finished with these resources. If the set is
+    /// empty, it waits for the housekeeping's end.
     Held(BTreeSet<ResourcePath>),
     /// These members of the app each need a turn. If all have had one for that duty, the app waits.
     Turns { due: Vec<(Target, Duty)>, or_wait: Duration },

@@ -108,7 +108,8 @@ pub fn self_role_stack(deployer: &str) -> String {
     format!("{deployer}-self-deploy-role")
 }
 
-/// What is meant for users' stacks must neither lock the deployer out nor bypass its probes.
+/// Returns the policy for the deployer itself. Rules that are meant for users' stacks must neither
+/// lock it out nor bypass its probes.
 fn deployer_policy(file: &PolicyFile, installation: &Installation) -> Policy {
     let Installation { partition, account, name, region, .. } = installation;
     let installed =
@@ -150,7 +151,8 @@ pub fn proof_answer(token: u64) -> String {
     format!("transient/proof/{token}")
 }
 
-/// Nothing is ever deployed under that name, so its pass ends at once.
+/// Makes a wake-up that does nothing. It names the deployer's stack as an ordinary target, under
+/// which nothing is ever deployed.
 pub fn idle_wake(installation: &Installation) -> Wake {
     Wake::of(Target::Stack(installation.name.clone()))
 }

@@ -59,7 +59,7 @@ pub async fn of_failure(cx: &Reader<'_>, what: &str, failure: &Failure) {
 fn lines_of(failure: &Failure) -> Vec<String> {
     let mut lines = failure.message.lines();
     let first = format!("Cause ({}): {}", failure.code, lines.next().unwrap_or_default());
-    // Marked, no line of a user's log can pass for one of ours.
+    // The prefix keeps a line of a user's log from passing for one of hotdrop's.
     [first].into_iter().chain(lines.map(|line| format!("  | {line}"))).collect()
 }
 

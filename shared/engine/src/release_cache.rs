@@ -50,8 +50,9 @@ impl Loaded {
         self.identity_of(path, None) == other.identity_of(path, None)
     }
 
-    /// Returns the identity of the function or layer at `path`. With `function`, `path` names one of
-    /// that function's Versions instead.
+    /// Returns the identity of the function or layer at `path`, which differs exactly when
+    /// CloudFormation would update its code. With `function`, it returns the identity of that
+    /// function's Version at `path`.
     pub fn identity_of(&self, path: &str, function: Option<&ResourcePath>) -> Option<&String> {
         match function {
             Some(function) => self.slots.get(function)?.versions.get(path),
@@ -74,10 +75,11 @@ impl Loaded {
 
 const MOST_RELEASES: usize = 32;
 
-/// Of template text. Evaluated, it takes some twenty times as much memory.
+/// The most template text that the cache holds. Evaluated, it takes some twenty times as much
+/// memory.
 const MOST_BYTES: usize = 1 << 20;
 
-/// The most recently used comes last, and stays whatever its size.
+/// The most recently used release comes last, and stays whatever its size.
 #[derive(Clone, Default)]
 pub struct ReleaseCache(Arc<Mutex<Vec<Arc<Loaded>>>>);
 

@@ -14,14 +14,16 @@ use crate::{
 /// Spreads the wake-ups, to leave most of CloudFormation's low rate limit to deployments.
 const TARGETS_PER_SECOND: usize = 4;
 
-/// About the time in which a hundred aliased functions are read at half of `GetFunction`'s limit.
+/// Each target adds this much to the window over which drift checks are spread. It is about the
+/// time that a hundred aliased functions take at half of `GetFunction`'s limit.
 const TURN_SECONDS: usize = 5;
 
-/// Within the default schedule's five minutes.
+/// The window must fit within the default schedule's five minutes.
 const LONGEST_STAGGER: usize = 240;
 
-/// This role cannot read which targets are large, and large ones may be neighbours by name.
-/// Steps of the golden ratio spread any run of neighbours evenly.
+/// Returns the delay of a large target's drift check. The schedule's role cannot read which targets
+/// are large, and large ones may be neighbours by name. Steps of the golden ratio spread any run of
+/// neighbours evenly.
 fn stagger(index: usize, targets: usize) -> u32 {
     let window = (targets * TURN_SECONDS).min(LONGEST_STAGGER);
     ((index as f64 * 0.618_034).fract() * window as f64) as u32
@@ -41,7 +43,8 @@ impl Deployer {
         Ok(sent.into_iter().collect::<hotdrop_cloud::Result<()>>()?)
     }
 
-    /// For a push to any repository. Only a target's own pass knows which tags its release names.
+    /// Wakes every target that follows images, after a push to any repository. Only a target's own
+    /// pass knows which tags its release names.
     pub async fn wake_image_followers(&self) -> Result<()> {
         let policy = self.store.policy().await?;
         let by_entry = policy.targets.iter().any(|entry| entry.follow_images == Some(true));
@@ -63,7 +66,7 @@ impl Deployer {
         Ok(targets)
     }
 
-    /// Those that have a state.
+    /// Lists the targets that have a stored state.
     pub(crate) async fn known_targets(&self) -> Result<BTreeSet<Target>> {
         self.targets_under(self.store.bucket(), Store::TARGETS).await
     }

@@ -78,8 +78,9 @@ fn stop(settle: &mut StackOperation) {
     settle.stop = Some(Failure::new(ErrorCode::Superseded, "a deployment came first"));
 }
 
-/// Breaks once the settle has ended, however that was. `run` is that of a hotswap beside it, which
-/// ends first: what follows a settle brings everything into line with the live release.
+/// Takes the settle one step further, and returns `Break` once it has ended in any way. `run` is a
+/// hotswap beside the settle. That must end first, since the end of a settle brings everything into
+/// line with the live release.
 pub async fn advance(
     cx: &Writer<'_>,
     record: &mut Record,
@@ -96,7 +97,8 @@ pub async fn advance(
     if run.is_some() || matches!(watch, Flow::Repair(_)) {
         return Ok(ControlFlow::Continue(watch));
     }
-    // Cancelled, CloudFormation goes back to the live release, and leaves the aliases where they are.
+    // A rollback has returned to the stack's own release, so the settle is cancelled.
+    // CloudFormation then goes back to that release, and leaves the aliases where they are.
     if record.live.as_ref() == record.recorded() && !record.divergence.lagging().is_empty() {
         stop(settle);
     }

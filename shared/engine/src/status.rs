@@ -11,7 +11,7 @@ use crate::{Error, Result, context::Reader, drift, intake};
 
 const LARGEST_STATUS: u64 = 32 << 20;
 
-/// Newest first.
+/// Lists the finished, running and queued deployments, newest first.
 pub fn deployments(target: &Target, state: &TargetState) -> Vec<DeploymentReport> {
     let waiting_for = waiting_for(target, state);
     let rollback = state
@@ -50,8 +50,8 @@ pub fn deployments(target: &Target, state: &TargetState) -> Vec<DeploymentReport
     reports
 }
 
-/// The same with other tools' updates among them. A status has none of those, since the commands of
-/// earlier releases follow it, and would refuse their cause.
+/// Lists the deployments together with other tools' updates. A status leaves those updates out,
+/// since older versions of the `hotdrop` command read it and would reject their cause.
 pub fn timeline(target: &Target, state: &TargetState) -> Vec<DeploymentReport> {
     let mut reports = deployments(target, state);
     for update in &state.external_updates {
@@ -90,7 +90,7 @@ fn waiting_for(target: &Target, state: &TargetState) -> Option<String> {
     })
 }
 
-/// For a new function whose drops cannot be deployed alone.
+/// Names the file that a new function's waiting drops still need.
 pub fn missing_half(state: &TargetState) -> &'static str {
     let mut kinds = state.queued.iter().filter_map(|drop| drop_key::classify(&drop.key));
     match kinds.any(|(_, kind)| kind.is_definition()) {
@@ -162,7 +162,7 @@ pub fn of(target: &Target, state: &TargetState) -> Status {
     }
 }
 
-/// `None` if there is none, or it is no status.
+/// Reads the published status. Returns `None` if it is missing or cannot be parsed.
 pub async fn published(cx: &Reader<'_>) -> Result<Option<Status>> {
     let object = cx.installation.drop_object(cx.target.status_key());
     let found = cx.objects.get(&object, LARGEST_STATUS).await?;

@@ -27,7 +27,8 @@ pub fn freeze(cx: &Reader<'_>, state: &mut TargetState, reason: &str, by: &Calle
     }
     let since = state.frozen.as_ref().map_or(cx.now(), |frozen| frozen.since);
     state.frozen = Some(Frozen { reason: reason.to_owned(), since, by: by.if_known() });
-    // One that still waits for a settle has changed nothing, so its drops can wait for the freeze too.
+    // A deployment that still waits for a settle has changed nothing, so its drops can wait for the
+    // freeze too.
     let is_unstarted = |one: &Deployment| {
         is_of_drops(one) && !one.drops.is_empty() && *one.phase() == Phase::Planning
     };

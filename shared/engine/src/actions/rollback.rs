@@ -51,7 +51,7 @@ pub fn overtaken_by_rollback() -> Failure {
 }
 
 /// Begins the rollback, or queues it behind the deployment that it stops. `release` is the kept
-/// release `to`, made fit to be deployed again.
+/// release `to`, as `releases::release_to_return_to` has prepared it.
 pub async fn return_to(
     cx: &Reader<'_>,
     state: &mut TargetState,
@@ -82,7 +82,8 @@ pub fn queue_rollback(state: &mut TargetState, to: ReleaseId, now: Timestamp) ->
     id
 }
 
-/// With the release that it goes to. One that has been stopped, or has failed, does not count.
+/// Returns the rollback that is queued or running, with the release that it goes to. A rollback
+/// that has been stopped, or has failed, does not count.
 fn rollback_under_way(state: &TargetState) -> Option<(DeploymentId, ReleaseId)> {
     if let Some(queued) = &state.queued_rollback {
         return Some((queued.id.clone(), queued.to.clone()));
@@ -96,7 +97,8 @@ fn rollback_under_way(state: &TargetState) -> Option<(DeploymentId, ReleaseId)> 
     if is_stopped { None } else { Some((running.id.clone(), running.requested.clone()?)) }
 }
 
-/// A quick rollback holds the lease from start to end, so a second one meets it only in the history.
+/// Returns the rollback that has succeeded since `then`, with its release. A quick rollback holds
+/// the lease from start to end, so a repeated command finds it only in the history.
 pub fn rollback_ended_since(
     state: &TargetState,
     then: Timestamp,

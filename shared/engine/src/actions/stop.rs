@@ -55,7 +55,7 @@ pub fn withdraw_rollback(
     Some(queued.id)
 }
 
-/// `None` if there is nothing to delete.
+/// Begins the destroy and returns its id, or `None` if there is nothing to delete.
 pub async fn destroy(
     cx: &Reader<'_>,
     state: &mut TargetState,
@@ -89,7 +89,8 @@ pub async fn destroy(
     intake::withdraw_drops(cx, state, State::Superseded, failure).await?;
     state.consumed = cx.listing().await?.iter().map(|entry| entry.version.clone()).collect();
     if !exists && !intake::halves_of_failed_creation(&cx.listing().await?, state).is_empty() {
-        // This line keeps the halves of the failed deployment from joining a later drop.
+        // This line in the history keeps the definition and code of the failed deployment from
+        // being combined with a later drop.
         let report = state.open_report(Cause::Destroy, Vec::new(), cx.now());
         state.add_to_history(DeploymentReport { state: State::Succeeded, ..report }, cx.now());
     }

@@ -50,7 +50,8 @@ fn released<'s>(state: &'s TargetState, member: &Target) -> Option<&'s ReleaseId
     live.members.iter().find(|it| it.target == *member).map(|it| &it.release)
 }
 
-/// For a rollback, which also undoes what a member has been given since the app's live release.
+/// Warns that an app's rollback also undoes what a member has been given since the app's live
+/// release.
 pub fn warn_if_changed(
     state: &TargetState,
     member: &Target,
@@ -76,7 +77,7 @@ pub fn note_starting_point(state: &mut TargetState, rollout: &Rollout, seen: &[S
     }
 }
 
-/// For a rollout whose members are all live.
+/// Records the release of a rollout whose members are all live.
 pub fn note_live(state: &mut TargetState, seen: &[Seen<'_>]) {
     let Some(rollout) = state.app.rollout.clone() else { return };
     let members = members_with(&rollout, seen.iter().map(|it| it.state.record.live.as_ref()));
@@ -86,7 +87,8 @@ pub fn note_live(state: &mut TargetState, seen: &[Seen<'_>]) {
     if report.cause == Cause::Rollback {
         release.number = state.app.releases.get(&id).map_or(release.number, |kept| kept.number);
     } else if report.route == Some(Route::Noop) {
-        // A rollback to the release before would change nothing that runs.
+        // This release replaces the previous one, since a rollback to that would change nothing
+        // that runs.
         state.record.kept.pop();
     }
     if !report.origin.meta.is_empty() {

@@ -82,7 +82,8 @@ fn line_of(
     earlier: Option<&MemberReport>,
 ) -> MemberReport {
     let (state, error) = match (own, standing) {
-        // The deletion of a new member has succeeded, and its release has not.
+        // The new member was deleted again. That deletion succeeded, but users must see that its
+        // release did not.
         (Some(own), Standing::Back) if own.release.is_none() => {
             (Some(State::RolledBack), own.error.clone())
         }
@@ -94,7 +95,8 @@ fn line_of(
         target: member.target.clone(),
         deployment: own.map(|own| own.deployment.clone()),
         state,
-        // A way back shows no route of its own.
+        // A deployment that takes the member back has no route, so the earlier route is still
+        // shown.
         route: own.and_then(|own| own.route).or(earlier.and_then(|line| line.route)),
         error,
     }

@@ -117,9 +117,10 @@ fn first_failure(rollout: &Rollout, seen: &[Seen<'_>]) -> Option<Failure> {
     })
 }
 
-/// Invites every member once all are free, and holds none while it waits, with one exception. Two
-/// apps that have each caught a member of the other's would both let go and collide again. So an app
-/// keeps its members if they all sort before those that it lacks, which only one of the two can say.
+/// Invites every member once all are free. While it waits it holds no member, with one exception.
+/// If two apps have each caught a member that the other needs, both would let go and collide again.
+/// So an app keeps its members if they all sort before those that it lacks, which can be true for
+/// only one of the two.
 fn gather(app: &Target, rollout: &mut Rollout, seen: &[Seen<'_>]) {
     let all = || rollout.members.iter().zip(seen);
     let held = all().filter(|(_, seen)| seen.membership.is_some());
@@ -161,7 +162,7 @@ fn go_forward(
     Steered::GoesOn
 }
 
-/// One that is going back already keeps its first cause.
+/// Starts taking the rollout back. A rollout that is already going back keeps its first cause.
 pub fn turn_back(rollout: &mut Rollout, cause: Failure) {
     if !rollout.is_returning() {
         rollout.course = Course::Returning { cause, is_abandoned: false };
@@ -174,7 +175,7 @@ pub fn turn_back(rollout: &mut Rollout, cause: Failure) {
 #[derive(Clone, Copy, PartialEq)]
 enum Fate {
     OnItsWay,
-    /// The members before it may go back.
+    /// This member no longer holds up the members before it, which may go back.
     Cleared,
     /// It runs the new release, which may need the new release of the members before it.
     Stays,

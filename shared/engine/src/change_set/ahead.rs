@@ -67,7 +67,7 @@ pub async fn write_ahead(
     Ok(Some(Flow::Repair(Box::new(run))))
 }
 
-/// Whether a repair that interrupts this operation is that of `write_ahead`.
+/// Whether a repair that interrupts this operation was begun by `write_ahead`.
 pub fn is_writing_ahead(operation: &StackOperation) -> bool {
     operation.wrote_ahead
         && matches!(operation.stage, OperationStage::Decoys(None) | OperationStage::Execute { .. })
@@ -172,7 +172,8 @@ async fn descriptions_to_restore(
     Ok(descriptions.collect())
 }
 
-/// Of each function that is to get a Version, what direct calls have left and is alike in both templates.
+/// For each function that is to get a Version, returns the properties that direct calls have
+/// changed and that CloudFormation will not send, because both templates agree on them.
 async fn overlooked(
     cx: &Reader<'_>,
     record: &Record,
@@ -213,7 +214,8 @@ async fn overlooked(
     Ok(overlooked.collect())
 }
 
-/// As CloudFormation would read it: stand-ins, and the hashes of running code, are the live release's.
+/// Describes the functions as CloudFormation would see them. Stand-ins and the hashes of running
+/// code are left out, since they belong to the live release.
 async fn as_templated(
     cx: &Reader<'_>,
     record: &Record,

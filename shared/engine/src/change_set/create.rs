@@ -64,7 +64,8 @@ pub async fn change_set_request(
     })
 }
 
-/// The stack's ARN where it has one, which no stack that is made later shares.
+/// Returns the stack's ARN if it is known, or else its name. A later stack of the same name never
+/// shares the ARN.
 pub fn stack_of(cx: &Reader<'_>, record: &Record, operation: &StackOperation) -> String {
     match &record.stack {
         Some(stack) if !operation.creates_stack => stack.id.clone(),
@@ -139,7 +140,8 @@ pub fn discard_overtaken(cx: &Reader<'_>, operation: &mut StackOperation) -> Adv
     go_to(cx, operation, OperationStage::Discard(Unexecuted::Overtaken))
 }
 
-/// `None` once CloudFormation has the request.
+/// Asks CloudFormation for the change set. Returns `None` once it has the request, or else what
+/// must happen first.
 async fn request_change_set(
     cx: &Writer<'_>,
     record: &Record,
@@ -163,7 +165,7 @@ async fn request_change_set(
     }
     let rendered = releases::render(cx, release, &operation.seals)?;
     operation.files = rendered.files.keys().cloned().collect();
-    // Another look could seal otherwise, so the journal has the seals before CloudFormation does.
+    // A retry could choose other seals, so they are journalled before CloudFormation gets them.
     if !was_sealed && is_sealed(operation) {
         return Ok(Some(Advance::Continues(Flow::Again)));
     }
@@ -202,7 +204,8 @@ pub async fn was_overtaken(
     })
 }
 
-/// A set that early validation has failed says only that it did.
+/// Words the reason why a change set failed. After a failed early validation, the details take
+/// another call.
 pub async fn explain(cx: &Reader<'_>, stack: &str, name: &str, reason: &str) -> Result<String> {
     let mut details = Vec::new();
     if change_set::has_failed_validation(reason) {

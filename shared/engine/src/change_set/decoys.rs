@@ -32,8 +32,9 @@ use crate::{
     releases::{self, PhysicalIds},
 };
 
-/// Of all listings together, which is some three seconds of Lambda's shared limit. A function with
-/// more versions than its share gets a decoy, which costs less than listing them all.
+/// The most pages of versions that all listings may read together, which is some three seconds of
+/// Lambda's shared limit. A function with more versions than its share gets a decoy, which costs
+/// less than listing them all.
 const MOST_PAGES: usize = 50;
 
 pub async fn begin_decoys(
@@ -92,7 +93,7 @@ pub async fn continue_decoys(
     Ok(Advance::Continues(Flow::Again))
 }
 
-/// One for each function that is to get a Version which may equal its newest.
+/// Plans a decoy for each function whose new Version may equal its newest version.
 async fn decoys_needed(
     cx: &Reader<'_>,
     record: &Record,

@@ -86,8 +86,9 @@ pub async fn execute(
     Ok(go_to(cx, operation, OperationStage::Watch { after, continued: None }))
 }
 
-/// AWS does not promise that events carry the token. Any operation before ours would have made the
-/// change set obsolete, so the first one after the request is ours all the same.
+/// Finds our operation's events. AWS does not promise that events carry the token. But any
+/// operation before ours would have made the change set obsolete, so the first one after the
+/// request is ours.
 pub fn events_of<'e>(
     operation: &StackOperation,
     events: &'e [StackEvent],

@@ -74,8 +74,8 @@ pub fn refuse_listed(release: &Loaded, list: &StackList) -> Result<()> {
     spoilt.map_or(Ok(()), |change| Err(lost_text(&change.logical_id)))
 }
 
-/// Looks where CloudFormation's list does not: an update may send a function all of its
-/// settings, and outputs are never listed.
+/// Checks for masked text where CloudFormation's list would not show it: an update may send a
+/// function all of its settings, and outputs are never listed.
 pub async fn refuse_masked_text(cx: &Reader<'_>, record: &Record, release: &Loaded) -> Result<()> {
     if let Some(output) = release.model.doubtful_output() {
         return Err(lost_text(&format!("the output {output}")));

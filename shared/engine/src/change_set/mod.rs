@@ -126,7 +126,8 @@ pub fn look_later(cx: &Reader<'_>, operation: &StackOperation) -> Advance {
     Advance::Continues(Flow::look_later(cx, operation.stage_since))
 }
 
-/// For the one request that would have changed the stack. Its refusal shows that nothing has.
+/// Handles an error from the one request that changes the stack. If CloudFormation refused that
+/// request, nothing has changed.
 pub fn fail_on_refusal(
     cx: &Reader<'_>,
     operation: &mut StackOperation,
@@ -136,7 +137,8 @@ pub fn fail_on_refusal(
     Ok(Advance::Continues(Flow::Again))
 }
 
-/// The ending that a person has asked for. A cancel ends as `cancelled`, and says `how`.
+/// Returns the ending of an operation that a person has stopped. Unless it was superseded, it ends
+/// in the state `cancelled`, with `how` added to the message.
 pub fn ending_as_asked(stop: &Failure, cancelled: State, how: &str) -> (State, Failure) {
     match stop.code {
         ErrorCode::Superseded => (State::Superseded, stop.clone()),

@@ -14,7 +14,8 @@ use crate::{
     error::ok_unless_retryable,
 };
 
-/// None if there are so few that they can be read in a moment afterwards.
+/// Returns the aliases that the change set moves, or none if they are so few that they can be read
+/// quickly afterwards.
 pub fn aliases_worth_reading(cx: &Reader<'_>, set: &ChangeSet) -> Vec<ResourcePath> {
     let moved = set
         .changes
@@ -45,7 +46,8 @@ pub async fn read_moved_aliases(
         if !operation.unread_aliases.remove(&event.logical_id) {
             continue;
         }
-        // Under the lease, so that the turn which the operation's end brings does not lose these.
+        // Hold the lease. Otherwise the turn that the operation's end starts could write the state
+        // first, and these reads would be lost.
         cx.hold_lease().await?;
         let function = function.rsplit(':').next().unwrap_or(function);
         if let Some(found) =

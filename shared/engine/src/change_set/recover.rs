@@ -54,7 +54,8 @@ pub async fn recover(
     }
 
     let stacks = cx.change_stacks().await?;
-    // An earlier build may have sent the same request, so the token keeps that build's word.
+    // The token still says "mend", because an earlier build may have sent the same request with
+    // that token.
     let token = operation.token("mend");
     let role = Some(&*cx.role_for(Some(&stack)));
     let asked = match condition {

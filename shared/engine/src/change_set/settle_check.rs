@@ -42,7 +42,7 @@ pub fn settle_refusal(effect: &Effect, why: &str) -> Failure {
 
 const NOT_SWAPPED: &str = "and no hotswap has done that";
 
-/// By the planner alone, which can be asked before there is a change set.
+/// Checks the settle with the planner alone, which works before there is a change set.
 pub async fn check_planned_settle(cx: &Reader<'_>, record: &Record, live: &Loaded) -> Result<()> {
     let Some(recorded) = releases::load_recorded(cx, record).await? else { return Ok(()) };
     if let Some(refusal) = record.unsettled.as_ref().and_then(|one| one.refusal.clone()) {
@@ -94,7 +94,8 @@ pub async fn check_settle(
     refuse_held_versions(cx, record, &functions, live, &recorded).await
 }
 
-/// The release as CloudFormation would evaluate it now, if that is another.
+/// Evaluates the release with today's SSM parameters and stack outputs. Returns `None` if none has
+/// changed.
 async fn with_todays_values(
     cx: &Reader<'_>,
     record: &Record,
@@ -124,7 +125,8 @@ async fn with_todays_values(
     (release != live.release).then(|| releases::evaluate(cx, record, release)).transpose()
 }
 
-/// CloudFormation points each alias of a new Version at that, wherever it is now.
+/// Refuses a settle that would take back someone's move of an alias. CloudFormation points each
+/// alias at its new Version, wherever the alias is now.
 async fn refuse_moved_aliases(
     cx: &Reader<'_>,
     record: &Record,

@@ -30,7 +30,7 @@ pub async fn clean_up(
     record.kept.drain(..record.kept.len().saturating_sub(limit));
     let kept: BTreeSet<_> = record.kept.iter().chain(record.recorded()).cloned().collect();
     record.saved_code.retain(|saved| kept.contains(&saved.release));
-    // The journal stops naming them before they go.
+    // The shorter lists must be journalled before anything that they named is deleted.
     if record.kept.len() + record.saved_code.len() < listed {
         return Ok(Flow::Again);
     }
@@ -45,7 +45,8 @@ pub async fn clean_up(
     if cx.time_left().is_zero() {
         return Ok(Flow::Again);
     }
-    // Until the limit is reached there is too little to be worth the calls.
+    // Until the limit of kept releases is reached, there is too little to delete to be worth the
+    // calls.
     if record.kept.len() == limit || kept.is_empty() {
         prune_objects(cx, record, consumed, &kept).await?;
     }

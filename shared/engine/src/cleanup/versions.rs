@@ -27,7 +27,8 @@ pub async fn collect_garbage(cx: &Writer<'_>, record: &mut Record) -> Result<()>
     Ok(())
 }
 
-/// Whether it is gone. A refusal, as for a version replicated to the edge, stops nothing.
+/// Returns whether the version is gone. A refusal, as for a version that is replicated to the edge,
+/// is only logged.
 async fn delete_version(cx: &Writer<'_>, version: &ManagedVersion) -> Result<bool> {
     let lambda = cx.change_functions().await?;
     let deleted = match version {

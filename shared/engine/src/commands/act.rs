@@ -71,7 +71,8 @@ impl Deployer {
         Ok((self.store.state(target).await.ok().flatten().unwrap_or(state), acted_on))
     }
 
-    /// What became of the order decides the answer, and not how its turn ended.
+    /// Works out the command's answer. That depends on whether the command was recorded, and not on
+    /// how its turn ended.
     async fn answer(
         &self,
         target: &Target,

@@ -35,7 +35,8 @@ impl Deployer {
 
     async fn check_engine(&self, handler: Handler, time_limit: Duration) -> Result<()> {
         let deadline = worker::deadline_within(time_limit);
-        // A damaged state is its own target's trouble. One that is too new shows this build to be too old.
+        // A damaged state concerns only its own target. But a state in a newer format shows that
+        // this build is too old.
         let blocks =
             self.statuses(deadline).await?.targets.into_iter().filter_map(|status| status.blocked);
         if let Some(blocked) =

@@ -27,7 +27,8 @@ use crate::{
     targets::{self, Planned},
 };
 
-/// A person is waiting for this one, and there is no other way to hand them the answer.
+/// How long a plan waits for its change set. A person is waiting, and no later turn could give them
+/// the answer.
 const PREVIEW_PATIENCE: Duration = Duration::from_secs(45);
 
 /// Compares two templates with no access to AWS. `old_parameters` override `parameters` on the old side.

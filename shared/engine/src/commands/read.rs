@@ -22,7 +22,8 @@ use crate::{
 };
 
 impl Deployer {
-    /// With the target's state, or an empty one.
+    /// Makes a reader for the target, and returns it with the target's state, or with an empty
+    /// state if there is none.
     pub(super) async fn reader<'a>(
         &'a self,
         target: &'a Target,
@@ -217,7 +218,8 @@ impl Deployer {
     }
 }
 
-/// With the state, if that can be read. `None` for a target that has neither.
+/// Returns the status, with the state if that can be read. Returns `None` for a target that has
+/// neither.
 async fn read_status(cx: &Reader<'_>) -> Result<Option<(Status, Option<TargetState>)>> {
     let (state, published) = futures::join!(cx.store.state(cx.target), status::published(cx));
     // A worker that cannot write the state can say only here that it is blocked.

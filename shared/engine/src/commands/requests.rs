@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{Result, deployer::Deployer};
 
-/// As much as an invocation can carry.
+/// A request may be as large as the payload of a direct invocation.
 const LARGEST_REQUEST: u64 = 6 << 20;
 
 impl Deployer {
@@ -19,7 +19,8 @@ impl Deployer {
         let Some(request) = self.cloud.objects.get(&object, LARGEST_REQUEST).await? else {
             return Ok(None);
         };
-        // By its key, since a caller that sends it again makes a second version.
+        // The request is claimed by its key and not its version, since a caller that sends it again
+        // makes a second version.
         let claim = hotdrop_archive::sha256(object.key.as_bytes()).hex();
         let (claim, worker) = (format!("transient/requests/{claim}"), self.cloud.clock.unique_id());
         let is_ours = match self.store.put_document(&claim, &worker, Condition::Absent).await {

@@ -42,7 +42,8 @@ type Sink<'s> = dyn for<'c> FnMut(&'c [u8]) + Send + 's;
 type Answer<T> = std::result::Result<T, ProviderError>;
 
 clients! {
-    /// It writes too, but only objects that are named by their content, and the published status.
+    /// This client also writes, but only objects that are named by their content, and the published
+    /// status.
     ObjectReads reads dyn Objects {
         fn head(object: &ObjectRef) -> Result<Option<ObjectInfo>>;
         fn get(object: &ObjectRef, max_size: u64) -> Result<Option<Object>>;
@@ -111,7 +112,7 @@ clients! {
 }
 
 impl ObjectReads<'_> {
-    /// For the version of a copy that the caller has just found to hold the wrong bytes.
+    /// Deletes a copy that the caller has just found to hold the wrong bytes.
     pub async fn discard_copy(&self, copy: &ObjectRef) -> Result<()> {
         self.0.delete(copy).await
     }

@@ -53,9 +53,9 @@ pub struct Reader<'a> {
     pub target: &'a Target,
     pub rules: Rules,
     pub policy: Policy,
-    /// The caller may only view the target, so nothing is run or read on its say-so.
+    /// The caller may only view the target, so nothing that it names is run or read for it.
     pub is_for_viewer: bool,
-    /// The target's, which its release ids are made with.
+    /// The target's salt, which is mixed into its release ids.
     pub salt: String,
     pub store: &'a Store,
     pub objects: ObjectReads<'a>,
@@ -168,8 +168,8 @@ impl<'a> Reader<'a> {
         self.deployer.sweep().await
     }
 
-    /// While this holds, the build before this one may take over again. So nothing may be stored
-    /// that it could be too old to read.
+    /// Whether the deployer is hotswapping itself. Its previous build may then take over again, so
+    /// nothing may be stored that this older build could not read.
     pub async fn is_deployer_updating(&self) -> Result<bool> {
         let deployer = self.store.state(&Target::Deployer).await?;
         Ok(deployer
@@ -208,7 +208,7 @@ impl<'a> Reader<'a> {
         *self.gives_way.borrow()
     }
 
-    /// For a wait that only reads. It is still pending if the turn gives way first.
+    /// Runs a wait that only reads. Returns a pending verdict if the turn gives way first.
     pub async fn unless_giving_way<T, E>(
         &self,
         wait: impl Future<Output = std::result::Result<Verdict<T>, E>>,

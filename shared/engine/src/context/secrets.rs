@@ -5,7 +5,8 @@ use hotdrop_protocol::{Secret, mask};
 use super::Reader;
 use crate::release_cache::locked;
 
-/// Shorter values, such as `1` or `on`, would blank out unrelated words.
+/// Shorter secrets, such as `1` or `on`, are not masked, since that would blank out unrelated
+/// words.
 pub const SHORTEST_SECRET: usize = 4;
 const SHORTEST_SECRET_PART: usize = 8;
 
@@ -16,13 +17,14 @@ impl Reader<'_> {
         known.extend(values.filter(|value| value.len() >= SHORTEST_SECRET).map(str::to_owned));
     }
 
-    /// Makes AWS's own words fit to show.
+    /// Masks the known secrets in a message from AWS.
     pub fn scrub(&self, text: &str) -> String {
         let known = locked(&self.secrets);
         scrub(text, known.iter().map(String::as_str))
     }
 
-    /// Makes a function's own output fit to show. It may hold a secret in JSON, or line by line.
+    /// Masks the known secrets in a function's own output, which may hold a secret as JSON, or line
+    /// by line.
     pub fn scrub_output(&self, text: &str) -> String {
         let known = locked(&self.secrets);
         let quoted: Vec<_> =

@@ -26,7 +26,8 @@ pub struct View {
     named: BTreeMap<String, Object>,
 }
 
-/// `DescribeStacks` can go back in time. If it stays there for this many reads, it is believed.
+/// `DescribeStacks` can show an older state than it has already shown. After this many such reads,
+/// that state is believed.
 const REREADS: usize = 8;
 const REREAD_PAUSE: Duration = Duration::from_millis(400);
 
@@ -132,12 +133,12 @@ impl Reader<'_> {
         known.as_ref().is_some_and(|(id, stamp)| *id == stack.id && stack.is_older_than(stamp))
     }
 
-    /// The same, if its status allows an update.
+    /// Returns the target's stack, if its status allows an update.
     pub async fn usable_stack(&self) -> Result<Option<Stack>> {
         Ok(self.stack().await?.filter(|stack| StackCondition::of(&stack.status).is_usable()))
     }
 
-    /// `None` if AWS refuses to say.
+    /// Returns the stack policy, or `None` if AWS refuses to give it.
     pub async fn stack_policy(&self) -> Result<Option<String>> {
         let read = async { ok_unless_retryable(self.stacks.policy(self.stack_name()).await) };
         self.once(|view| &mut view.stack_policy, read).await

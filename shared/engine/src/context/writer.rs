@@ -32,7 +32,8 @@ impl<'a> Writer<'a> {
         Self { reader, journal }
     }
 
-    /// For work that changes nothing, and that only one worker at a time should do.
+    /// Takes or renews the lease, for work that changes nothing but that only one worker at a time
+    /// should do.
     pub async fn hold_lease(&self) -> Result<()> {
         Ok(self.journal.hold().await?)
     }

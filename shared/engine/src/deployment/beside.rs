@@ -24,8 +24,9 @@ pub fn held_parts(record: &Record, claims: &Claims<'_>, swap: &Swap) -> BTreeSet
     paths.filter(|path| claims.hold_up(record, path)).cloned().collect()
 }
 
-/// What a rollback has to wait for even so. It moves aliases whatever CloudFormation is doing,
-/// and writes a function that has none if that can be written again.
+/// Returns what even a rollback has to wait for. A rollback moves aliases whatever CloudFormation
+/// is doing. It also writes a function that gets no new version, if it can write that again
+/// afterwards.
 pub fn parts_that_hold_a_rollback(
     cx: &Reader<'_>,
     record: &mut Record,
@@ -37,7 +38,8 @@ pub fn parts_that_hold_a_rollback(
         if !claims.hold_up(record, &step.path) {
             continue;
         }
-        // An update of these lasts so long that CloudFormation's own would run into it.
+        // An update of a VPC or image function lasts so long that CloudFormation's own update would
+        // run into it.
         let is_slow = cx
             .prepared()
             .get(&step.name)
@@ -62,7 +64,8 @@ pub async fn reason_to_undo(
 ) -> Result<Option<Failure>> {
     let Some(claims) = work.claims(cx, record).await? else { return Ok(Some(overtaken())) };
     let lagging = record.divergence.lagging();
-    // An alias alone holds nothing that CloudFormation could mix with, and is put back if it moves.
+    // Aliases are not checked: they hold no content that CloudFormation could change, and are put
+    // back if it moves them.
     let functions = run.functions.iter().map(|step| &step.path);
     let mut written = functions.chain(run.resources.iter().map(|step| &step.update.path));
     let is_crossed = written.any(|path| claims.has_taken_back(path) && !lagging.contains_key(path));

@@ -52,7 +52,8 @@ pub async fn use_earlier_versions(
         let mut in_stack = record.stack.iter().flat_map(|stack| stack.physical_ids.values());
         let may_be_deleted =
             claims.is_some_and(Claims::is_executed) && in_stack.any(|arn| arn.ends_with(&ending));
-        // A function that callers reach as `$LATEST` has not gone back until that has.
+        // If callers reach a function as `$LATEST`, it is not rolled back until `$LATEST` is, so it
+        // cannot be left for later.
         let is_shielded =
             running.iter().any(|one| one.change.path == step.path && overlap::is_shielded(one))
                 && run.aliases.iter().any(|alias| alias.to.function == step.path);

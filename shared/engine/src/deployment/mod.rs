@@ -121,7 +121,7 @@ pub fn can_fail(deployment: &Deployment) -> bool {
     }
 }
 
-/// For a deployment that [`can_fail`].
+/// Ends the deployment with a failure. It must be one that [`can_fail`].
 pub async fn fail(
     cx: &Reader<'_>,
     record: &mut Record,
@@ -193,7 +193,9 @@ pub fn note_failed_repair(deployment: &mut Deployment, failure: &Failure) -> Res
     Ok(())
 }
 
-/// `rolled_back` says that the live release serves. An undo only puts back what it has found.
+/// Changes the outcome `rolled_back` to `needs_attention` if an earlier failure has left something
+/// unrepaired. `rolled_back` promises that the live release serves, but an undo only puts back what
+/// it found.
 pub fn note_unrepaired(record: &Record, deployment: &mut Deployment) -> Result<()> {
     let ended = deployment.final_report().filter(|report| report.state == State::RolledBack);
     let cause = ended.and_then(|report| report.error);

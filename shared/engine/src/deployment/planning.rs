@@ -58,7 +58,8 @@ pub async fn choose_route(
         },
         None => None,
     };
-    // The release was made without whatever has appeared since, so that is not adopted now.
+    // A stack or function that has appeared since the release was made is not adopted, since the
+    // release takes no account of it.
     kind.admit(cx, record, false).await?;
     let new = goal_release(cx, record, deployment).await?;
     if let Some(live) = releases::load_live(cx, record).await? {
@@ -85,7 +86,8 @@ pub async fn choose_route(
         if changes_the_record && builds_on_the_stack && record.has_hotswaps() {
             return Ok(Flow::SettleFirst);
         }
-        // A canary, a proof or a gate lasts long, and would keep the settle's end from being seen to.
+        // A canary, a proof or a gate lasts long, and would delay the work that follows the
+        // settle's end.
         let is_long =
             cx.rules.needs_proof || uses_canary(cx, deployment) || deployment.gate != Gate::Open;
         if report.route == Route::ChangeSet
@@ -168,7 +170,8 @@ pub async fn choose_route(
     begin_operation(cx, deployment, Purpose::Deploy)
 }
 
-/// Only a hotswap can stop short of its callers, so anything else waits for the app's earlier members.
+/// Only a hotswap can be prepared without affecting callers, so any other deployment waits for the
+/// app's earlier members.
 fn wait_at_gate(deployment: &mut Deployment) -> Result<Flow> {
     deployment.gate = Gate::InTheWay;
     Ok(Flow::Again)
@@ -215,8 +218,9 @@ pub fn check_strategy_allows(cx: &Reader<'_>, report: &PlanReport) -> Result<()>
     ))
 }
 
-/// A settle makes each new Version from the function as it is then. So a function whose
-/// Version is not settled yet must not move on without it, or its alias would be taken along.
+/// Whether the swap changes a function whose Version is not settled yet, without publishing a
+/// version. A settle makes each new Version from the function as it is then, so it would move the
+/// alias to content that it was never meant to serve.
 fn would_mislead_the_settle(record: &Record, swap: &Swap) -> bool {
     swap.functions.iter().filter(|change| change.publish.is_none()).any(|change| {
         let frozen_in_versions = change.code.is_some()

@@ -8,7 +8,8 @@ use hotdrop_store::{
 
 use crate::{Result, context::Writer, targets};
 
-/// The ending is journalled only after this, so a worker that dies here leaves it to the next.
+/// The deployment's ending is journalled only after this call, so if the worker dies here, the next
+/// worker repeats it.
 pub async fn set_after_success(
     cx: &Writer<'_>,
     record: &Record,

@@ -54,8 +54,8 @@ pub async fn revert(
     release.map_or_else(|failure| end(deployment, State::Failed, failure), |_| Ok(Flow::Again))
 }
 
-/// Makes `previous` live as far as direct calls can, once. The stack is then unsettled, in a way
-/// that no settle may end.
+/// Makes `previous` live as far as direct calls can, unless it is live already. The stack is then
+/// unsettled, and every settle is refused.
 pub async fn return_code_first(
     cx: &Reader<'_>,
     record: &mut Record,
@@ -90,7 +90,8 @@ pub async fn return_code_first(
     Ok(repair)
 }
 
-/// The functions and other hotswappable resources in which `swap` leaves what has failed.
+/// Returns the functions and other hotswappable resources that still have the failed release's
+/// content after `swap`.
 async fn left_out(
     cx: &Reader<'_>,
     record: &Record,

@@ -120,7 +120,8 @@ pub async fn continue_swap(
     let flow = hotswap::advance(cx, &mut run).await?;
     beside::excuse_overwrite(record, &mut run);
     deployment.apply(Event::Swap(run.clone()))?;
-    // With no alias to move, it has passed no check since it began.
+    // A run with no alias to move never stops between its waves, so the check above is made at its
+    // end instead.
     if let Some(work) = beside.filter(|_| run.stage == SwapStage::Done && run.aliases.is_empty())
         && let Some(failure) = beside::reason_to_undo(cx, record, work, &run).await?
     {

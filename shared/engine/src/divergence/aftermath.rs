@@ -68,13 +68,14 @@ pub async fn survey(
 
 /// A stack operation that has ended, once the record accounts for it.
 pub struct Aftermath<'a> {
-    /// `None` for someone else's.
+    /// `None` if the operation was someone else's.
     operation: Option<&'a StackOperation>,
     succeeded: bool,
     live: Arc<Loaded>,
     was_recorded: Option<Arc<Loaded>>,
     was_live: Option<Arc<Loaded>>,
-    /// The ARNs of stand-ins that held the same as the stack's own resource, each with that one's.
+    /// Maps the ARN of each stand-in to that of the stack's own version, where the two held the
+    /// same content.
     twins: BTreeMap<String, String>,
     scope: Scope,
     lagging: Lagging,

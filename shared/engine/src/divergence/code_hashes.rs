@@ -30,8 +30,8 @@ pub async fn refresh_code_hashes(
     succeeded: bool,
     scope: &mut BTreeMap<ResourcePath, BTreeSet<String>>,
 ) -> Result<()> {
-    // CloudFormation zips inline code anew for a rollback, and never to the same bytes. Other
-    // bytes may as well be someone's edit, so code that can be sent again is.
+    // CloudFormation zips inline code anew for a rollback, and never to the same bytes. That cannot
+    // be told from someone's edit, so inline code is sent again.
     if !succeeded && live.slots.values().any(|slot| slot.is_inline) {
         for DesiredFunction { change, .. } in releases::describe(cx, record, live).await? {
             let is_inline = |code: Code| matches!(code.source, CodeSource::Inline { .. });
@@ -94,7 +94,7 @@ pub async fn refresh_code_hashes(
     Ok(())
 }
 
-/// A release that could not read an artifact takes it to be as it was, so the live hash still counts.
+/// Keeps the live hashes of code that `new` could not read. Such code is assumed to be unchanged.
 pub fn keep_known_hashes(record: &mut Record, live: &Loaded, new: &Loaded) {
     for (path, slot) in new.functions() {
         if new.code_hash(path).is_none()

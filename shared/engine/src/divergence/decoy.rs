@@ -6,7 +6,8 @@ use hotdrop_protocol::{CodeHash, function::Setting};
 
 const DESCRIPTION: &str = "Briefly set for ";
 
-/// Someone else's update can make its Version while the function has this.
+/// Recognises a decoy's description. Someone else's update can publish its Version while the
+/// function still has it.
 pub fn is_decoy_description(setting: &Setting) -> bool {
     matches!(setting, Setting::Description(text) if text.strip_prefix(DESCRIPTION).is_some_and(|name| name.starts_with("hotdrop-")))
 }

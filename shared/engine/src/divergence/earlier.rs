@@ -24,7 +24,8 @@ use crate::{
     releases::{self, PhysicalIds},
 };
 
-/// A release has up to two: the one that a hotswap published, and the stack's own.
+/// How many versions are remembered for each function or layer. A release has up to two: the one
+/// that a hotswap published, and the stack's own.
 const VERSIONS_REMEMBERED: usize = 20;
 
 /// Enough to tell one function's Versions apart. What a version holds is checked anyway.
@@ -58,7 +59,7 @@ pub fn note_serving(record: &mut Record, live: &Loaded) {
     record.served.retain(|path, _| live.slots.contains_key(path));
 }
 
-/// Newest first.
+/// Returns the versions that have served for this identity, newest first.
 fn served_as<'r>(record: &'r Record, path: &str, identity: &'r str) -> Vec<&'r str> {
     let known = record.served.get(path).into_iter().flatten().rev();
     known.filter(|one| one.identity == shortened(identity)).map(|one| &*one.version).collect()

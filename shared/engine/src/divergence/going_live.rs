@@ -28,7 +28,7 @@ pub fn go_live_settled(record: &mut Record, release: &Loaded) {
     record.cleanup_due = true;
 }
 
-/// For a release that direct calls have made live. The settle is named after `deployment`.
+/// Records that direct calls have made a release live. The settle is named after `deployment`.
 pub fn go_live_unsettled(
     cx: &Reader<'_>,
     record: &mut Record,
@@ -45,7 +45,8 @@ pub fn go_live_unsettled(
     let now = cx.now();
     let earlier = record.unsettled.take();
     record.unsettled = Some(Unsettled {
-        // Failed tries start the clock again, or each drop would wait for one more.
+        // After a failed settle, `settle_within` starts again. Otherwise each drop would first wait
+        // for another try.
         since: earlier.as_ref().filter(|u| u.failures == 0).map_or(now, |u| u.since),
         last_change: now,
         deployment: deployment.clone(),
@@ -59,7 +60,7 @@ pub fn go_live_unsettled(
     });
 }
 
-/// What stood in the settle's way may be gone.
+/// Forgets the settle's failures, so that it is tried again. Their cause may be gone.
 pub fn retry_settle(record: &mut Record) {
     if let Some(unsettled) = &mut record.unsettled {
         unsettled.failures = 0;

@@ -12,7 +12,7 @@ use hotdrop_store::{
 
 use crate::{Result, context::Reader, deployer::PARALLEL, releases};
 
-/// So many are read in about a second.
+/// This many aliases can be read in about a second.
 pub const READS_IN_A_ROW: usize = 12;
 
 pub fn remember_aliases(record: &mut Record, run: &SwapRun) {
@@ -55,7 +55,7 @@ pub async fn forget_aliases_in_place(
     Ok(())
 }
 
-/// Reads those that a stack operation has made or moved, for as long as the turn lasts.
+/// Reads the aliases that a stack operation has made or moved, for as long as the turn lasts.
 pub async fn learn_aliases(cx: &Reader<'_>, record: &mut Record) -> Result<()> {
     if cx.policy.strategy == Strategy::ChangeSet {
         return Ok(());

@@ -1,4 +1,5 @@
-//! Brings `$LATEST` after a rollback that could move only the aliases, because other work had the function.
+//! Updates `$LATEST` after a rollback that could move only the aliases, because other work was
+//! writing the function.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,8 @@ use crate::{Result, context::Reader, release_cache::Loaded, releases};
 pub type Lagging = BTreeMap<ResourcePath, Option<ResourcePath>>;
 
 /// Gives a lagging function a new version for its aliases, since CloudFormation may be about to
-/// delete the earlier one. `stack_keeps_its_own` says that it will not, if that is the stack's own.
+/// delete the earlier version. With `stack_keeps_its_own`, CloudFormation deletes none of the
+/// stack's Versions, so those need no replacement.
 pub fn replace_earlier_version(
     record: &Record,
     lagging: &Lagging,
@@ -56,7 +58,8 @@ pub async fn repair_lagging(
     prepare_repair(cx, record, swap, live).await
 }
 
-/// For when the work that had the functions has ended with no stack update.
+/// Repairs all lagging functions, once the work that was writing them has ended without a stack
+/// update.
 pub async fn follow_rollback(cx: &Reader<'_>, record: &mut Record) -> Result<Option<Box<SwapRun>>> {
     let lagging = record.divergence.take_lagging(|_, _| true);
     match releases::load_live(cx, record).await? {

@@ -1,4 +1,5 @@
-//! What runs apart from the stack's record: keeping account of it, and restoring it after CloudFormation.
+//! Keeps account of how what runs differs from the stack's record, and restores the live release
+//! after a stack operation.
 
 mod aftermath;
 mod code_hashes;

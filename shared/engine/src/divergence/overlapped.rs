@@ -29,7 +29,8 @@ pub fn go_on_record(record: &mut Record, settled: &Loaded) {
     record.cleanup_due = true;
 }
 
-/// Only the stand-ins that `live` shares with `settled` can have got their equal from the stack.
+/// Retires only the stand-ins that `live` shares with `settled`. The settle cannot have made an
+/// equal Version for any other.
 pub async fn retire_shared_stand_ins(
     cx: &Reader<'_>,
     record: &mut Record,

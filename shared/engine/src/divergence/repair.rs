@@ -25,7 +25,7 @@ use crate::{
     releases,
 };
 
-/// `None` if no step is left.
+/// Removes the steps that would change nothing. Returns `None` if no step is left.
 pub fn without_idle_steps(mut run: SwapRun) -> Option<SwapRun> {
     run.functions.retain(|step| {
         step.forward != Update::default() || step.layers.is_some() || step.publish.is_some()
@@ -38,7 +38,7 @@ pub fn without_idle_steps(mut run: SwapRun) -> Option<SwapRun> {
     (!is_idle).then_some(run)
 }
 
-/// `None` if nothing differs.
+/// Prepares the run that makes the changes of `swap`. Returns `None` if nothing differs.
 pub async fn prepare_repair(
     cx: &Reader<'_>,
     record: &mut Record,
@@ -53,7 +53,7 @@ pub async fn prepare_repair(
     Ok(without_idle_steps(run).map(Box::new))
 }
 
-/// For a repair that has ended. Answers the first of its steps' failures.
+/// Records a repair that has ended, and returns the first of its steps' failures.
 pub async fn record_repair(
     cx: &Reader<'_>,
     record: &mut Record,

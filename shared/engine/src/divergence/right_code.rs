@@ -13,7 +13,7 @@ use crate::{Error, Result, context::Reader, release_cache::Loaded, releases};
 
 /// What is known of a function's code in a release.
 pub struct RightCode {
-    /// Only a source that is known to hold those very bytes.
+    /// A source of the code, if one is known to hold exactly those bytes.
     pub source: Option<Code>,
     pub sha256: Option<CodeHash>,
 }
@@ -21,7 +21,7 @@ pub struct RightCode {
 /// The hashes that functions must have already, since their code could not be put back.
 pub type Irreplaceable = BTreeMap<ResourcePath, CodeHash>;
 
-/// `described` is of the live release, or of one with the same code.
+/// `described` must come from the live release, or from a release with the same code.
 pub fn right_code(record: &Record, described: &FunctionChange, release: &Loaded) -> RightCode {
     let code = with_saved_code(record, described.clone(), release).code;
     let deployed = record.code_hashes.get(&described.path);
@@ -122,7 +122,8 @@ pub async fn add_code_to_publish(
     Ok(irreplaceable)
 }
 
-/// Judges by what was read when `swap` was prepared.
+/// Refuses the swap if someone has changed code that hotdrop cannot put back. It compares with what
+/// was read when `swap` was prepared.
 pub fn refuse_foreign_code(
     cx: &Reader<'_>,
     swap: &Swap,

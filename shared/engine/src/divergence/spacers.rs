@@ -60,7 +60,8 @@ pub fn note_spacers_due(record: &mut Record, release: &Loaded, before: Option<&L
     record.spacers_due.extend(due);
 }
 
-/// For a stack that another tool is to deploy next, whichever of its Versions we have made.
+/// Notes the spacers that a stack needs before another tool deploys it, whichever of its Versions
+/// hotdrop has made.
 pub fn prepare_for_other_tools(record: &mut Record, live: &Loaded) {
     record.stack.iter_mut().for_each(|stack| stack.is_shared = true);
     let named_by_sam = live.model.stack_id_prefixes();
@@ -125,7 +126,7 @@ fn has_newest_spacer(record: &Record, function: &str) -> bool {
     record.spacers.iter().any(|spacer| spacer.is_of(function) && is_newest(record, spacer))
 }
 
-/// As far as the record knows.
+/// Whether the spacer is its function's newest version, as far as the record knows.
 pub fn is_newest(record: &Record, spacer: &ManagedVersion) -> bool {
     let numbered = |managed: &ManagedVersion| match managed {
         ManagedVersion::Function { name, version } => {

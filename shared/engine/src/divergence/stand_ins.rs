@@ -24,7 +24,8 @@ use crate::{
 };
 
 /// CloudFormation makes a new Version from the function as it runs, hotswaps included. If that
-/// lacks what is `wanted`, answers a version to stand in for it, and points its aliases there.
+/// Version lacks what is `wanted`, this returns a version to publish as its stand-in, and points
+/// `aliases` there.
 pub async fn replace_wrong_version(
     cx: &Reader<'_>,
     record: &mut Record,
@@ -36,7 +37,8 @@ pub async fn replace_wrong_version(
 ) -> Result<Option<VersionPublish>> {
     let ids = PhysicalIds::new(record, live);
     let function = wanted.path.clone();
-    // One that was found so earlier is met again by a release that comes back to it.
+    // A release can come back to a Version that was found to be wrong earlier, so those are checked
+    // too.
     let known = &record.divergence;
     let all = live.slots.get(&function).into_iter().flat_map(|slot| slot.versions.keys());
     let met_again =
@@ -78,9 +80,9 @@ pub async fn replace_wrong_version(
     Ok(Some(VersionPublish { path: path.clone(), description: None, code_sha256: None }))
 }
 
-/// Drops each stand-in whose place the stack's own resource can take. Answers those that held
-/// the same as it: their ARNs, each with the stack's. A settle must not change what serves, so
-/// after one a stand-in also stays if the Version that was made for it came out otherwise.
+/// Drops each stand-in whose place the stack's own resource can take. Where the two held the same
+/// content, the result maps the stand-in's ARN to the stack's. A settle must not change what
+/// serves, so a stand-in stays if the settle's Version for it has other content.
 pub async fn retire_stand_ins(
     cx: &Reader<'_>,
     record: &mut Record,
@@ -99,7 +101,8 @@ pub async fn retire_stand_ins(
         if is_new && !(settled_from.is_some() && in_stack.is_some()) {
             continue;
         }
-        // Otherwise the template came back to what the stack had, and CloudFormation made nothing.
+        // Unless a settle has just made the Version, the template came back to what the stack had,
+        // and CloudFormation made nothing.
         let stand_in = StandIn { instead_of: in_stack, ..stand_in.clone() };
         let made_after = if is_new { settled_from } else { None };
         if !(succeeded && equals_the_stacks_own(cx, record, &stand_in, made_after, live).await?) {
@@ -133,7 +136,8 @@ async fn equals_the_stacks_own(
     let (ours, theirs) =
         futures::try_join!(read_version(cx, &stand_in.arn), read_version(cx, theirs))?;
     let Some(mut theirs) = theirs else { return Ok(false) };
-    // One of ours that has been deleted leaves nothing to choose from.
+    // If the stand-in has been deleted, the Version that a settle has made is all that is left to
+    // serve.
     let Some(mut ours) = ours else { return Ok(settled_from.is_some()) };
     // CloudFormation zips inline code to other bytes than we do.
     let is_inline = live.slots.get(function).is_some_and(|slot| slot.is_inline);

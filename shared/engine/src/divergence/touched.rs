@@ -45,7 +45,8 @@ pub fn added_versions(run: &SwapRun) -> impl Iterator<Item = ManagedVersion> {
     )
 }
 
-/// Noted before the calls are made, since a stack update may cross even those that are undone.
+/// Notes what the swap will write. This comes before the calls, since a stack update may overlap
+/// even calls that are later undone.
 pub fn note_touched(record: &mut Record, swap: &Swap) {
     for change in &swap.functions {
         record.divergence.touch(&change.path, changed_properties(change));
@@ -59,8 +60,8 @@ pub fn note_touched(record: &mut Record, swap: &Swap) {
     }
 }
 
-/// The same for what a prepared run will really send. Variables are left out: those that a
-/// settle sets aside are another tool's, and must not be replaced by the release's afterwards.
+/// Notes what a prepared run will really send. Variables are left out: those that a settle sets
+/// aside are another tool's, and must not be replaced by the release's afterwards.
 pub fn note_written(record: &mut Record, run: &SwapRun) {
     for step in &run.functions {
         let written = update::properties(&step.forward).into_iter();
@@ -139,9 +140,9 @@ pub fn record_swapped(record: &mut Record, run: &SwapRun, release: &Loaded) {
     note_served(record, run);
 }
 
-/// For an undone run that someone else's update has crossed. That update may have deleted what
-/// the undo went back to, and its Version may be one of the run's. The catch-up that follows it
-/// writes all that the run has touched, and the clean-up spares what the stack uses.
+/// Records an undone run that overlapped someone else's update. That update may have deleted what
+/// the undo went back to, and its Version may be one of the run's. So no failure is kept:
+/// `catch_up` rewrites all that the run has touched, and the clean-up spares what the stack uses.
 pub fn record_crossed(record: &mut Record, run: &mut SwapRun) {
     note_served(record, run);
     record.managed_versions.extend(added_versions(run));
@@ -149,7 +150,9 @@ pub fn record_crossed(record: &mut Record, run: &mut SwapRun) {
     run.aliases.iter_mut().for_each(|step| step.failure = None);
 }
 
-/// For a deployment's hotswap. What a repair creates stays, since it takes the place of a wrong snapshot.
+/// Records the resources that a deployment's hotswap has created, for deletion once they are
+/// replaced. What a repair creates is not recorded and stays, since it takes the place of a wrong
+/// snapshot.
 pub fn record_created(record: &mut Record, run: &SwapRun) {
     for step in &run.resources {
         hotswap::resources::created_by(step)

@@ -1,4 +1,5 @@
-//! What a failed repair or undo has left. A plan compares releases, and would take that for right.
+//! Keeps account of what a failed repair or undo has left. A plan only compares releases, so it
+//! would not notice those differences.
 
 use hotdrop_plan::{Swap, VersionRef};
 use hotdrop_protocol::ResourcePath;
@@ -11,7 +12,8 @@ use crate::{
     releases::PhysicalIds,
 };
 
-/// For a run that has ended. What its failed steps concern is restored after the next stack operation.
+/// Notes the failed steps of a run that has ended. Their resources are restored after the next
+/// stack operation.
 pub fn note_unrepaired(record: &mut Record, run: &SwapRun) {
     let divergence = &mut record.divergence;
     let failed: Vec<_> = run.functions.iter().filter(|step| step.failure.is_some()).collect();
@@ -33,7 +35,8 @@ pub fn note_unrepaired(record: &mut Record, run: &SwapRun) {
     }
 }
 
-/// The first that this swap would not put right. A version of it would freeze what is left.
+/// Returns the first unrepaired resource that this swap would not put right. A new version of such
+/// a function would freeze the wrong content.
 pub fn left_unrepaired<'r>(record: &'r Record, swap: &Swap) -> Option<&'r ResourcePath> {
     let is_put_right = |path: &ResourcePath| {
         let change = swap.functions.iter().find(|change| change.path == *path);
@@ -52,8 +55,9 @@ pub fn left_unrepaired<'r>(record: &'r Record, swap: &Swap) -> Option<&'r Resour
     record.divergence.unrepaired().iter().find(|path| !is_put_right(path))
 }
 
-/// Where no change set can follow, the swap itself writes what is left, and moves every alias to
-/// a version of that. `whole` is the swap that would make the function from nothing.
+/// Adds what is unrepaired to the swap, and moves every alias to a version of the result. This is
+/// for a standalone function, which no change set can repair. `whole` is the swap that would create
+/// the function.
 pub fn add_unrepaired(record: &Record, swap: &mut Swap, whole: Swap) {
     let planned = std::mem::take(&mut swap.functions);
     for change in whole.functions {
@@ -68,8 +72,9 @@ pub fn add_unrepaired(record: &Record, swap: &mut Swap, whole: Swap) {
     swap.aliases.extend(whole.aliases);
 }
 
-/// For when all that differs is about to be repaired. No repair can check the alias of a
-/// Version that neither the stack nor a hotswap has made.
+/// Forgets what is unrepaired, when all differences are about to be repaired. A function stays
+/// noted if neither the stack nor a hotswap has made one of its Versions, since no repair can check
+/// that Version's alias.
 pub fn forget_unrepaired(record: &mut Record, live: &Loaded) {
     let ids = PhysicalIds::new(record, live);
     let unchecked: Vec<_> = live

@@ -16,8 +16,9 @@ pub fn in_use(record: &Record) -> impl Iterator<Item = &str> {
     physical_ids.map(String::as_str).chain(stand_ins.map(|stand_in| stand_in.arn.as_str()))
 }
 
-/// Newer than every version of its function that is in use. CloudFormation would refuse to create
-/// its equal, so it would stop a plain deploy of the template that it came from.
+/// Whether the version is newer than every version of its function that is in use. CloudFormation
+/// would refuse to create an equal Version, so it would break a plain deploy of the template that
+/// it came from.
 pub fn is_ahead(record: &Record, version: &ManagedVersion) -> bool {
     let ManagedVersion::Function { name, version } = version else { return false };
     let of_function = in_use(record).filter(|arn| arn.contains(&format!(":{name}:")));
@@ -29,7 +30,8 @@ pub fn versions_of(routing: &Routing) -> impl Iterator<Item = &String> {
     [&routing.version].into_iter().chain(routing.extra.as_ref().map(|(extra, _)| extra))
 }
 
-/// Each version that an alias of this run has been on is given its whole time again.
+/// Takes each version that an alias of this run has pointed to off the retired list, so that its
+/// wait before deletion starts again.
 pub fn note_served(record: &mut Record, run: &SwapRun) {
     for step in &run.aliases {
         let published = run.functions.iter().find(|one| one.path == step.to.function);

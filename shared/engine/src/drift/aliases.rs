@@ -124,7 +124,8 @@ pub async fn compare_alias(
     Ok(Some(Finding::new(&path, [property], Some(fix))))
 }
 
-/// `None` for a version that another tool has made.
+/// Returns the hash of the code that a version was meant to hold, or `None` if another tool has
+/// made the version.
 fn code_meant_for<'h>(
     cx: &Reader<'_>,
     record: &'h Record,

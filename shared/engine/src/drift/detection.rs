@@ -15,7 +15,8 @@ const LONGEST_DETECTION: Duration = Duration::from_secs(30 * 60);
 const NO_ROLE: &str = "CloudFormation's drift detection is skipped, since the stack has no service \
                        role; it gets one with its next change set or settle";
 
-/// CloudFormation would take an unsettled hotswap of these for drift. Nested stacks are asked singly.
+/// CloudFormation's findings for these types are ignored, since it would take an unsettled hotswap
+/// for drift. Each nested stack gets a detection of its own.
 const COMPARED_ELSEWHERE: [&str; 5] = [
     "AWS::Lambda::Function",
     "AWS::Lambda::Version",

@@ -23,7 +23,8 @@ use crate::{
     releases,
 };
 
-/// Few, so that deployments keep most of `GetFunction`'s rate for their waits.
+/// Few functions are read at once, so that deployments keep most of `GetFunction`'s rate for their
+/// waits.
 const PARALLEL_READS: usize = 4;
 
 /// What has been changed back this often within the window is left alone.
@@ -72,7 +73,8 @@ pub async fn compare_functions(
         }
         drift.functions.push(drifted);
     }
-    // A repair that fails notes them again.
+    // Everything is about to be repaired. If a repair fails, it notes its resource as unrepaired
+    // again.
     if repairs == drift.functions.len() {
         divergence::forget_unrepaired(record, &live);
         let unchecked = record.divergence.unrepaired().iter().map(|path| Drifted {

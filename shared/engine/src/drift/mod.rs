@@ -31,14 +31,16 @@ use crate::{
 /// CloudFormation's detection reads every resource, so the schedule asks for it no more often.
 const DETECT_EVERY: Duration = Duration::from_secs(3600);
 
-/// At the rate at which the schedule wakes targets, this many each take half of `GetFunction`'s limit.
+/// A target that needs no more reads than this is compared at once. At the rate at which the
+/// schedule wakes targets, that takes half of `GetFunction`'s limit.
 const FEW_READS: usize = 12;
 
 pub fn found(record: &Record) -> impl Iterator<Item = Drifted> {
     record.drift.functions.iter().chain(&record.drift.resources).cloned()
 }
 
-/// The schedule's share if there is a `tick`, and whatever is left of an earlier reconciliation.
+/// Checks for drift if the schedule has asked for it by a `tick`, and continues any detection that
+/// is under way.
 pub async fn reconcile(cx: &Writer<'_>, record: &mut Record, tick: Option<Wake>) -> Result<Flow> {
     let policy = cx.policy.drift;
     if let Some(tick) = tick
@@ -81,7 +83,8 @@ async fn desired_functions(cx: &Reader<'_>, record: &Record) -> Result<Vec<Desir
     }
 }
 
-/// What to compare now. Large targets at once would use up `GetFunction`'s rate for the account.
+/// Returns the functions to compare now. A large target gets a later wake-up and `None`, since
+/// several at once would use up the account's `GetFunction` rate.
 async fn take_turn_to_compare(
     cx: &Reader<'_>,
     record: &Record,

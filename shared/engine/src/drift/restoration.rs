@@ -1,4 +1,4 @@
-//! What a drop does that changes nothing on record, where something else runs all the same.
+//! Restores the release when a drop changes nothing on record, but what runs has drifted.
 
 use hotdrop_plan::{Plan, Swap};
 use hotdrop_protocol::{
@@ -44,7 +44,7 @@ pub async fn add_restoration(
     Ok(())
 }
 
-/// The same for a deployment whose change set was empty.
+/// Prepares the repair of what has drifted, for a deployment whose change set was empty.
 pub async fn repair_after_no_changes(
     cx: &Reader<'_>,
     record: &mut Record,
@@ -59,7 +59,8 @@ pub async fn repair_after_no_changes(
     divergence::prepare_repair(cx, record, swap, &live).await
 }
 
-/// Variables, tags and limits on concurrency stay, as they would under any other drop.
+/// Finds the drift to restore. Variables, tags and limits on concurrency stay, as they would under
+/// any other drop.
 async fn to_restore(cx: &Reader<'_>, record: &Record, release: &Loaded) -> Result<Vec<Finding>> {
     let mut desired = releases::describe(cx, record, release).await?;
     for change in desired.iter_mut().map(|function| &mut function.change) {

@@ -93,7 +93,8 @@ pub async fn absorb(cx: &Reader<'_>, state: &mut TargetState, stack: &Stack) -> 
     Ok(Flow::after(repair))
 }
 
-/// It goes straight into the history, so that one write of the journal also begins the repin.
+/// Ends the waiting deployment as superseded. It goes straight into the history, so that the same
+/// write of the journal can begin the repin.
 fn supersede(state: &mut TargetState, now: Timestamp) {
     if let Some(deployment) = state.activity.take_deployment() {
         let error =
@@ -105,7 +106,8 @@ fn supersede(state: &mut TargetState, now: Timestamp) {
     }
 }
 
-/// With no baseline, the next template goes by change set, which is always right.
+/// Forgets the live release when the stack's template cannot be read. The next template then goes
+/// by change set, which is always safe.
 async fn give_up_release(
     cx: &Reader<'_>,
     state: &mut TargetState,
@@ -130,7 +132,8 @@ async fn give_up_release(
     }
 }
 
-/// Their release with the pins that outlast it, if that is another, and the functions so pinned.
+/// Adds the pins that survive another tool's update to that tool's release. Returns the new
+/// release, if it differs, and the pinned functions.
 async fn with_live_pins(
     cx: &Reader<'_>,
     record: &Record,
@@ -153,7 +156,7 @@ async fn with_live_pins(
     Ok((Some(releases::evaluate(cx, record, release)?), spared))
 }
 
-/// A failed update, or one that changed only what a stack does not show.
+/// Takes in a failed update, or one that changed only values that a stack does not show.
 async fn absorb_unseen_change(cx: &Reader<'_>, record: &mut Record, stack: &Stack) -> Result<()> {
     let (Some(live), Some(recorded)) =
         (releases::load_live(cx, record).await?, releases::load_recorded(cx, record).await?)

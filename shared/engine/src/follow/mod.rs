@@ -79,7 +79,7 @@ pub async fn follow_stack(cx: &Reader<'_>, state: &mut TargetState) -> Result<Fl
                 )),
             ),
         };
-        // `hotdrop install` is no other tool.
+        // An update by `hotdrop install` is not listed as another tool's.
         if !cx.rules.is_installed {
             state.note_external_update(outcome, error, cx.now());
         }

@@ -21,7 +21,8 @@ pub fn destination<'a>(step: &'a AliasStep, functions: &'a [FunctionStep]) -> Op
         VersionRef::Nothing => None,
         VersionRef::Published => {
             let function = functions.iter().find(|function| function.path == step.to.function)?;
-            // A repair goes on after a step has failed, perhaps over the code that it has published.
+            // A repair goes on after a step has failed. That step's version may hold the wrong
+            // code, so no alias moves to it.
             function.failure.is_none().then_some(&function.version.as_ref()?.number)
         }
     }
@@ -85,7 +86,8 @@ pub async fn move_all(
     in_parallel(moves).await
 }
 
-/// Sent even where it looks needless, so that the new revision fences off a lost worker's move.
+/// Moves the aliases back. The call is sent even where it looks needless, so that the new revision
+/// makes a dead worker's late move fail.
 pub async fn undo_all(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome> {
     let touched =
         |step: &&mut AliasStep| step.failure.is_none() && (step.sent || attempt.uncertain);
@@ -104,7 +106,8 @@ pub async fn undo_all(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome
     in_parallel(undos.collect()).await
 }
 
-/// `None` deletes the alias. One that has no revision does not exist, and is created.
+/// Points the alias at `routing`, or deletes it for `None`. An alias with no revision does not
+/// exist, and is created.
 pub async fn route(
     attempt: Attempt<'_>,
     step: &mut AliasStep,

@@ -19,7 +19,7 @@ use crate::{Result, context::Reader};
 /// How soon after it fires an alarm is noticed, at the latest.
 const ALARM_CHECK: Duration = Duration::from_secs(5);
 
-/// Going back must be quick, and pins were serving a moment ago.
+/// Only a drop gets a canary. A rollback must be quick, and pinned code was serving a moment ago.
 pub fn uses_canary(cx: &Reader<'_>, deployment: &Deployment) -> bool {
     cx.policy.canary.is_some() && deployment.cause == Cause::Drop && !deployment.goal.is_revert()
 }
@@ -59,7 +59,7 @@ pub fn warn_of_skipped_canary(
     }
 }
 
-/// None where no alias can split its traffic.
+/// Returns the number of canary steps, which is zero if no alias can split its traffic.
 pub fn step_count(run: &SwapRun) -> usize {
     let splits = |step| {
         alias::destination(step, &run.functions)

@@ -107,8 +107,8 @@ pub async fn undo_all(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome
     in_parallel(undos.collect()).await
 }
 
-/// The undo is sent even where it looks needless: that changes the revision, which fences off
-/// any call of a lost worker that has yet to land.
+/// The undo is sent even where it looks needless. That changes the revision, so any late call of a
+/// dead worker fails.
 async fn undo(attempt: Attempt<'_>, step: &mut FunctionStep) -> Result<Outcome> {
     if step.creates {
         let outcome = lifecycle::undo_create(attempt, step).await?;
@@ -257,7 +257,8 @@ impl FunctionUpdate<'_> {
                 (Some(function), Some(_)) => condition::updated(function, revision_before),
             })
         };
-        // What an earlier pass has waited for in vain is slow, and gets one look for each wake-up.
+        // An update that an earlier pass has already waited for is slow, so it gets only one look
+        // per wake-up.
         let is_resumed =
             awaited.is_some_and(|part| *part != Part::Create) && revision_before.is_empty();
         let is_slow = is_resumed && cx.since(self.attempt.since) >= PATIENCE / 2;

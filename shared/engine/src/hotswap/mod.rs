@@ -114,7 +114,8 @@ pub fn following(cx: &Reader<'_>, run: &SwapRun, stage: SwapStage) -> SwapStage 
         SwapStage::Aliases | SwapStage::HandOver => SwapStage::Provisioning,
         SwapStage::Provisioning | SwapStage::Done => SwapStage::Done,
         SwapStage::UndoAliases => SwapStage::UndoResources,
-        // While the provider that made a change still has the code that knows it.
+        // Resources are undone before functions, while the provider that changed a resource still
+        // runs the code that did so.
         SwapStage::UndoResources => SwapStage::UndoFunctions,
         SwapStage::UndoFunctions | SwapStage::Undone => SwapStage::Undone,
     };

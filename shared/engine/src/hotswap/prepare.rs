@@ -50,7 +50,7 @@ pub async fn prepare_deployment(
     prepare_run(cx, SwapKind::Deploy, swap, live, known).await
 }
 
-/// For a run that is no deployment. It leaves out the steps that are blocked.
+/// Prepares a repair or a run of decoys. Steps that are blocked are left out.
 pub async fn prepare(cx: &Reader<'_>, kind: SwapKind, swap: &Swap) -> Result<SwapRun> {
     let prepared = prepare_run(cx, kind, swap, None, &KnownAliases::new()).await?;
     prepared
@@ -94,7 +94,8 @@ async fn prepare_run(
         }
     }
     let (functions, saved_code): (Vec<_>, Vec<_>) = functions.into_iter().unzip();
-    // A standalone function has no other way to get off such a layer.
+    // A standalone function is not checked, since a hotswap is its only way to get off a deleted
+    // layer.
     if kind == SwapKind::Deploy
         && cx.rules.has_stack
         && let Some(obstacle) = deleted_layer(cx, &functions).await?

@@ -22,7 +22,8 @@ const LONGEST_PROBE: Duration = Duration::from_secs(60);
 /// How long a function that Lambda will not invoke yet is tried.
 const RETRY_LIMIT: Duration = Duration::from_secs(120);
 
-/// That time can pass with no worker trying, so the last verdict takes this many tries in a row.
+/// `RETRY_LIMIT` can pass with no worker trying, so a probe fails only after this many tries in a
+/// row.
 const LAST_TRIES: u32 = 5;
 const BETWEEN_LAST_TRIES: Duration = Duration::from_secs(1);
 

@@ -58,7 +58,8 @@ pub async fn watch(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome> {
     })
 }
 
-/// From the move on, only this invocation can take the new build back.
+/// Moves the wake-ups to the new build. From then on only this invocation can take the new build
+/// back, so it needs enough time left.
 pub async fn hand_over(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome> {
     if attempt.cx.time_left() < TIME_TO_TAKE_BACK && attempt.cx.since(attempt.since) < ROUND {
         return Ok(Outcome::Pending(ROUND));
@@ -117,7 +118,7 @@ async fn check_all(Attempt { cx, since, .. }: Attempt<'_>, run: &SwapRun) -> Out
     }
 }
 
-/// Uploads once more if it was not.
+/// Whether the new build has answered the proof's upload. If not, the proof is uploaded again.
 async fn upload_was_heard(Attempt { cx, since, .. }: Attempt<'_>) -> hotdrop_cloud::Result<bool> {
     let token = since.as_millisecond().unsigned_abs();
     let objects = &cx.objects;

@@ -9,13 +9,13 @@ use hotdrop_waiters::{Pace, Verdict, poll};
 use super::attempt::{Attempt, Outcome, in_parallel};
 use crate::Result;
 
-/// For a deployment, which any failure undoes.
+/// Waits for a deployment's aliases. Any failure undoes the deployment.
 pub async fn await_all(attempt: Attempt<'_>, run: &SwapRun) -> Result<Outcome> {
     let waits = run.aliases.iter().map(|step| async move { Ok(await_one(attempt, step).await) });
     in_parallel(waits.collect()).await
 }
 
-/// For a repair or an undo, where each step keeps its own failure.
+/// Waits for the aliases that a repair or an undo has moved. Each step keeps its own failure.
 pub async fn await_moved(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome> {
     let is_moved = |step: &&mut AliasStep| step.sent && step.at.is_some() && step.failure.is_none();
     let waits = run.aliases.iter_mut().filter(is_moved).map(|step| async move {

@@ -12,7 +12,8 @@ use jiff::Timestamp;
 use super::{attempt::Attempt, update};
 use crate::error::ok_unless_retryable;
 
-/// `UpdateFunctionCode` can publish too, but takes no description and no guard on the hash.
+/// Whether `UpdateFunctionCode` can publish this step's version. That call takes no description and
+/// no guard on the hash.
 pub fn can_join_update(step: &FunctionStep) -> bool {
     let (Some(publish), Some(code)) = (&step.publish, &step.forward.code) else { return false };
     let is_checked =
@@ -47,7 +48,8 @@ pub async fn with_update(
     Ok(())
 }
 
-/// Answers whether the version has yet to become active.
+/// Publishes the version by a call of its own. Returns whether the version has yet to become
+/// active.
 pub async fn alone(
     attempt: Attempt<'_>,
     lambda: &dyn Functions,
@@ -76,7 +78,8 @@ pub async fn alone(
     Ok(!matches!(condition::active(version), Verdict::Done(_)))
 }
 
-/// For a step that has been undone. Left there, such a version would make CloudFormation refuse its equal.
+/// Finds a version that an undone step has published without recording it. If it stayed,
+/// CloudFormation would refuse to create an equal Version.
 pub async fn find_unrecorded(
     attempt: Attempt<'_>,
     step: &mut FunctionStep,

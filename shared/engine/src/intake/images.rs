@@ -1,6 +1,6 @@
-//! Under `follow_images`, takes a push to a tag that the live release names for a drop.
+//! Under `follow_images`, treats a push to an image tag of the live release as a drop.
 //!
-//! The tags are read at each pass, so the schedule's finds a push whose event was lost.
+//! The tags are read at each pass, so the scheduled pass finds a push whose event was lost.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,7 @@ use crate::{
 
 type Digests = BTreeMap<String, String>;
 
-/// `Again` if anything came of it.
+/// Begins a deployment of the pushed images. Returns `Flow::Again` if the state has moved on.
 pub async fn take_pushes(cx: &Writer<'_>, state: &mut TargetState) -> Result<Flow> {
     let live = match cx.policy.follow_images {
         true => releases::load_live(cx, &state.record).await?,

@@ -48,7 +48,7 @@ struct Merged {
     unbuilt: Option<(PendingDrop, BuildOrder)>,
 }
 
-/// `Again` if anything came of it.
+/// Begins a deployment of the waiting drops. Returns `Flow::Again` if the state has moved on.
 pub async fn take_drops(cx: &Writer<'_>, state: &mut TargetState) -> Result<Flow> {
     if state.frozen.is_some() || state.membership.is_some() {
         return Ok(Flow::Rest);
@@ -78,7 +78,8 @@ pub async fn take_drops(cx: &Writer<'_>, state: &mut TargetState) -> Result<Flow
     if let Some(flow) = supersede(cx, state).await? {
         return Ok(flow);
     }
-    // Refusals that come last keep their turn, so that the status ends on the newest drop.
+    // Refused drops that are newer than every accepted one stay queued, so that the status ends on
+    // the newest drop.
     while verdicts.last().is_some_and(|(_, refusal)| refusal.is_some()) {
         verdicts.pop();
     }
@@ -176,7 +177,8 @@ async fn merge(
             break;
         }
     }
-    // A half of the failed deployment has had its verdict, and is not deployed again by itself.
+    // A definition or code that was taken from the failed deployment has had its verdict, and is
+    // not deployed again by itself.
     merged.verdicts.retain(|(drop, _)| !state.consumed.contains(&drop.reference.version_id));
     if merged.verdicts.iter().all(|(_, refusal)| refusal.is_some()) {
         merged.draft = None;

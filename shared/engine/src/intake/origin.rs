@@ -17,7 +17,7 @@ use crate::{
 
 /// How long after a deployment has begun its uploader is still looked for.
 const LATEST_EVENT: Duration = Duration::from_secs(5 * 60);
-/// Among how many of the newest deployments.
+/// The uploader is looked for only among this many of the newest deployments.
 const RECENT: usize = 3;
 
 /// What S3's event says of one object version.
@@ -27,7 +27,7 @@ pub struct Upload {
     pub principal: String,
 }
 
-/// By version id.
+/// The drops' metadata, by version id.
 pub type Metas = BTreeMap<String, Meta>;
 
 pub async fn read_metas(cx: &Reader<'_>, drops: &[PendingDrop]) -> Result<Metas> {
@@ -70,13 +70,13 @@ pub fn name_uploaders(state: &mut TargetState, uploads: &[Upload]) {
     }
 }
 
-/// The bucket's lifecycle rule removes these.
+/// Nothing deletes an uploader's note: the bucket's lifecycle rule removes it.
 fn note_key(version: &str) -> String {
     format!("transient/uploaders/{version}")
 }
 
-/// For an event that cannot get a turn, since another worker has the target. A later turn reads the
-/// note. No deployment depends on a name, so a failure only loses that.
+/// Leaves the uploaders' names for a later turn, when another worker has the target. No deployment
+/// depends on a name, so a failure is ignored.
 pub async fn leave_uploaders(store: &Store, uploads: &[Upload]) {
     for Upload { version, principal } in uploads {
         let _ = store.put_document(&note_key(version), principal, Condition::Always).await;

@@ -56,7 +56,8 @@ pub async fn pending_drops(cx: &Reader<'_>, state: &TargetState) -> Result<Vec<P
     Ok(drops)
 }
 
-/// Marks the artifacts that no release needs to hear of, so that none wakes up after a rollback.
+/// Consumes the artifacts that the live release does not name, so that none counts as a new drop
+/// after a rollback.
 pub async fn consume_artifacts(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
     let still_pending: BTreeSet<_> =
         pending_drops(cx, state).await?.into_iter().map(|drop| drop.reference.version_id).collect();
@@ -66,8 +67,8 @@ pub async fn consume_artifacts(cx: &Reader<'_>, state: &mut TargetState) -> Resu
     Ok(())
 }
 
-/// The halves of a new function whose deployment has failed. A better version of one half is
-/// deployed with the other, as it would be if the function existed.
+/// Returns the two halves, definition and code, of a new function whose deployment has failed. A
+/// fixed version of one half is deployed with the other, as it would be if the function existed.
 pub fn halves_of_failed_creation(
     listing: &[ObjectVersion],
     state: &TargetState,

@@ -12,7 +12,8 @@ use jiff::Timestamp;
 
 const MOST_SHOWN: usize = 10;
 
-/// An older upload has lain there through deployments, and nobody waits for its outcome.
+/// A misspelt key that is older than this is not refused, since nobody waits for its outcome any
+/// more.
 const WAITED_FOR: Duration = Duration::from_secs(3600);
 
 fn is_stray(entry: &ObjectVersion) -> bool {

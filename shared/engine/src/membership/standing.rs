@@ -59,7 +59,7 @@ pub fn deployment_id(membership: &Membership) -> Option<&DeploymentId> {
     }
 }
 
-/// The same, while it is under way.
+/// Returns the deployment that [`deployment_id`] names, while it is under way.
 pub fn running(state: &TargetState) -> Option<&Deployment> {
     let id = deployment_id(state.membership.as_ref()?)?;
     state.activity.deployment().filter(|one| one.id == *id)

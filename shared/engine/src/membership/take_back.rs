@@ -52,7 +52,8 @@ pub async fn go_back(
     let has_changed =
         is_still_live(state) && state.record.live.as_ref() != membership.before.release();
     let mut way_back = match &membership.before {
-        // One that has failed has been as far back as it could get.
+        // A deployment that failed has already undone all that it could, so only a successful one
+        // is reverted.
         Before::Release(before) if has_changed && has_succeeded => {
             let (mut record, release) = (state.record.clone(), state.record.live.clone());
             let report = DeploymentReport::new(state.next_deployment_id(), Cause::Drop, cx.now());
@@ -85,7 +86,8 @@ pub async fn go_back(
     Ok(step)
 }
 
-/// For a member that the rollout has created. It may have been given data since.
+/// Makes the deployment that deletes a member which the rollout has created. The member may have
+/// been given data since, and then the deletion needs approval.
 async fn deletion(cx: &Reader<'_>, state: &TargetState, cause: Failure) -> Result<Deployment> {
     let record = &state.record;
     actions::refuse_if_frozen(cx, state, &Act::Destroy)?;

@@ -84,7 +84,8 @@ impl Claims<'_> {
         }
     }
 
-    /// The same for a hotswap, which builds on what `$LATEST` holds.
+    /// Whether a hotswap of this resource must wait. It also waits for a lagging function, since it
+    /// builds on what `$LATEST` holds.
     pub fn hold_up(&self, record: &Record, path: &str) -> bool {
         self.has(path) || record.divergence.lagging().contains_key(path)
     }
@@ -96,8 +97,8 @@ impl Claims<'_> {
             && self.ids_of(function) == [function]
     }
 
-    /// Whether CloudFormation's rollback has taken back something that has no alias to put back. No
-    /// release serves whole until that is repaired, so no deployment could be said to succeed.
+    /// Whether CloudFormation's rollback has reverted a resource that no alias protects. No release
+    /// serves whole until that is repaired, so no deployment could be said to succeed.
     pub async fn keeps_older_code(&self, cx: &Reader<'_>, record: &Record) -> Result<bool> {
         if !self.course.has_failed() && !matches!(self.work, Housekeeping::Repair(_)) {
             return Ok(false);

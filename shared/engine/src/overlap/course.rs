@@ -15,7 +15,7 @@ use crate::{Result, change_set, context::Reader, releases};
 pub enum Course {
     /// The stack is as the record has it.
     Unexecuted,
-    /// With the resources that it has reached, and whether it has finished each.
+    /// Holds the resources that CloudFormation has reached, and whether it has finished each.
     Writing(BTreeMap<ResourcePath, bool>),
     RollingBack,
     /// It writes nothing more, and may still be deleting.

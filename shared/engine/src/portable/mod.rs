@@ -26,7 +26,7 @@ use crate::{
 /// A file of which S3 holds no hash has to be read, and a status must not wait long for that.
 const DIGEST_PATIENCE: Duration = Duration::from_secs(5);
 
-/// With a place for each file that still has its bytes.
+/// Returns the release's build, with a location for each file that still holds the right bytes.
 pub async fn build_of(cx: &Reader<'_>, record: &Record, release: &Loaded) -> Result<Build> {
     let mut build = Packer::pack(cx, release).await?.build;
     // Someone else's image, such as a sidecar's, is the same wherever the build goes.

@@ -64,12 +64,14 @@ pub fn within_target(cx: &Reader<'_>, relative: &str) -> Result<ObjectRef> {
     Ok(cx.installation.drop_object(key))
 }
 
-/// S3 gives these no meaning, but an HTTP client on the way might.
+/// Whether the key has no empty, `.` or `..` segment. S3 gives those no meaning, but an HTTP client
+/// on the way might.
 fn is_plain(key: &str) -> bool {
     key.split('/').all(|segment| !matches!(segment, "" | "." | ".."))
 }
 
-/// The deployer can read its own buckets whole; an uploader must not do so through it.
+/// Refuses an object of the deployer's buckets that is not this target's. The deployer can read all
+/// of them, and an uploader must not do so through it.
 pub fn check_reach(cx: &Reader<'_>, object: &ObjectRef) -> Result<()> {
     let prefixes = [cx.target.drop_prefix(), cx.target.kept_prefix()];
     let is_within_target =

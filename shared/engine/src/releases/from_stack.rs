@@ -45,7 +45,7 @@ pub async fn read_release(
         .await
 }
 
-/// The same, for a release whose template and pins are known.
+/// Reads the release that a stack describes, where its template and pins are already `known`.
 pub async fn read_release_over(
     cx: &Reader<'_>,
     record: &Record,
@@ -76,8 +76,8 @@ pub async fn read_release_over(
         with_inputs(cx, record, release, Sources { deployed, ..sources }).await?.release;
     take_resolved_values(&mut release, stack);
 
-    // CloudFormation does not read a key or tag again while its name stays the same. In place of
-    // a seal, it is a new name.
+    // CloudFormation reads a key or tag again only if its name has changed. A name that replaces a
+    // seal has changed.
     let reread: BTreeSet<_> = match on_record {
         Some(on_record) if !sources.is_as_base => {
             on_record.seals.values().map(|seal| &seal.named).collect()
@@ -99,7 +99,8 @@ pub async fn read_release_over(
     evaluate(cx, record, release)
 }
 
-/// An update that changes no parameter and no word of the root may still have read another child.
+/// Whether the nested stacks still have the templates of `recorded`. An update can change those
+/// without changing the root template or any parameter.
 pub async fn has_nested_templates_of(
     cx: &Reader<'_>,
     record: &Record,

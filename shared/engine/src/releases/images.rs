@@ -15,7 +15,8 @@ use super::{
 };
 use crate::{Error, Result, context::Reader, release_cache::Loaded};
 
-/// Each tag, with the digest that the release has for it. There is none if a user of the tag lacks one.
+/// Returns each tag with the digest that the release has for it. The digest is `None` if a user of
+/// the tag lacks one.
 pub async fn followed_tags(
     cx: &Reader<'_>,
     record: &Record,

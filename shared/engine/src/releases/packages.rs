@@ -9,10 +9,11 @@ use hotdrop_protocol::{ErrorCode, function::CodeSource, release::ObjectRef, repo
 use super::files;
 use crate::{Error, Result, context::Reader, release_cache::Loaded};
 
-/// Each may take 250 MB of the handler's disk.
+/// Few packages are checked at once, since each may take 250 MB of the handler's disk.
 const PACKAGES_AT_ONCE: usize = 4;
 
-/// A turn that ran out of time would begin with the same downloads again, so the rest pass unread.
+/// With less time than this left, the remaining packages are not checked. A turn that ran out of
+/// time would only start the same downloads again.
 const TIME_TO_SPARE: Duration = Duration::from_secs(30);
 
 /// Reads the packages that `base` has not already run in the same way.

@@ -1,4 +1,4 @@
-//! Makes a kept release, or one that has lost a pin, fit to be deployed again.
+//! Prepares a kept release, or a release that has lost a pin, to be deployed again.
 
 use hotdrop_plan::{CodeSlot, FunctionChange, Input, Plan, VersionRef};
 use hotdrop_protocol::{
@@ -97,7 +97,8 @@ pub async fn release_without_pin(
     }
 }
 
-/// `None` if the release's own words still lead to its code.
+/// Finds another source for the slot's code. Returns `None` if the key or tag that the release
+/// names still holds that code.
 async fn stand_in_for(
     cx: &Reader<'_>,
     record: &Record,

@@ -59,7 +59,8 @@ pub async fn load_recorded(cx: &Reader<'_>, record: &Record) -> Result<Option<Ar
     load_if_any(cx, record, record.recorded()).await
 }
 
-/// Lets the state name a release. It is written beside a hotswap's reads, or else before the state is.
+/// Registers a release, so that the state may name it. It is stored while a hotswap is prepared, or
+/// else before the next write of the state.
 pub fn register(cx: &Reader<'_>, record: &Record, loaded: Loaded) -> Arc<Loaded> {
     let loaded = Arc::new(loaded);
     remember(cx, &loaded);

@@ -47,7 +47,7 @@ pub fn handling_of(error: &Error, stakes: Stakes, lasted: Duration) -> Handling 
     }
 }
 
-/// The cause and its remedy, fit to show.
+/// Words an error's cause and remedy for users, with secrets masked.
 pub fn explain_error(cx: &Reader<'_>, error: &Error) -> Failure {
     let remedy = match error {
         Error::Refused(failure) => return failure.clone(),

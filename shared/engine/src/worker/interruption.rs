@@ -1,4 +1,5 @@
-//! What follows an error that has ended a turn: the retry, and for a stall the word to everyone who waits.
+//! Handles an error that has ended a turn: arranges the retry and, for a stall, shows the target as
+//! blocked.
 
 use std::time::Duration;
 
@@ -75,7 +76,7 @@ impl Interruption<'_> {
             && lasted < RETRIED_BY_WAKE_UPS
             && shown.as_ref().is_ok_and(|goes_on| *goes_on)
         {
-            // The schedule stands behind this wake-up.
+            // If this wake-up cannot be sent, the schedule tries again.
             let _ = send_wake(cx, wake, delay).await;
         }
         shown.map(drop)
@@ -173,7 +174,8 @@ pub fn is_worth_watching(cx: &Reader<'_>, request: Request<'_>) -> bool {
     request.failing_for(cx) < RETRIED_BY_WAKE_UPS
 }
 
-/// For a worker without the lease. Its write may land late too, so it looks again afterwards.
+/// Corrects the published status, for a worker that has lost the lease. Its write may land late
+/// too, so it checks again afterwards.
 async fn republish(cx: &Reader<'_>) -> Result<()> {
     for _ in 0..REPUBLISHES {
         let Some(state) = cx.store.state(cx.target).await? else { break };

@@ -10,7 +10,7 @@ use crate::{context::Reader, next::Work};
 /// The longest that a knock goes unheard. Each look is one read from S3.
 const LISTENING_PAUSE: Duration = Duration::from_millis(400);
 
-/// How long the one who has knocked has for taking the lease, before a wake-up could.
+/// The next wake-up is delayed by this much, so that the worker that knocked gets the lease first.
 pub const HEAD_START: Duration = Duration::from_secs(1);
 
 /// Whether this work can be left for a later turn at any point.

@@ -11,7 +11,8 @@ use tokio::time::Instant;
 use super::{Request, take_turn};
 use crate::{deployer::Deployer, membership::Invitation};
 
-/// Each holds its evaluated templates in memory.
+/// The number of concurrent turns is limited, since each member holds its evaluated templates in
+/// memory.
 const MEMBERS_AT_ONCE: usize = 20;
 const WAIT_FOR_LEASE: Duration = Duration::from_millis(1500);
 

@@ -49,9 +49,9 @@ const WIND_DOWN: Duration = Duration::from_secs(10);
 /// Why a target is looked at. It is only a hint: what happens follows from the state.
 #[derive(Clone, Debug)]
 pub enum Trigger {
-    /// With the uploaders that S3's event names.
+    /// Holds the uploaders that S3's event names.
     Upload(Vec<Upload>),
-    /// With the keys that the uploader has just written, relative to the target.
+    /// Holds the keys that the uploader has just written, relative to the target.
     Nudge(Vec<String>),
     StackEvent,
     Wake(Wake),
@@ -152,7 +152,7 @@ pub async fn take_turn(
                 if let Some(lease) = lease.filter(|lease| is_urgent && lease.gives_way)
                     && knocked_at.as_ref() != Some(&lease.holder)
                 {
-                    // Unheard, this worker only waits as it would for a deployment.
+                    // If the knock is lost, this worker waits as it would for a deployment.
                     let _ = deployer.store.knock(&lease).await;
                     knocked_at = Some(lease.holder);
                 }
@@ -220,7 +220,8 @@ async fn try_turn(
     }
     let known_to_app = membership::news(&state);
     let (blocked, failing_since) = (state.blocked.take(), state.failing_since.take());
-    // A watchdog is sent before its turn can know of an error.
+    // A watchdog wake-up is sent before its turn meets any error, so only the state can say since
+    // when turns have failed.
     if request.wake.is_some() && request.tick().is_none() {
         request.failing_since = request.failing_since.or(failing_since);
     }
@@ -240,7 +241,8 @@ async fn try_turn(
             Err(error) => return interruption(None).by(&error).await,
         }
     }
-    // A rival counts on this wake-up, and sends none of its own.
+    // The state names this wake-up as on its way, so another worker would rely on it and send none
+    // of its own.
     let is_awaited =
         request.wake.is_some_and(|wake| wake.due.is_some() && wake.due == state.wake_at);
     let session = Session {

@@ -46,7 +46,8 @@ impl Order {
         locked(&self.fate).clone()
     }
 
-    /// Finding it there also settles the fate of a write whose reply was lost.
+    /// Whether the state has this command's token. Finding it also confirms a write whose reply was
+    /// lost.
     pub fn is_in(&self, state: &TargetState) -> bool {
         let is_there = state.commands.contains(&self.token);
         if is_there {

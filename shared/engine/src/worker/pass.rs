@@ -114,7 +114,8 @@ impl<'a> Pass<'a> {
         was_blocked: Option<&Blocked>,
     ) -> Result<Paused> {
         let order = self.request.order.filter(|order| !order.is_in(&self.state));
-        // No policy bears on these, so one that cannot be read must not keep them from stopping drops.
+        // A cancel or a freeze needs no policy, so an unreadable policy must not keep them from
+        // stopping drops.
         if let Some(order) = order
             && (policy.is_ok() || matches!(order.act, Act::Cancel | Act::Freeze { .. }))
         {
@@ -172,7 +173,8 @@ impl<'a> Pass<'a> {
         };
         match outcome {
             Ok(acted_on) => {
-                // One that had ended before the command still waits for its repair.
+                // A deployment that had ended before the command is not filed here, since it still
+                // waits for its repair.
                 if self.state.activity.deployment().and_then(Deployment::final_report).is_none() {
                     state.file_ended_deployment(self.cx.now());
                 }
@@ -232,7 +234,8 @@ impl<'a> Pass<'a> {
                 self.observed.stack = Some(follow::look(cx, &self.state).await?);
                 continue;
             }
-            // Boxed, or each future that holds a pass would be as large as its largest step.
+            // The step is boxed, or each future that holds a pass would be as large as its largest
+            // step.
             let can_wait = knock::can_wait(work, &self.state.activity);
             let step = Box::pin(perform(cx, &mut self.state, work, &mut self.tick, self.request));
             let flow = if can_wait { self.listener.during(cx, step).await } else { step.await }?;

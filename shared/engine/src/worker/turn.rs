@@ -74,7 +74,8 @@ impl Session<'_> {
         if !journal.exists().await && request.order.is_some() && state.queued.is_empty() {
             return Ok(state);
         }
-        // Two chains of short waits would each go on for ever, since neither finds the other on its way.
+        // A wake-up that a later one has replaced sends no successor if it did nothing. Otherwise
+        // two chains of wake-ups could run side by side for ever.
         let is_superseded = request
             .wake
             .and_then(|wake| wake.due)
@@ -107,8 +108,8 @@ impl Session<'_> {
         let Self { cx, journal, request, .. } = *self;
         let (saved, status) = (journal.saved_state().await, status::of(cx.target, state));
         let mut is_behind = saved.status_stale || status != status::of(cx.target, &saved);
-        // No fence guards the status. A lost worker may have overwritten it, or one that could not
-        // write the state may have marked it as blocked.
+        // The status is written unconditionally. A dead worker may have overwritten it, or a worker
+        // that could not write the state may have marked it as blocked.
         let may_differ = request.tick().is_some() || request.is_retry();
         if !is_behind && may_differ {
             published = status::published(cx).await?;
@@ -145,7 +146,8 @@ impl Session<'_> {
             if !self.journal.is_held().await {
                 continue;
             }
-            // If this worker dies, that wake-up finds its lease run out.
+            // This is the watchdog. If this worker dies, the wake-up finds its lease expired and
+            // continues the work.
             let (wake, delay) = (self.request.next_wake(cx.target), LEASE + Duration::from_secs(1));
             let set_watchdog = async {
                 if !is_watched && send_wake(cx, wake, delay).await.is_ok() {

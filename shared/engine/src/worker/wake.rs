@@ -18,8 +18,8 @@ use crate::{
 /// Wake-ups switch off Lambda's loop detection. Past this many in a row, the schedule takes over.
 const HOP_BUDGET: u32 = 5000;
 
-/// No other worker's turn stands in for a drift check, so copies of that request never merge.
-/// It is dropped after this many wake-ups, and the schedule asks again.
+/// A tick is the schedule's request for a drift check. No other turn stands in for it, so its
+/// copies never merge. It is dropped after this many wake-ups, and the schedule asks again.
 const TICK_HOP_BUDGET: u32 = 8;
 
 #[derive(Clone, Copy, Default)]
@@ -33,7 +33,7 @@ pub struct Request<'a> {
     pub wait_for_lease: Duration,
     /// The stack and the drops are read beside the state, and not after it.
     pub expects_drops: bool,
-    /// These keys of the target are read then too.
+    /// The keys that a nudge has named. With `expects_drops`, they are read beside the state too.
     pub named: &'a [String],
     pub uploads: &'a [Upload],
     /// When the turns that led to this one began to end in errors.
@@ -68,7 +68,7 @@ impl Request<'_> {
     }
 }
 
-/// Sends none if one that comes soon enough is on its way.
+/// Sends a wake-up for after `delay`, unless one that comes soon enough is already on its way.
 pub async fn arrange_wake(
     cx: &Writer<'_>,
     state: &mut TargetState,

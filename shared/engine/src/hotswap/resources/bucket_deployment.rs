@@ -37,7 +37,8 @@ pub struct Calls {
 
 #[derive(Serialize, Deserialize)]
 struct Call {
-    /// Of its reply. A call that is repeated after a crash has another, so the later one is waited for.
+    /// The key of the call's reply. A call that is repeated after a crash has a new key, so only
+    /// the later reply counts.
     key: String,
     sent_at: Timestamp,
 }

@@ -88,7 +88,7 @@ pub struct Task<'a, Want> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Deploy,
-    /// It trusts no record of what the resource is.
+    /// A repair trusts no record of the resource's state.
     Repair,
     Undo,
 }

@@ -22,7 +22,8 @@ use crate::{
     },
 };
 
-/// With its loops expanded, so that the deployer's stack depends on no transform.
+/// Parses the deployer's template and expands its loops, so that the deployer's stack depends on no
+/// transform.
 pub fn expand_deployer_template(file: &TemplateFile) -> Result<Node> {
     let invalid = |error: &dyn std::fmt::Display| {
         Error::refused(ErrorCode::InvalidTemplate, format!("{}: {error}", file.name))

@@ -27,7 +27,8 @@ pub fn unprobed(why: &str) -> Error {
     )
 }
 
-/// Such a setting holds for every version at once, so it could stop the build that must undo it.
+/// Objects to a setting that holds for every version at once, since it could stop the old build
+/// from undoing the swap.
 pub fn unversioned_setting(swap: &Swap) -> Option<(&'static str, String)> {
     let mut settings = swap.functions.iter().flat_map(|function| &function.settings);
     let name = settings.find(|setting| setting.has_separate_call())?.property();

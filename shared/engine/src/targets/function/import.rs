@@ -70,7 +70,8 @@ pub async fn import_function(cx: &Reader<'_>, record: &mut Record, code_only: bo
     let lambda = &cx.functions;
     let (newest, aliases) =
         futures::try_join!(lambda.newest_version(name), lambda.list_aliases(name))?;
-    // Others have been put where they are on purpose, and stay there.
+    // Only the aliases of the newest version are taken over. Any other alias was put where it is on
+    // purpose, and stays there.
     let follows_newest = |alias: &hotdrop_cloud::functions::Alias| {
         newest.as_ref().is_some_and(|newest| newest.version == alias.routing.version)
     };
@@ -137,7 +138,7 @@ pub async fn definition_as_it_runs(
     definition_of(cx, &live, earlier.aliases.0.iter().cloned().collect(), earlier.publishes(), true)
 }
 
-/// A copy, since nothing says where the package came from.
+/// Copies the running code, since nothing says where its package came from.
 async fn running_code(cx: &Reader<'_>, live: &Function) -> Result<PinnedCode> {
     if let Some(image) = &live.image {
         return Ok(PinnedCode::Image(image.clone()));

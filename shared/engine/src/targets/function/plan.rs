@@ -37,7 +37,8 @@ fn with_values(mut change: Change, old: Option<&Loaded>, new: &Loaded) -> Change
     change
 }
 
-/// Nobody has written the ids of the template that is made from a definition.
+/// Names the changes as users know them. The logical ids of a template that is generated from a
+/// definition would mean nothing to them.
 fn name_as_users_do(Plan { report, swap }: &mut Plan) {
     for change in report.changes.iter_mut().filter(|change| change.logical_id != FUNCTION) {
         let alias = swap.aliases.iter().find(|alias| alias.path == change.logical_id);

@@ -29,7 +29,8 @@ pub async fn publish(cx: &Reader<'_>, file: &ReleaseFile, base: Option<&Loaded>)
     stream::iter(copies).buffer_unordered(PARALLEL).try_collect().await
 }
 
-/// A promoted build gets its own bytes or none. Its code can be pinned, but no other file can.
+/// Whether the asset that is already in the CDK's bucket must equal the dropped one. A promoted
+/// build must get exactly its own bytes, and only its code can be pinned to ensure that.
 fn must_match(file: &ReleaseFile, asset: &Asset) -> bool {
     let is_code = |hash| key_of(hash, "").is_some_and(|stem| asset.source.starts_with(&stem));
     file.pins.is_some() && !file.code_sha256.values().any(is_code)

@@ -63,7 +63,8 @@ pub async fn first_half(
     Ok(Some(Goal::FirstHalf(releases::register(cx, record, half).id.clone())))
 }
 
-/// With the nested templates that it names under `kept/`.
+/// Makes the first half of the release, and returns it with the nested templates that it names
+/// under `kept/`.
 async fn write_half(
     cx: &Reader<'_>,
     record: &Record,

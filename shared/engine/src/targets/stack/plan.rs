@@ -93,7 +93,8 @@ pub async fn plan_stack(
     Ok(Planned { plan, changes_the_record, deletes_first: false })
 }
 
-/// A change set is followed by a check of all that direct calls have written. A hotswap is not.
+/// Requires a change set if a hotswap would leave something unrepaired. Only a change set is
+/// followed by a check of all that direct calls have written.
 pub fn account_for_unrepaired(cx: &Reader<'_>, record: &Record, mut planned: Planned) -> Planned {
     let Plan { report, swap } = &mut planned.plan;
     if report.route != Route::ChangeSet

@@ -42,7 +42,7 @@ impl Swappable for Creating {
         Ok(update.wanted.clone())
     }
 
-    /// It is never changed.
+    /// A revision or Deployment never changes, so it cannot drift.
     async fn drift(_: &Reader<'_>, _: &str, _: &Creation) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
@@ -127,7 +127,7 @@ async fn properties(
     document(properties.into())
 }
 
-/// Only AWS may set these, and the settle's own revision gets them.
+/// Removes the `aws:` tags. Only AWS may set them, and the settle's own revision gets them.
 fn without_reserved_tags(mut value: Value) -> Value {
     if let Value::Array(tags) = &mut value {
         tags.retain(|tag| !tag["Key"].as_str().is_some_and(|key| key.starts_with("aws:")));
@@ -146,7 +146,8 @@ pub fn created_by(step: &ResourceStep) -> Option<Created> {
     Some(Created { resource_type: resource_type.clone(), identifier, id })
 }
 
-/// It is not waited for. One that cannot be deleted, as when a stage still uses it, is left.
+/// Starts the delete and does not wait for it. A resource that cannot be deleted, as when a stage
+/// still uses it, is left.
 pub async fn delete_created(cx: &Writer<'_>, created: &Created) -> Result<()> {
     let Created { resource_type, identifier, .. } = created;
     let mut delete = deletion(cx, resource_type, identifier.clone()).await?;

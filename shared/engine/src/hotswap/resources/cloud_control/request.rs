@@ -48,7 +48,7 @@ pub struct Tracked {
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
-    /// With the resource's identifier.
+    /// Holds the resource's identifier.
     Succeeded(String),
     /// Cloud Control has not taken the request, so nothing has changed.
     NotTaken(String),
@@ -57,7 +57,8 @@ pub enum Ending {
 }
 
 impl Ending {
-    /// For a step that goes forward. What Cloud Control refuses is left to CloudFormation.
+    /// Returns the verdict of a step that is not being undone. What Cloud Control refuses is left
+    /// to CloudFormation.
     pub fn into_verdict(self) -> Result<Verdict<String>> {
         match self {
             Self::Succeeded(identifier) => Ok(Verdict::Done(identifier)),
@@ -87,7 +88,8 @@ impl Tracked {
         Ok(Self { request, secrets, was_sent: false, id: None, retries: 0, ending: None })
     }
 
-    /// `None` while it is under way. Only the turn that sends it waits for it.
+    /// Sends the request if need be, and returns its ending, or `None` while it is under way. Only
+    /// the turn that sends the request waits for it.
     pub async fn follow(&mut self, cx: &Writer<'_>) -> Result<Option<Ending>> {
         cx.learn_secrets(&self.secrets);
         let patience = if self.id.is_none() { cx.patience() } else { Duration::ZERO };
@@ -161,8 +163,9 @@ impl Tracked {
             RequestStatus::Failed { code, .. }
                 if RETRIED.contains(&&*code) && self.retries < MOST_TRIES =>
             {
-                // The same token would only answer the same failure. The new one follows from the old,
-                // so that a successor who has missed this change comes to the same.
+                // A retry needs a new token, since the old one would return the same failure. It is
+                // derived from the old one, so that the next worker gets the same token if this
+                // change is never journalled.
                 self.request.token.push('x');
                 (self.id, self.was_sent) = (None, false);
                 self.retries += 1;
