@@ -8,7 +8,7 @@ use hotdrop_protocol::{
 };
 use hotdrop_store::record::Record;
 
-use crate::{Result, context::Reader, release_cache::Loaded, releases};
+use crate::{Result, context::Reader, loaded::Loaded, releases};
 
 /// Adds the rights that `new` changes, and the verdict as far as the planner can give it.
 pub async fn assess(

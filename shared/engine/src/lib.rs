@@ -9,6 +9,8 @@ mod error;
 
 mod installation;
 
+mod loaded;
+
 mod release_cache;
 
 mod deployer;

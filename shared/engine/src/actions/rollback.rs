@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use super::{require_live, require_no_deployment, stop::withdraw_rollback};
 use crate::{
-    Error, Result, context::Reader, deployment, flow::Flow, intake, release_cache::Loaded, releases,
+    Error, Result, context::Reader, deployment, flow::Flow, intake, loaded::Loaded, releases,
 };
 
 pub async fn roll_back(

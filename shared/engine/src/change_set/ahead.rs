@@ -23,7 +23,7 @@ use crate::{
     divergence::{self, Irreplaceable},
     flow::Flow,
     hotswap::{self, update},
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, PhysicalIds},
 };
 

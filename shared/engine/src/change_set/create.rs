@@ -25,7 +25,7 @@ use crate::{
     context::{Reader, Writer},
     error::ok_unless_retryable,
     flow::Flow,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases,
 };
 

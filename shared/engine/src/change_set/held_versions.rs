@@ -10,7 +10,7 @@ use crate::{
     context::Reader,
     deployer::PARALLEL,
     error::ok_unless_retryable,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, PhysicalIds},
 };
 

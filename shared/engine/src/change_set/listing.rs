@@ -11,7 +11,7 @@ use hotdrop_store::record::Record;
 use crate::{
     Result,
     context::Reader,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, PhysicalIds},
 };
 

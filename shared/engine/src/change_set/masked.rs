@@ -11,7 +11,7 @@ use hotdrop_protocol::{ErrorCode, Secret, plan::Action};
 use hotdrop_store::record::Record;
 
 use super::listing::StackList;
-use crate::{Error, Result, context::Reader, hotswap::CODE, release_cache::Loaded, releases};
+use crate::{Error, Result, context::Reader, hotswap::CODE, loaded::Loaded, releases};
 
 fn lost_text(what: &str) -> Error {
     let message = format!(

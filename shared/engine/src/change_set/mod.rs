@@ -45,7 +45,7 @@ use crate::{
     Result,
     context::{Reader, Writer},
     flow::Flow,
-    release_cache::Loaded,
+    loaded::Loaded,
 };
 
 /// What one piece of work on an operation has come to. The operation's owner takes it from there.

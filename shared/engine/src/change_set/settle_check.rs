@@ -13,7 +13,7 @@ use crate::{
     Error, Result,
     context::Reader,
     drift,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, Sources},
 };
 

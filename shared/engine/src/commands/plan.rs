@@ -22,7 +22,7 @@ use crate::{
     context::Reader,
     deployer::Deployer,
     deployment, follow,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, files},
     targets::{self, Planned},
 };

@@ -9,7 +9,7 @@ use hotdrop_plan::ParameterDeclaration;
 use hotdrop_protocol::{ErrorCode, command::PlanRequest, policy::Strategy, release::Release};
 use hotdrop_store::record::Record;
 
-use crate::{Error, Result, context::Reader, release_cache::Loaded, releases};
+use crate::{Error, Result, context::Reader, loaded::Loaded, releases};
 
 /// Makes a copy of the live release without its secrets the live one, in this record alone.
 /// Answers the secret parameters to which the request gave values. Those are taken out, or the

@@ -41,7 +41,8 @@ use crate::{
     Error, Result,
     deployer::Deployer,
     installation::Installation,
-    release_cache::{Loaded, ReleaseCache, locked},
+    loaded::Loaded,
+    release_cache::{ReleaseCache, locked},
 };
 
 /// How long a handler polls for one thing before it hands the wait to a wake-up.

@@ -14,8 +14,8 @@ use crate::{
     context::Reader,
     divergence::{Likeness, Wanted},
     hotswap,
+    loaded::Loaded,
     overlap::{self, Claims},
-    release_cache::Loaded,
     releases,
 };
 

@@ -32,8 +32,8 @@ use crate::{
     Error, Result, change_set,
     context::{Reader, Writer},
     flow::Flow,
+    loaded::Loaded,
     overlap::Housekeeping,
-    release_cache::Loaded,
     releases,
 };
 

@@ -26,7 +26,7 @@ use crate::{
     context::{Reader, Writer},
     flow::Flow,
     hotswap::{self, Outcome, Subject},
-    release_cache::Loaded,
+    loaded::Loaded,
     releases, targets,
 };
 

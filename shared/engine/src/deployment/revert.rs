@@ -24,7 +24,7 @@ use crate::{
     divergence,
     flow::Flow,
     hotswap::CODE,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases,
 };
 

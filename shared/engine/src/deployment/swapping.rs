@@ -26,8 +26,8 @@ use crate::{
     divergence,
     flow::Flow,
     hotswap::{self, Obstacle, Prepared, uses_canary},
+    loaded::Loaded,
     overlap::{Claims, Housekeeping},
-    release_cache::Loaded,
     releases,
 };
 

@@ -37,7 +37,7 @@ use crate::{
     Result,
     context::Reader,
     hotswap::{CODE, ENVIRONMENT},
-    release_cache::Loaded,
+    loaded::Loaded,
     releases,
 };
 

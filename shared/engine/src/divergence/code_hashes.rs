@@ -16,7 +16,7 @@ use crate::{
     context::Reader,
     deployer::PARALLEL,
     hotswap::CODE,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, PhysicalIds},
 };
 

@@ -20,7 +20,7 @@ use crate::{
         LAYERS, TAGS,
         update::{self, layers_in},
     },
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, PhysicalIds},
 };
 

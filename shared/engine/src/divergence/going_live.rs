@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hotdrop_protocol::{DeploymentId, release::PinOrigin};
 use hotdrop_store::record::{Record, Unsettled};
 
-use crate::{context::Reader, release_cache::Loaded};
+use crate::{context::Reader, loaded::Loaded};
 
 pub fn go_live(record: &mut Record, loaded: &Loaded) {
     if record.live.as_ref() != Some(&loaded.id) {

@@ -12,7 +12,7 @@ use super::{
     restore::{Scope, restoration},
     right_code::use_saved_code,
 };
-use crate::{Result, context::Reader, release_cache::Loaded, releases};
+use crate::{Result, context::Reader, loaded::Loaded, releases};
 
 /// Functions, each with the Version for which an earlier version stands in.
 pub type Lagging = BTreeMap<ResourcePath, Option<ResourcePath>>;

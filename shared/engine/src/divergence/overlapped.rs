@@ -10,7 +10,7 @@ use hotdrop_store::{
 };
 
 use super::stand_ins::retire_stand_ins;
-use crate::{Result, context::Reader, release_cache::Loaded, releases::PhysicalIds};
+use crate::{Result, context::Reader, loaded::Loaded, releases::PhysicalIds};
 
 /// Whether the operation is a settle whose release is no longer the live one.
 pub fn is_overlapped(record: &Record, operation: &StackOperation) -> bool {

@@ -21,7 +21,7 @@ use crate::{
     Result,
     context::Reader,
     hotswap::{self, ALIAS_TARGET, update},
-    release_cache::Loaded,
+    loaded::Loaded,
     releases,
 };
 

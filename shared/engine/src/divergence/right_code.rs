@@ -9,7 +9,7 @@ use hotdrop_protocol::{
 };
 use hotdrop_store::record::{Record, SavedCode};
 
-use crate::{Error, Result, context::Reader, release_cache::Loaded, releases};
+use crate::{Error, Result, context::Reader, loaded::Loaded, releases};
 
 /// What is known of a function's code in a release.
 pub struct RightCode {

@@ -23,7 +23,7 @@ use crate::{
     Result,
     context::Reader,
     hotswap,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, PhysicalIds},
 };
 

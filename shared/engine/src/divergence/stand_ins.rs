@@ -19,7 +19,7 @@ use crate::{
     Result,
     context::Reader,
     hotswap::update,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, PhysicalIds},
 };
 

@@ -15,7 +15,7 @@ use crate::{
     Result,
     context::Reader,
     hotswap::{self, CODE, ENVIRONMENT, LAYERS, TAGS, update},
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, PhysicalIds},
 };
 

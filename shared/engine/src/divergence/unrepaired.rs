@@ -8,7 +8,7 @@ use hotdrop_store::{record::Record, swap::SwapRun};
 use super::{restore::restricted, touched::changed_properties};
 use crate::{
     hotswap::{CODE, TAGS, update},
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::PhysicalIds,
 };
 

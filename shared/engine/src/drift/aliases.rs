@@ -10,7 +10,7 @@ use crate::{
     Result,
     context::Reader,
     hotswap::{self, ALIAS_TARGET, DELETED},
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, PhysicalIds},
 };
 

@@ -19,7 +19,7 @@ use crate::{
     context::Reader,
     divergence,
     hotswap::{ALIAS_TARGET, CODE, DELETED, Difference, ENVIRONMENT, resources, update},
-    release_cache::Loaded,
+    loaded::Loaded,
     releases,
 };
 

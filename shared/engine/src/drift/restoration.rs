@@ -8,9 +8,7 @@ use hotdrop_protocol::{
 use hotdrop_store::{record::Record, swap::SwapRun};
 
 use super::{finding::Finding, functions::find_drift};
-use crate::{
-    Result, context::Reader, divergence, hotswap::update, release_cache::Loaded, releases,
-};
+use crate::{Result, context::Reader, divergence, hotswap::update, loaded::Loaded, releases};
 
 /// Turns a plan with nothing to do into the hotswap that brings back what differs.
 pub async fn add_restoration(

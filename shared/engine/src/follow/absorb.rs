@@ -23,7 +23,7 @@ use crate::{
     deployment, divergence,
     flow::Flow,
     intake,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, Sources},
 };
 

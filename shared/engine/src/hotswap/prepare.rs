@@ -17,8 +17,7 @@ use super::{
     update::{self, Difference},
 };
 use crate::{
-    Error, Result, context::Reader, deployer::PARALLEL, error::ok_unless_retryable,
-    release_cache::Loaded,
+    Error, Result, context::Reader, deployer::PARALLEL, error::ok_unless_retryable, loaded::Loaded,
 };
 
 pub struct Prepared {

@@ -15,7 +15,7 @@ use crate::{
     Result,
     context::Reader,
     error::ok_unless_retryable,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, files},
 };
 

@@ -15,7 +15,7 @@ use hotdrop_store::{
 };
 
 use super::course::Course;
-use crate::{Result, change_set::StackList, context::Reader, release_cache::Loaded, releases};
+use crate::{Result, change_set::StackList, context::Reader, loaded::Loaded, releases};
 
 /// No event has this id, so whatever waits for it waits until the stack cleans up.
 const WHOLE_STACK: &str = "";

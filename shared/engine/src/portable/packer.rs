@@ -22,7 +22,7 @@ use crate::{
     Error, Result,
     context::Reader,
     error::ok_unless_retryable,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, files},
 };
 

@@ -5,7 +5,7 @@ use hotdrop_protocol::release::PinnedContainer;
 use hotdrop_store::record::Record;
 
 use super::{evaluate, facts::answer_questions};
-use crate::{Result, context::Reader, error::ok_unless_retryable, release_cache::Loaded};
+use crate::{Result, context::Reader, error::ok_unless_retryable, loaded::Loaded};
 
 /// Whether a push can make this image URI name something else.
 pub fn is_moving_tag(uri: &str) -> bool {

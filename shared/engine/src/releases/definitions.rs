@@ -16,7 +16,7 @@ use super::{
     evaluate,
     facts::{PhysicalIds, version_number},
 };
-use crate::{Error, Result, context::Reader, release_cache::Loaded};
+use crate::{Error, Result, context::Reader, loaded::Loaded};
 
 /// What is shown for the value of a variable.
 pub const MASK: &str = "****";

@@ -6,7 +6,7 @@ use hotdrop_plan::{DesiredFunction, Facts, Outcome, Question, ResourceUpdate, SA
 use hotdrop_protocol::{ResourcePath, drop_key::FUNCTION};
 use hotdrop_store::record::Record;
 
-use crate::{Result, context::Reader, error::ok_unless_retryable, release_cache::Loaded};
+use crate::{Result, context::Reader, error::ok_unless_retryable, loaded::Loaded};
 
 /// Physical ids by the paths that a release uses.
 pub struct PhysicalIds<'a> {

@@ -14,7 +14,7 @@ use super::{
     evaluate,
     inputs::{Sources, with_inputs},
 };
-use crate::{Result, context::Reader, error::ok_unless_retryable, release_cache::Loaded};
+use crate::{Result, context::Reader, error::ok_unless_retryable, loaded::Loaded};
 
 /// Takes the values that the stack's SSM-typed parameters have resolved to. One that may be masked
 /// only confirms the value that the release has, or makes that unknown.

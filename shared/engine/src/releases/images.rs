@@ -13,7 +13,7 @@ use super::{
     inputs::complete_with_fresh_values,
     pins::content,
 };
-use crate::{Error, Result, context::Reader, release_cache::Loaded};
+use crate::{Error, Result, context::Reader, loaded::Loaded};
 
 /// Returns each tag with the digest that the release has for it. The digest is `None` if a user of
 /// the tag lacks one.

@@ -16,8 +16,7 @@ use super::{
     pins::with_pins_after,
 };
 use crate::{
-    Error, Result, context::Reader, deployer::PARALLEL, error::ok_unless_retryable,
-    release_cache::Loaded,
+    Error, Result, context::Reader, deployer::PARALLEL, error::ok_unless_retryable, loaded::Loaded,
 };
 
 #[derive(Clone, Copy, Default)]

@@ -44,7 +44,7 @@ pub use self::{
     source::{BuildOrder, Package, package_source},
     storage::{load, load_if_any, load_live, load_recorded, register, store_registered},
 };
-use crate::{Error, Result, context::Reader, release_cache::Loaded};
+use crate::{Error, Result, context::Reader, loaded::Loaded};
 
 /// 48 bits: no two of a target's releases will share an id.
 pub const ID_LENGTH: usize = 12;

@@ -7,7 +7,7 @@ use hotdrop_plan::CodeSlot;
 use hotdrop_protocol::{ErrorCode, function::CodeSource, release::ObjectRef, report::Failure};
 
 use super::files;
-use crate::{Error, Result, context::Reader, release_cache::Loaded};
+use crate::{Error, Result, context::Reader, loaded::Loaded};
 
 /// Few packages are checked at once, since each may take 250 MB of the handler's disk.
 const PACKAGES_AT_ONCE: usize = 4;

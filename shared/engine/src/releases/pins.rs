@@ -13,7 +13,7 @@ use super::{
     files,
     storage::load_live,
 };
-use crate::{Result, context::Reader, release_cache::Loaded};
+use crate::{Result, context::Reader, loaded::Loaded};
 
 /// What the key or tag that a template names held when these inputs were read.
 pub fn content(inputs: &Inputs, named: &Input) -> Option<PinnedCode> {

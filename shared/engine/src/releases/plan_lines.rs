@@ -4,7 +4,7 @@ use hotdrop_protocol::plan::{Action, Change, PlanReport, Warning};
 
 use crate::{
     context::{self, Reader},
-    release_cache::Loaded,
+    loaded::Loaded,
 };
 
 pub fn hotswappable(

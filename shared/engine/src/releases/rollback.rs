@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     Error, Result, context::Reader, error::ok_unless_retryable, installation::BUILD_PARAMETERS,
-    release_cache::Loaded,
+    loaded::Loaded,
 };
 
 impl Loaded {

@@ -12,7 +12,7 @@ use hotdrop_store::record::Record;
 use hotdrop_waiters::stack::StackCondition;
 
 use super::facts::PhysicalIds;
-use crate::{Result, context::Reader, deployer::PARALLEL, release_cache::Loaded};
+use crate::{Result, context::Reader, deployer::PARALLEL, loaded::Loaded};
 
 /// A stack's resources and those of its nested stacks, by path.
 pub async fn all_resources(cx: &Reader<'_>, stack: &str) -> Result<Vec<Resource>> {

@@ -18,8 +18,7 @@ use super::{
     storage::{load_if_any, load_recorded},
 };
 use crate::{
-    Error, Result, context::Reader, deployer::PARALLEL, error::ok_unless_retryable,
-    release_cache::Loaded,
+    Error, Result, context::Reader, deployer::PARALLEL, error::ok_unless_retryable, loaded::Loaded,
 };
 
 pub fn render(cx: &Reader<'_>, release: &Loaded, seals: &Seals) -> Result<Rendered> {

@@ -9,7 +9,7 @@ use super::{environment_of, evaluate_as};
 use crate::{
     Result,
     context::{Reader, Writer},
-    release_cache::Loaded,
+    loaded::Loaded,
 };
 
 pub async fn load(cx: &Reader<'_>, record: &Record, id: &ReleaseId) -> Result<Arc<Loaded>> {

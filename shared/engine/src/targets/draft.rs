@@ -3,7 +3,7 @@
 use hotdrop_definition::Definition;
 use hotdrop_protocol::{drop_key::DropKind, release::ObjectRef, report::DropRef};
 
-use crate::{release_cache::Loaded, releases::BuildOrder};
+use crate::{loaded::Loaded, releases::BuildOrder};
 
 #[derive(Clone, Debug)]
 pub struct PendingDrop {

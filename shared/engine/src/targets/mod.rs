@@ -21,7 +21,7 @@ pub use self::{
     draft::{Applied, Batch, Draft, PendingDrop},
     stack::{changes_topics, held_functions, is_deployer, planned_protection},
 };
-use crate::{Error, Result, context::Reader, release_cache::Loaded};
+use crate::{Error, Result, context::Reader, loaded::Loaded};
 
 pub struct Planned {
     pub plan: Plan,

@@ -14,7 +14,7 @@ use crate::{
     Error, Result,
     context::Reader,
     installation::BUILD_PARAMETERS,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{Sources, files},
     targets::{
         draft::Draft,

@@ -30,7 +30,7 @@ use super::{
     draft::{Applied, Batch, Draft, PendingDrop},
     stack::{StackTarget, plan_stack, planned_template, require_base},
 };
-use crate::{Error, Result, context::Reader, release_cache::Loaded, releases::files};
+use crate::{Error, Result, context::Reader, loaded::Loaded, releases::files};
 
 pub struct DeployerTarget;
 

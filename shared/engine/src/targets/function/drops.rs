@@ -17,7 +17,7 @@ use crate::{
     context::Reader,
     error::ok_unless_retryable,
     hotswap,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, MASK, Package, files},
     targets::draft::{Applied, Batch, Draft, PendingDrop},
 };

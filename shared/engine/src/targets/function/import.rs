@@ -10,7 +10,7 @@ use crate::{
     context::Reader,
     divergence,
     hotswap::ENVIRONMENT,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, files},
 };
 

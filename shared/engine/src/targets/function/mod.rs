@@ -21,7 +21,7 @@ use super::{
     Planned, TargetKind,
     draft::{Applied, Batch, Draft, PendingDrop},
 };
-use crate::{Error, Result, context::Reader, release_cache::Loaded, releases};
+use crate::{Error, Result, context::Reader, loaded::Loaded, releases};
 
 pub struct FunctionTarget;
 

@@ -15,7 +15,7 @@ use crate::{
     context::Reader,
     divergence, drift,
     hotswap::{self, ALIAS_TARGET, CODE, TAGS},
-    release_cache::Loaded,
+    loaded::Loaded,
     releases,
     targets::Planned,
 };

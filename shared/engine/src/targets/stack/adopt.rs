@@ -8,9 +8,7 @@ use hotdrop_protocol::ErrorCode;
 use hotdrop_store::record::{Record, StackRecord};
 use hotdrop_waiters::stack::StackCondition;
 
-use crate::{
-    Error, Result, context::Reader, divergence, installation, release_cache::Loaded, releases,
-};
+use crate::{Error, Result, context::Reader, divergence, installation, loaded::Loaded, releases};
 
 pub const DEPLOYER_OUTPUTS: [&str; 3] = ["DropBucket", "StateBucket", "InvokeFunction"];
 

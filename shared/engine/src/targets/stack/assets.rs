@@ -8,9 +8,7 @@ use hotdrop_protocol::{
     release::{Asset, ObjectRef, ReleaseFile},
 };
 
-use crate::{
-    Error, Result, context::Reader, deployer::PARALLEL, release_cache::Loaded, releases::files,
-};
+use crate::{Error, Result, context::Reader, deployer::PARALLEL, loaded::Loaded, releases::files};
 
 pub async fn publish(cx: &Reader<'_>, file: &ReleaseFile, base: Option<&Loaded>) -> Result<()> {
     for image in &file.images {

@@ -15,7 +15,7 @@ use crate::{
     Error, Result,
     context::Reader,
     hotswap,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, Sources},
 };
 

@@ -18,7 +18,7 @@ use super::{assets, exact_code::with_exact_code};
 use crate::{
     Error, Result,
     context::Reader,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, Package, Sources, files},
     targets::draft::{Applied, Batch, Draft, PendingDrop},
 };

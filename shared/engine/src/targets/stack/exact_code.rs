@@ -13,7 +13,7 @@ use hotdrop_store::record::Record;
 use crate::{
     Error, Result,
     context::Reader,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, files},
 };
 

@@ -42,7 +42,7 @@ use super::{
     Planned, TargetKind,
     draft::{Applied, Batch, Draft, PendingDrop},
 };
-use crate::{Error, Result, context::Reader, release_cache::Loaded, releases::Sources};
+use crate::{Error, Result, context::Reader, loaded::Loaded, releases::Sources};
 
 pub struct StackTarget;
 

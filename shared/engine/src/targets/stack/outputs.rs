@@ -11,7 +11,7 @@ use crate::{
     Result,
     context::{self, Reader, SHORTEST_SECRET},
     error::ok_unless_retryable,
-    release_cache::Loaded,
+    loaded::Loaded,
     releases::{self, MASK},
 };
 

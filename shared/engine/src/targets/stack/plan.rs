@@ -15,7 +15,7 @@ use hotdrop_waiters::stack::StackCondition;
 
 use super::{optional_types, options, outputs, warnings};
 use crate::{
-    Result, context::Reader, divergence, drift, hotswap, release_cache::Loaded, releases, settle,
+    Result, context::Reader, divergence, drift, hotswap, loaded::Loaded, releases, settle,
     targets::Planned,
 };
 

@@ -2,7 +2,7 @@
 
 use hotdrop_protocol::{plan::Warning, release::PinOrigin};
 
-use crate::{context::Reader, release_cache::Loaded};
+use crate::{context::Reader, loaded::Loaded};
 
 fn warning(code: &str, message: String) -> Warning {
     Warning { code: code.to_owned(), message }
