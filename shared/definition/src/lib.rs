@@ -21,4 +21,4 @@ pub use blocks::{
 pub use collections::{Aliases, Environment};
 pub use definition::{Definition, NamedCode};
 pub use error::{Error, HashMismatch};
-pub use template::{FUNCTION, alias_id};
+pub use template::alias_id;

@@ -2,6 +2,7 @@
 
 use hotdrop_protocol::{
     ResourcePath,
+    drop_key::FUNCTION,
     function::{CodeSource, Setting},
     release::TemplateFile,
 };
@@ -9,9 +10,6 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::Definition;
-
-/// The function's logical id.
-pub const FUNCTION: &str = "Function";
 
 /// An alias's logical id. Ids hold only letters and digits, so the hash tells `a-b` from `a_b`.
 pub fn alias_id(name: &str) -> ResourcePath {

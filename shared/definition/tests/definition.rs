@@ -3,11 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use hotdrop_definition::{Definition, Error, FUNCTION, NamedCode, alias_id};
+use hotdrop_definition::{Definition, Error, NamedCode, alias_id};
 use hotdrop_plan::{
     DesiredFunction, Environment, Facts, LayerRef, Model, Outcome, Variable, describe,
 };
 use hotdrop_protocol::{
+    drop_key::FUNCTION,
     function::{CodeSource, Setting},
     release::{ObjectRef, Release, TemplateFile},
 };

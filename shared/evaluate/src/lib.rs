@@ -39,6 +39,7 @@ pub use context::{Context, Place, Wanted};
 pub use error::{Error, Problem};
 pub use includes::{Include, Scope, Splice};
 pub use loops::LOOP_PREFIX;
+pub use names::SAM_HASH_LENGTH;
 pub use refusals::Refusal;
 pub use resolve::{Lookup, resolve};
 pub use sections::{evaluate, expand_loops};

@@ -14,7 +14,7 @@ use crate::{
 /// CloudFormation's own limit on a logical id.
 const MAX_NAME_BYTES: usize = 255;
 /// The length of the hash that SAM appends to a logical id.
-pub(crate) const HASH_LENGTH: usize = 10;
+pub const SAM_HASH_LENGTH: usize = 10;
 
 /// The resources that a template can refer to.
 #[derive(Default)]
@@ -44,7 +44,7 @@ impl Names {
     }
 
     fn behind_hash(&self, id: &str) -> Option<&String> {
-        let prefix = id.get(..id.len().checked_sub(HASH_LENGTH)?)?;
+        let prefix = id.get(..id.len().checked_sub(SAM_HASH_LENGTH)?)?;
         self.hashed.get(prefix).filter(|_| !self.declared.contains(id))
     }
 }

@@ -23,8 +23,7 @@ pub(crate) fn section<'n>(node: &'n Node, key: &str) -> Result<&'n Map, Error> {
 
 /// The name and the argument of an intrinsic function.
 pub(crate) fn intrinsic(node: &Node) -> Option<(&str, &Node)> {
-    let (name, argument) = node.only_entry()?;
-    (name == "Ref" || name.starts_with("Fn::")).then_some((name, argument))
+    node.only_entry().filter(|_| node.is_intrinsic())
 }
 
 pub(crate) fn arguments<'n, const N: usize>(

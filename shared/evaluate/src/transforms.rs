@@ -25,8 +25,7 @@ pub(crate) struct Transforms {
 /// Notes the unknown ones, and each `AWS::Include`, in `stack`.
 pub(crate) fn read(template: &Node, stack: &mut Stack) -> Result<Transforms, Error> {
     let mut known = Transforms::default();
-    let listed = field(template, "Transform")
-        .map_or(&[][..], |section| section.as_list().unwrap_or(std::slice::from_ref(section)));
+    let listed = field(template, "Transform").map_or(&[][..], Node::one_or_many);
     for node in listed {
         let name = name_of(node)
             .ok_or_else(|| malformed("`Transform`", "a name or a list of names", node.at))?;

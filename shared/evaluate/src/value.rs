@@ -160,6 +160,11 @@ impl Value {
         }
     }
 
+    /// The members of a list. Any other value, even an unknown one, counts as its own only member.
+    pub fn one_or_many(&self) -> &[Self] {
+        self.as_list().unwrap_or(std::slice::from_ref(self))
+    }
+
     pub fn as_map(&self) -> Option<&BTreeMap<String, Self>> {
         match self {
             Self::Map(entries) => Some(entries),
@@ -203,6 +208,13 @@ impl Value {
     /// Whether it holds a `{{resolve:...}}`. Ask again after resolving: an export may bring one.
     pub fn has_dynamic_reference(&self) -> bool {
         self.any(&mut |part| part.as_str().is_some_and(|text| text.contains("{{resolve:")))
+    }
+
+    /// Whether it uses an SSM parameter or another stack's output that could not be read.
+    pub fn has_unread_input(&self) -> bool {
+        self.any(&mut |part| {
+            matches!(part.as_call(), Some((Function::Ssm | Function::GetStackOutput, _)))
+        })
     }
 
     /// Every resource and attribute that it may read.

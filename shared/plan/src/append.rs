@@ -136,9 +136,7 @@ fn lacking_transform(current: &Node, name: &str, node: &Node) -> Option<&'static
     let is_serverless =
         node.get("Type").and_then(Node::as_str).is_some_and(|t| t.starts_with("AWS::Serverless::"));
 
-    let declared = current
-        .get("Transform")
-        .map_or(&[][..], |t| t.as_list().unwrap_or(std::slice::from_ref(t)));
+    let declared = current.get("Transform").map_or(&[][..], Node::one_or_many);
     let needed = [(is_serverless, SERVERLESS), (uses_extensions, LANGUAGE_EXTENSIONS)];
     let lacks = |transform| declared.iter().all(|declared| declared.as_str() != Some(transform));
     needed

@@ -336,13 +336,10 @@ fn hand_down_globals(template: &mut Node, old: &Map) {
 
 /// Merges as SAM does: a function's own value wins, and maps that are no calls are joined.
 fn fill_in(own: &mut Map, globals: &Map) {
-    let is_call = |node: &Node| {
-        node.only_entry().is_some_and(|(key, _)| key == "Ref" || key.starts_with("Fn::"))
-    };
     for (name, global) in globals {
         match own.get_mut(name) {
             None => write::set(own, name, global.clone()),
-            Some(value) if is_call(value) || is_call(global) => {}
+            Some(value) if value.is_intrinsic() || global.is_intrinsic() => {}
             Some(value) => {
                 if let Some((own, globals)) = value.as_map_mut().zip(global.as_map()) {
                     fill_in(own, globals);

@@ -41,6 +41,7 @@ pub use describe::{DesiredFunction, Touched, describe, describe_resources};
 pub use error::PlanError;
 pub use facts::{Environment, Facts, Input, Outcome, Question};
 pub use hold::{canary_obstacles, hold_aliases, is_held};
+pub use hotdrop_evaluate::SAM_HASH_LENGTH;
 pub use locations::is_content_addressed;
 pub use model::{CodeSlot, Model, ParameterDeclaration, declared_parameters};
 pub use offline::{Compared, diff, diff_files, releases_to_diff};
@@ -56,7 +57,7 @@ pub use resources::{
 };
 pub use rights::{is_about_rights, rights};
 pub use seal::{Content, Place, Seal, Seals, Site, sites};
-pub use settle::{Effect, Listed, SAM_HASH_LENGTH, Settle, effects};
+pub use settle::{Effect, Listed, Settle, effects};
 pub use swap::{
     AliasMove, ApiDocument, ApiKind, AskFirst, Creation, FunctionChange, LayerPublish, LayerRef,
     Patch, ResourceUpdate, Swap, TextSource, Timing, Variable, VersionPublish, VersionRef, Wanted,

@@ -189,7 +189,7 @@ impl Rules {
     }
 
     fn add_value(&mut self, name: &str, value: &Value, holders: &Value) {
-        for member in members(value) {
+        for member in value.one_or_many() {
             if member.any(&mut |part| part.get("Statement").is_some()) {
                 self.add_documents_in(name, member, holders);
             } else {
@@ -220,7 +220,7 @@ impl Rules {
 
     fn add_documents_in(&mut self, name: &str, value: &Value, holders: &Value) {
         value.any(&mut |part| {
-            let statements = part.get("Statement").into_iter().flat_map(members);
+            let statements = part.get("Statement").into_iter().flat_map(Value::one_or_many);
             statements.for_each(|statement| self.add_statement(name, statement, holders));
             false
         });
@@ -239,8 +239,8 @@ impl Rules {
         let (is_limit, rest) = (effect.as_str() == Some("Deny"), Value::Map(rest));
         // A denial that is taken off one of its holders is lost to that holder.
         let holders = if is_limit { holders.clone() } else { Value::Absent };
-        for action in members(&actions) {
-            for resource in members(&resources) {
+        for action in actions.one_or_many() {
+            for resource in resources.one_or_many() {
                 let parts = [&effect, action, resource, &rest, &holders].map(Value::clone);
                 let mut text = format!("{} {}", shown(&effect), shown(action));
                 if !resource.is_absent() {
@@ -279,11 +279,6 @@ fn effect_of(name: &str, member: &Value) -> Effect {
 fn named(name: &str, value: &Value) -> String {
     let is_hidden = details::is_sensitive(name) || name.ends_with("Credentials");
     format!("{name} {}", if is_hidden { details::MASK.to_owned() } else { shown(value) })
-}
-
-/// IAM takes one value for a list of one.
-fn members(value: &Value) -> &[Value] {
-    value.as_list().unwrap_or(std::slice::from_ref(value))
 }
 
 /// Looks into an event's `Properties` too.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use hotdrop_evaluate::{Function, Resource, Symbol, Value};
+use hotdrop_evaluate::{Resource, SAM_HASH_LENGTH, Value};
 use hotdrop_protocol::{ResourcePath, plan::Action};
 
 use crate::{
     Model,
-    compare::{Differences, Modified, Sides, deferred},
+    compare::{Differences, Modified, Sides, deferred, parameter_differs},
     holds_data,
     model::{Tree, property},
     path, references,
@@ -18,9 +18,6 @@ use crate::{
         is_published, kind_of, task_definition,
     },
 };
-
-/// SAM ends the logical ids that it makes with this many hex digits.
-pub const SAM_HASH_LENGTH: usize = 10;
 
 /// What happens to one resource.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -209,11 +206,7 @@ impl<'a> Settle<'a> {
         if self.differences.modified.contains_key(path) || new.macro_over(path).is_some() {
             return false;
         }
-        let has_new_value = |name: &String| {
-            let [before, after] =
-                [before, after].map(|one| one.parameters.get(name).map(|p| &p.value));
-            before != after
-        };
+        let has_new_value = |name: &String| parameter_differs(before, after, name);
         match new.declaration(path) {
             Some(declaration) => {
                 old.declaration(path) != Some(declaration)
@@ -240,13 +233,7 @@ impl<'a> Settle<'a> {
             let is_secret = (mentions("resolve:secretsmanager:")
                 || mentions("resolve:ssm-secure:"))
                 && !mentions("resolve:ssm:");
-            (value.has_dynamic_reference() && !is_secret)
-                || value.any(&mut |part| {
-                    matches!(
-                        part.as_symbol(),
-                        Some(Symbol::Call(Function::Ssm | Function::GetStackOutput, _))
-                    )
-                })
+            (value.has_dynamic_reference() && !is_secret) || value.has_unread_input()
         };
         let is_plain = |resource: &Resource| !resource.properties.values().any(is_read_anew);
         !self.differences.modified.contains_key(path)

@@ -1,7 +1,5 @@
 //! What `hotdrop selftest` and the deployer agree on, so that the test need not edit the policy.
 
-use serde_json::json;
-
 use crate::policy::{DriftPolicy, Policy, Probe};
 
 /// The logical id of the function that is probed.
@@ -25,10 +23,8 @@ pub fn is_name(given: &str) -> bool {
 
 /// It leaves alone all that bounds an uploader's rights, since anyone may choose such a name.
 pub fn policy(users: Policy) -> Policy {
-    let probe =
-        Probe { payload: json!({}), expect: None, timeout: None, delay: None, attempts: None };
     let mut policy = Policy {
-        probes: [(FUNCTION.into(), probe)].into(),
+        probes: [(FUNCTION.into(), Probe::default())].into(),
         canary: None,
         drift: DriftPolicy::Ignore,
         ..users

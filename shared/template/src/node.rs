@@ -121,6 +121,11 @@ impl Node {
         }
     }
 
+    /// Whether this is a `Ref`, or a call of another intrinsic function.
+    pub fn is_intrinsic(&self) -> bool {
+        self.only_entry().is_some_and(|(key, _)| key == "Ref" || key.starts_with("Fn::"))
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self.kind, Kind::Null)
     }
@@ -144,6 +149,11 @@ impl Node {
             Kind::List(items) => Some(items),
             _ => None,
         }
+    }
+
+    /// The items of a list. Any other value counts as a list that holds only that value.
+    pub fn one_or_many(&self) -> &[Node] {
+        self.as_list().unwrap_or(std::slice::from_ref(self))
     }
 
     pub fn as_list_mut(&mut self) -> Option<&mut Vec<Node>> {

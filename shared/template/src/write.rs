@@ -30,12 +30,21 @@ impl Node {
     /// `010`, becomes a string. For a template, that is a change: use [`Self::to_text`].
     pub fn to_json(&self) -> String {
         let mut json = String::new();
-        write(self, &mut json);
+        write(self, COMPACT, &mut json);
         json
     }
 }
 
-fn write(node: &Node, json: &mut String) {
+#[derive(Clone, Copy)]
+struct Separators {
+    comma: &'static str,
+    colon: &'static str,
+}
+
+const COMPACT: Separators = Separators { comma: ",", colon: ":" };
+const SPACED: Separators = Separators { comma: ", ", colon: ": " };
+
+fn write(node: &Node, separators: Separators, json: &mut String) {
     match &node.kind {
         Kind::Null => json.push_str("null"),
         Kind::Bool(value) => json.push_str(if *value { "true" } else { "false" }),
@@ -44,18 +53,18 @@ fn write(node: &Node, json: &mut String) {
         Kind::List(items) => {
             json.push('[');
             for (index, item) in items.iter().enumerate() {
-                json.push_str(if index == 0 { "" } else { "," });
-                write(item, json);
+                json.push_str(if index == 0 { "" } else { separators.comma });
+                write(item, separators, json);
             }
             json.push(']');
         }
         Kind::Map(entries) => {
             json.push('{');
             for (index, (key, value)) in entries.iter().enumerate() {
-                json.push_str(if index == 0 { "" } else { "," });
+                json.push_str(if index == 0 { "" } else { separators.comma });
                 write_string(key, json);
-                json.push(':');
-                write(value, json);
+                json.push_str(separators.colon);
+                write(value, separators, json);
             }
             json.push('}');
         }
@@ -94,27 +103,7 @@ fn write_block(node: &Node, depth: usize, yaml: &mut String) {
 
 /// JSON that YAML 1.1 reads too, which wants a space after each colon.
 pub(crate) fn write_inline(node: &Node, text: &mut String) {
-    match &node.kind {
-        Kind::Map(entries) => {
-            text.push('{');
-            for (index, (key, value)) in entries.iter().enumerate() {
-                text.push_str(if index == 0 { "" } else { ", " });
-                write_string(key, text);
-                text.push_str(": ");
-                write_inline(value, text);
-            }
-            text.push('}');
-        }
-        Kind::List(items) => {
-            text.push('[');
-            for (index, item) in items.iter().enumerate() {
-                text.push_str(if index == 0 { "" } else { ", " });
-                write_inline(item, text);
-            }
-            text.push(']');
-        }
-        _ => write(node, text),
-    }
+    write(node, SPACED, text);
 }
 
 pub(crate) fn write_string(text: &str, json: &mut String) {

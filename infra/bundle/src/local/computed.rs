@@ -24,11 +24,8 @@ pub(super) fn paths<'tree>(
         Some(text) => Node::map([("Fn::Sub", Node::string(text))]),
         None => value.node.clone(),
     };
-    let is_call = |(name, _): (&str, _)| name == "Ref" || name.starts_with("Fn::");
     let is_in_loop = !value.loops.is_empty();
-    if !expression.only_entry().is_some_and(is_call)
-        || !(is_in_loop || scope.has_language_extensions())
-    {
+    if !expression.is_intrinsic() || !(is_in_loop || scope.has_language_extensions()) {
         return Ok(Vec::new());
     }
     let is_on_disk = |text: &str| !text.is_empty() && is_local(text) && exists(text);

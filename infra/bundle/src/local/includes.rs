@@ -31,8 +31,7 @@ fn visit(node: &Node, at: &mut Address, found: &mut Vec<Include>) {
             at.pop();
             continue;
         }
-        let calls = member.as_list().unwrap_or(std::slice::from_ref(member));
-        for (index, call) in calls.iter().enumerate() {
+        for (index, call) in member.one_or_many().iter().enumerate() {
             let Some(location) = location_of(call) else { continue };
             let mut location_address = address::below(at, &step);
             location_address.extend(member.as_list().map(|_| index.to_string()));

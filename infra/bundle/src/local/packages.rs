@@ -98,8 +98,7 @@ impl<'a> Checker<'a> {
     ) -> Result<(), Error> {
         let Some(package) = self.package(function, "Code", place)? else { return Ok(()) };
         let property = |name| function.properties.get(name);
-        let named = property("Layers")
-            .map_or(&[][..], |layers| layers.as_list().unwrap_or(std::slice::from_ref(layers)));
+        let named = property("Layers").map_or(&[][..], Value::one_or_many);
         let mut layers = Vec::new();
         for reference in named.iter().filter_map(Value::as_reference) {
             if let Some(layer) = stack.resources.get(&reference.path) {

@@ -172,7 +172,7 @@ impl<'tree> Scope<'tree> {
 
 /// The entries of a template's `Transform`.
 pub(super) fn transforms(template: &Node) -> &[Node] {
-    template.get("Transform").map_or(&[], |it| it.as_list().unwrap_or(std::slice::from_ref(it)))
+    template.get("Transform").map_or(&[], Node::one_or_many)
 }
 
 /// Text that is final, and that a message may show.

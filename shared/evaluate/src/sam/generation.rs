@@ -10,7 +10,7 @@ use crate::{
     Error, Function, Properties, Value,
     evaluator::{Evaluator, Reach},
     limits::{MAP_BYTES, SCALAR_BYTES},
-    names::HASH_LENGTH,
+    names::SAM_HASH_LENGTH,
     resources::set,
     syntax::{NO_ENTRIES, field, intrinsic},
 };
@@ -61,7 +61,7 @@ pub(super) fn of_version(
     match code_hash.as_str() {
         Some("") => Ok(hashed),
         Some(hash) => {
-            let start: String = hash.chars().take(HASH_LENGTH).collect();
+            let start: String = hash.chars().take(SAM_HASH_LENGTH).collect();
             Ok(Value::text(start).secret_if(code_hash.is_secret()))
         }
         None if code_hash.is_absent() => Ok(hashed),

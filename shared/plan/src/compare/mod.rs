@@ -23,6 +23,7 @@ use hotdrop_protocol::{
 };
 pub use outputs::deferred_output;
 pub use partial::partial_swap;
+pub(crate) use stacks::parameter_differs;
 
 use crate::{Facts, Model, Outcome, Reason, Swap, path, resources::api};
 

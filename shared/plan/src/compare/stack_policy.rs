@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hotdrop_evaluate::Resource;
+use hotdrop_evaluate::{Resource, SAM_HASH_LENGTH};
 use hotdrop_protocol::plan::Change;
 use serde_json::Value as Json;
 
@@ -74,7 +74,7 @@ fn requests<'a>(changed: &str, differences: &Differences<'a>) -> Vec<(&'a str, R
             let stage = property(old, "StageName")
                 .as_str()
                 .filter(|name| name.chars().all(|it| it.is_ascii_alphanumeric()));
-            let hash = String::from_iter([SOME_HEX_DIGIT; 10]);
+            let hash = String::from_iter([SOME_HEX_DIGIT; SAM_HASH_LENGTH]);
             vec![
                 request(action, &id, api::REST_API),
                 request("Update:Delete", &format!("{id}Deployment{hash}"), api::DEPLOYMENT),
@@ -94,7 +94,7 @@ fn requests<'a>(changed: &str, differences: &Differences<'a>) -> Vec<(&'a str, R
 
 fn deployed_id(path: &str, resource: &Resource) -> String {
     match resource.sam.as_ref().and_then(|sam| sam.hashed_id_prefix.as_ref()) {
-        Some(prefix) => prefix.chars().chain([SOME_HEX_DIGIT; 10]).collect(),
+        Some(prefix) => prefix.chars().chain([SOME_HEX_DIGIT; SAM_HASH_LENGTH]).collect(),
         None => path::logical_id(path).to_owned(),
     }
 }

@@ -201,8 +201,7 @@ fn texts_under_sensitive_keys<'a>(entries: &'a Properties, texts: &mut Vec<&'a s
             known_texts(value, texts);
             continue;
         }
-        let members = value.as_list().unwrap_or(std::slice::from_ref(value));
-        for inner in members.iter().filter_map(Value::as_map) {
+        for inner in value.one_or_many().iter().filter_map(Value::as_map) {
             texts_under_sensitive_keys(inner, texts);
         }
     }

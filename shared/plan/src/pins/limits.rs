@@ -1,14 +1,12 @@
 //! Keeps what a pin writes within AWS's limits. Stored releases are evaluated again, so what fits
 //! must stay as it is.
 
-use hotdrop_evaluate::{Resource, SamOrigin};
+use hotdrop_evaluate::{Resource, SAM_HASH_LENGTH, SamOrigin};
 
 use crate::{digest, model::property, resolver::plain_text};
 
 const MAX_LOGICAL_ID: usize = 255;
 const MAX_DESCRIPTION: usize = 256;
-/// SAM puts at most this much of `AutoPublishCodeSha256` in a Version's logical id.
-const SAM_HASH: usize = 10;
 
 /// The logical id of a Version that pins renew.
 pub fn version_id(id: &str, suffixes: &str) -> String {
@@ -24,7 +22,7 @@ pub fn version_id(id: &str, suffixes: &str) -> String {
 /// As much of `digest` as SAM can append to the logical id of this Version.
 pub fn sam_hash<'a>(version: &SamOrigin, digest: &'a str) -> &'a str {
     let taken = version.hashed_id_prefix.as_ref().map_or(0, String::len);
-    start(digest, MAX_LOGICAL_ID.saturating_sub(taken).clamp(1, SAM_HASH))
+    start(digest, MAX_LOGICAL_ID.saturating_sub(taken).clamp(1, SAM_HASH_LENGTH))
 }
 
 /// A shorter `Description`, if the function's own leaves SAM no room to append a space and `hash`.

@@ -159,8 +159,7 @@ fn edit_map(node: &mut Node, edit: &mut dyn FnMut(&mut Map)) {
         branches.iter_mut().for_each(|branch| edit_map(branch, edit));
         return;
     }
-    let is_call = node.only_entry().is_some_and(|(key, _)| key == "Ref" || key.starts_with("Fn::"));
-    if is_call || node.as_map().is_none() {
+    if node.is_intrinsic() || node.as_map().is_none() {
         node.kind = Kind::Map(Map::new());
     }
     if let Some(entries) = node.as_map_mut() {

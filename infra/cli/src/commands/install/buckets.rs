@@ -12,19 +12,13 @@ use hotdrop_cloud::{
 };
 use hotdrop_protocol::report::Resource;
 use hotdrop_template::Node;
-use hotdrop_waiters::stack::StackCondition;
 
-use super::{BUCKETS, DeployerStack, whole_template};
+use super::{BUCKETS, DeployerStack, self_role::was_never_created, whole_template};
 
 /// The handlers' package has to be in a bucket before they can be made, so a new stack starts with those.
 pub async fn with_buckets(deployer: &DeployerStack<'_>) -> Result<Stack> {
     match deployer.at_rest(None).await? {
-        Some(stack)
-            if matches!(
-                StackCondition::of(&stack.status),
-                StackCondition::NeverCreated | StackCondition::Shell
-            ) =>
-        {
+        Some(stack) if was_never_created(&stack) => {
             deployer.delete(&stack).await?;
         }
         Some(stack) if stack.outputs.contains_key("DropBucket") => {

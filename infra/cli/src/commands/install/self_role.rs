@@ -10,7 +10,7 @@ use super::DeployerStack;
 
 const TEMPLATE: &str = include_str!("../../../../self-role.yaml");
 
-fn was_never_created(stack: &Stack) -> bool {
+pub(super) fn was_never_created(stack: &Stack) -> bool {
     matches!(
         StackCondition::of(&stack.status),
         StackCondition::NeverCreated | StackCondition::Shell

@@ -41,7 +41,7 @@ fn by_preference<'a>(tree: &'a Tree, function: &str) -> Option<Shift<'a>> {
     Some(Shift {
         setting: format!("the `DeploymentPreference` of `{function}`"),
         configuration: preference.get("Type").unwrap_or(&Value::Absent),
-        alarms: alarms.map_or(&[][..], members).iter().collect(),
+        alarms: alarms.map_or(&[][..], Value::one_or_many).iter().collect(),
         has_hooks: preference.get("Hooks").and_then(Value::as_map).is_some_and(|it| !it.is_empty()),
     })
 }
@@ -52,18 +52,14 @@ fn by_update_policy<'a>(tree: &'a Tree, path: &str, alias: &'a Resource) -> Opti
     let group = tree.get(group, "AWS::CodeDeploy::DeploymentGroup")?;
     let monitoring = property(group, "AlarmConfiguration");
     let is_monitored = monitoring.get("Enabled").and_then(Value::as_bool) != Some(false);
-    let alarms = monitoring.get("Alarms").filter(|_| is_monitored).map_or(&[][..], members);
+    let alarms =
+        monitoring.get("Alarms").filter(|_| is_monitored).map_or(&[][..], Value::one_or_many);
     Some(Shift {
         setting: format!("the `UpdatePolicy` of `{path}`"),
         configuration: property(group, "DeploymentConfigName"),
         alarms: alarms.iter().map(|alarm| alarm.get("Name").unwrap_or(alarm)).collect(),
         has_hooks: update.as_map()?.keys().any(|key| key.ends_with("TrafficHook")),
     })
-}
-
-/// A list that is not known counts as one unknown member.
-fn members(list: &Value) -> &[Value] {
-    list.as_list().unwrap_or(std::slice::from_ref(list))
 }
 
 fn showable(value: &Value) -> Option<&str> {

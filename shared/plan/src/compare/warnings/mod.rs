@@ -5,7 +5,7 @@ mod resources;
 
 use std::collections::BTreeSet;
 
-use hotdrop_evaluate::{Function, Reference, Resource, Symbol, Value};
+use hotdrop_evaluate::{Reference, Resource, Value};
 use hotdrop_protocol::plan::{Route, Warning};
 
 pub use self::resources::of_resources;
@@ -211,11 +211,8 @@ fn unreadable(model: &Model) -> BTreeSet<String> {
         tree.unread.iter().map(|stack| format!("the template of `{stack}`")).collect();
     let macros = tree.stacks.values().flat_map(|stack| stack.unsealed_macros());
     found.extend(macros.map(|name| format!("the result of the macro `{name}`")));
-    let is_unread = |part: &Value| {
-        matches!(part.as_symbol(), Some(Symbol::Call(Function::Ssm | Function::GetStackOutput, _)))
-    };
     for (path, resource) in &tree.resources {
-        if resource.properties.values().any(|value| value.any(&mut |part| is_unread(part))) {
+        if resource.properties.values().any(Value::has_unread_input) {
             found.insert(format!("an SSM parameter or stack output that `{path}` uses"));
         }
     }
