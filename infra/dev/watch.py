@@ -23,19 +23,9 @@ def main(port: str) -> None:
         installed_handler = sandbox.client("lambda").get_function(FunctionName="hotdrop-upload")
         variables = installed_handler["Configuration"]["Environment"]["Variables"]
         print(f"The local cloud is at {sandbox.environment['AWS_ENDPOINT_URL']}", flush=True)
+        address = ("--invoke-address", "127.0.0.1", "--invoke-port", port)
         watcher = subprocess.Popen(
-            [
-                *(
-                    "cargo",
-                    "lambda",
-                    "watch",
-                    "--invoke-address",
-                    "127.0.0.1",
-                    "--invoke-port",
-                    port,
-                ),
-                *sys.argv[2:],
-            ],
+            ["cargo", "lambda", "watch", *address, *sys.argv[2:]],
             cwd=PROJECT,
             env=sandbox.environment | variables | {"_HANDLER": "any", "AWS_REGION": "us-east-1"},
             start_new_session=True,

@@ -21,7 +21,7 @@ pub struct Project {
     pub profile: Option<String>,
     /// Says which of the project's settings apply.
     pub note: Option<String>,
-    /// Those that the caller leaves here go on to the bundle.
+    /// The warnings so far. Those that the caller does not take are passed on to the bundle.
     pub warnings: Vec<String>,
     /// The project's own region, unless the user has named one. A CDK app has one for each stack.
     region: Option<String>,

@@ -6,7 +6,7 @@ use hotdrop_protocol::{Target, nudge};
 
 use crate::{Client, Result};
 
-/// S3's event would come about then.
+/// S3's own event arrives after about this long, so a slower nudge is of no use.
 const WORTH_WAITING: Duration = Duration::from_secs(1);
 
 /// The least time that a nudge takes to have the deployer list the drops.
@@ -27,7 +27,8 @@ pub async fn along_with<T>(
     uploaded
 }
 
-/// Answers when EventBridge took it. A failure does no harm, and a caller may well lack the right.
+/// Returns the time at which EventBridge accepted the nudge. A failure is ignored: S3's event still
+/// comes, and many callers lack the right.
 pub async fn send(client: &Client, target: &Target, keys: &[&str]) -> Option<Instant> {
     let detail = nudge::detail(keys);
     let (source, detail_type) = (nudge::source(&client.stack.name), nudge::detail_type(target));

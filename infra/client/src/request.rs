@@ -20,7 +20,8 @@ use crate::{
 
 const LARGEST_ANSWER: u64 = 64 << 20;
 
-/// `refusal` is Lambda's, which stands if no role of the caller's may give the command either.
+/// Tries each role that may give the command. `refusal` is Lambda's answer to the direct
+/// invocation, and stands if none of the caller's roles may give the command either.
 pub async fn send(
     client: &Client,
     command: &Command,

@@ -28,7 +28,7 @@ pub use crate::{
     custom_resource::answer_custom_resource, error::classify, objects::listing::decode_key,
 };
 
-/// Within the margin that a lease keeps for a call.
+/// One attempt must end within the margin that a lease keeps for a call.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// For the calls that move a whole package.

@@ -29,7 +29,7 @@ impl Enabled {
 }
 
 impl Evaluator<'_> {
-    /// Of a resource or an output.
+    /// Evaluates the `Condition` of a resource or an output.
     pub(crate) fn enabled(&mut self, definition: &Node) -> Result<Enabled, Error> {
         let Some(name) = field(definition, "Condition") else { return Ok(Enabled::Yes) };
         let condition = self.descend(name, Self::condition_named_by)?;

@@ -14,7 +14,8 @@ const MAX_COMPILED_BYTES: usize = 128 << 10;
 /// CloudFormation's limit on a value. A longer one is not matched.
 const MAX_VALUE_BYTES: usize = 4096;
 
-/// Valid in Java, whose patterns CloudFormation uses, and valid here with another meaning.
+/// CloudFormation uses Java's patterns. This syntax is valid there and in the `regex` crate, but
+/// with different meanings.
 const AMBIGUOUS_SYNTAX: [&str; 8] = ["--", "~~", "[:", "\\<", "\\>", "\\v", "(?x", "[]"];
 
 #[derive(Default)]

@@ -41,7 +41,8 @@ pub(crate) struct Evaluator<'c> {
     pub reach: Reach,
     /// In `Conditions` or `Rules`.
     pub in_condition: bool,
-    /// Nothing but a limit is an error.
+    /// While this is set, only an exceeded limit is an error. Any other fault gives an unknown
+    /// value.
     pub forgiving: bool,
     depth: usize,
 }

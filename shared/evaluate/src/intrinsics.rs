@@ -40,7 +40,8 @@ impl Evaluator<'_> {
         }
     }
 
-    /// CloudFormation may know it. Its argument is evaluated so that a change in there shows.
+    /// Evaluates a function that hotdrop does not know, but CloudFormation may. Its argument is
+    /// still evaluated, so that a change to the argument is noticed.
     pub(crate) fn unknown_function(&mut self, name: &str, argument: &Node) -> Result<Value, Error> {
         if name.starts_with("Fn::ForEach") {
             self.require_language_extensions("Fn::ForEach", argument.at)?;

@@ -4,10 +4,11 @@ use hotdrop_template::Position;
 
 use crate::{Error, Problem, Symbol, Value};
 
-/// Of values, and of conditions that refer to conditions. Keeps recursion within a thread's stack.
+/// How deeply values may nest, and conditions refer to conditions. It keeps recursion within a
+/// thread's stack.
 pub(crate) const MAX_DEPTH: usize = 256;
 pub(crate) const MAX_TEXT_BYTES: usize = 2 << 20;
-/// Of a list that is split from text.
+/// The most members of a list that is split from text.
 pub(crate) const MAX_MEMBERS: usize = 100_000;
 pub(crate) const MAX_RESOURCES: usize = 5_000;
 const MAX_WORK_BYTES: usize = 64 << 20;

@@ -28,7 +28,7 @@ impl Evaluator<'_> {
         Ok(Some(Node::new(Kind::Map(expanded), template.at)))
     }
 
-    /// For a key that would have been written out, had the template named the transform.
+    /// Refuses an `Fn::ForEach` key in a template that does not declare LanguageExtensions.
     pub(crate) fn refuse_loop(&self, key: &str, node: &Node) -> Result<(), Error> {
         if key.starts_with(LOOP_PREFIX) {
             self.require_language_extensions("Fn::ForEach", node.at)?;

@@ -107,7 +107,8 @@ impl Evaluator<'_> {
         Ok(Value::opaque("Fn::GetAtt", Value::List(vec![resource, Value::List(parts)])))
     }
 
-    /// It may refer to any resource, so no list of references is complete.
+    /// The value of a `Ref` or `Fn::GetAtt` whose target is not known. It may refer to any
+    /// resource, so it counts as an unknown macro.
     fn unseen_target(&mut self, function: &str, target: Value, at: Position) -> Value {
         self.lose_sight(function, at);
         Value::opaque(function, target)
@@ -169,7 +170,7 @@ impl Evaluator<'_> {
         unknown: fn(String) -> Problem,
     ) -> Result<Value, Error> {
         if let Some(lowered) = self.names.behind_hash(id).cloned() {
-            // It holds only while the hash stays the same, which we cannot tell.
+            // The id ends in SAM's hash, and we cannot tell whether that hash is still current.
             return Ok(Value::opaque(id, self.resource(&lowered, attribute, source.at)?));
         }
         if !self.forgiving && !self.is_resource(id, source.at)? {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use crate::{Include, Refusal, Value, Wanted};
 
-/// Values by name. None is [`Value::Absent`].
+/// Values by name. No value in it is [`Value::Absent`].
 pub type Properties = BTreeMap<String, Value>;
 
 #[derive(Clone, Debug, Default)]

@@ -85,7 +85,8 @@ impl Evaluator<'_> {
         self.call(Function::Concat, parts, argument.at)
     }
 
-    /// Which names it refers to cannot be told.
+    /// The value of an `Fn::Sub` whose text or variables are not known, and which may therefore
+    /// refer to anything.
     fn unseen_substitution(
         &mut self,
         pattern: Value,

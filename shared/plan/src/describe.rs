@@ -22,7 +22,7 @@ pub struct DesiredFunction {
     /// All that is known. Whatever is left out may be anything.
     pub change: FunctionChange,
     pub role: Option<String>,
-    /// Those with a known version and no weights.
+    /// The aliases that have a known version and no weights.
     pub aliases: Vec<AliasMove>,
 }
 
@@ -40,8 +40,8 @@ pub fn describe(model: &Model, facts: &Facts) -> Outcome<Vec<DesiredFunction>> {
 /// The properties that direct calls have written, by resource.
 pub type Touched = BTreeMap<ResourcePath, BTreeSet<String>>;
 
-/// The same for state machines, providers' resources, and the `touched` parts of other types. One
-/// whose state is not known is left out.
+/// Like [`describe`], for state machines, providers' resources, and the `touched` properties of
+/// other types. A resource whose state is not known is left out.
 ///
 /// `updated_from` is the release from which CloudFormation has just taken the stack to `model`. What
 /// it has written on the way is left out too.

@@ -3,7 +3,7 @@
 use hotdrop_evaluate::{Symbol, Value};
 use sha2::{Digest, Sha256};
 
-/// Hex, and equal exactly for equal values.
+/// A hash in hex. Two values have the same hash exactly if they are equal.
 pub fn of_value(value: &Value) -> String {
     let mut hasher = Sha256::new();
     feed(&mut hasher, value);

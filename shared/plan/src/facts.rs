@@ -66,6 +66,7 @@ pub type Facts = BTreeMap<Question, Option<String>>;
 #[derive(Debug)]
 pub enum Outcome<T> {
     Ready(T),
-    /// Ask again with these answered. Never empty, and never one that has an answer.
+    /// Call again with the answers to these questions. The list is never empty, and repeats no
+    /// question that has an answer.
     Needs(Vec<Question>),
 }

@@ -41,10 +41,11 @@ const HELD_AS_SPELLED: [&str; 8] = [
 
 const GLOBALS: [&str; 2] = ["Globals", "Function"];
 
-/// `release` with the aliases of `functions` where `old` has them. `new` is its model.
+/// A copy of `release` that leaves the aliases of `functions` where `old` has them. `new` is the
+/// model of `release`.
 ///
-/// The nested templates that it has edited are named in `folder`, and have yet to be put there.
-/// `None` if the templates cannot be edited so. What it answers is checked by [`is_held`].
+/// The second result holds the edited nested templates, which the caller must upload to `folder`.
+/// `None` if the templates cannot be edited in this way. Check the result with [`is_held`].
 pub fn hold_aliases(
     old: &Model,
     new: &Model,
@@ -64,10 +65,12 @@ pub fn hold_aliases(
     editor.finish(folder)
 }
 
-/// Whether `half` leaves those aliases alone, and a hotswap can take it on to `new`.
+/// Whether `half`, which [`hold_aliases`] has made, leaves the aliases of `functions` alone, and a
+/// hotswap can take it on to `new`.
 pub fn is_held(old: &Model, half: &Model, new: &Model, functions: &BTreeSet<ResourcePath>) -> bool {
     let first = Differences::between(Sides { old, new: half });
-    // Any other function would run, in the meantime, as no release has it.
+    // Only the held functions may differ between `half` and `new`. Any other would run, between the
+    // two halves, in a state that neither release describes.
     let second = Differences::between(Sides { old: half, new });
     let mut left = second.modified.values().filter(|it| it.new.resource_type == FUNCTION);
     moved_aliases(&half.effective, &first).all(|(function, _)| !functions.contains(function))
@@ -79,7 +82,7 @@ struct Editor<'a> {
     old: &'a Model,
     new: &'a Model,
     half: Release,
-    /// By stack, with their pins written in.
+    /// The edited templates by stack, with their pins written in.
     edited: BTreeMap<&'a str, Node>,
 }
 
@@ -166,7 +169,8 @@ impl<'a> Editor<'a> {
         Some(())
     }
 
-    /// The key or tag may have been overwritten with the new code.
+    /// Keeps the code that the old release recorded, since its key or tag may have been overwritten
+    /// with the new code.
     fn keep_old_code(&mut self, function: &Resource) {
         let (then, now) = (&self.old.recorded, &mut self.half.inputs);
         match code_of(function).and_then(named_code) {

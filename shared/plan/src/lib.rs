@@ -4,7 +4,8 @@
 //! them evaluated, and both [`plan`] and [`render`] work from it. So a code drop is only a template
 //! change, and a hotswap stands for exactly the change set that would otherwise be sent.
 //!
-//! Nothing here does I/O. What the planner lacks it asks for: see [`Input`] and [`Question`].
+//! Nothing here does I/O. The planner asks its caller for what it lacks: see [`Input`] and
+//! [`Question`].
 
 mod append;
 mod compare;

@@ -58,7 +58,8 @@ fn list(mut lines: Vec<String>) -> String {
     lines.iter().map(|line| format!("- {line}\n")).collect()
 }
 
-/// These are made anew for every release, so their removal is no news.
+/// Whether every release makes a new resource of this type, so that removing the old one is not
+/// worth reporting.
 fn is_renewed(resource_type: &str) -> bool {
     ["::Lambda::Version", "::LayerVersion", "::ApiGateway::Deployment", "::ECS::TaskDefinition"]
         .iter()

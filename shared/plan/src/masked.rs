@@ -1,6 +1,6 @@
 //! Text that CloudFormation has given back with `?` for each character beyond ASCII.
 //!
-//! A real `?` cannot be told from those, so in such text every one is in doubt.
+//! A real `?` looks the same, so no `?` in such text can be trusted.
 
 use hotdrop_evaluate::Value;
 use hotdrop_protocol::release::{Release, TemplateFile};

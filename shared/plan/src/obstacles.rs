@@ -13,7 +13,8 @@ use crate::{
     resources::{ALIAS, FUNCTION, NESTED_STACK, alias, is_published},
 };
 
-/// For each function whose traffic a release moves: why no canary can do that, if none can.
+/// Lists the functions whose traffic a release moves. The value says why a canary cannot move it,
+/// or is `None` if one can.
 pub fn canary_obstacles(old: &Model, new: &Model) -> BTreeMap<ResourcePath, Option<String>> {
     let differences = Differences::between(Sides { old, new });
     let mut functions = BTreeMap::new();
@@ -46,7 +47,7 @@ pub fn canary_obstacles(old: &Model, new: &Model) -> BTreeMap<ResourcePath, Opti
     functions
 }
 
-/// Each with its function.
+/// The aliases that move to another version, each with the path of its function.
 pub(crate) fn moved_aliases<'d, 'a>(
     tree: &'a Tree,
     differences: &'d Differences<'a>,
@@ -80,7 +81,8 @@ fn obstacle_to(
     if let Some(name) = unsplittable.find(|name| change.is_some_and(|change| change.has(name))) {
         return Some(format!("Lambda splits no traffic across a change of `{name}`"));
     }
-    // CloudFormation would delete it while the old version still has most of the traffic.
+    // The change set would delete a removed or replaced resource while the old version, which may
+    // need it, still has most of the traffic.
     let before = Value::Map(old.effective.get(function, FUNCTION)?.properties.clone());
     let named: BTreeSet<_> = before.references().into_iter().map(|to| to.path.as_str()).collect();
     let replaced = differences.modified.values().filter(|change| change.is_replaced_for_certain());

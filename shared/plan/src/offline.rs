@@ -19,7 +19,7 @@ use crate::{
     model::{LocalFiles, Tree, local_path, property},
 };
 
-/// As a main thread's, since templates nest deeply.
+/// The helper thread needs as much stack as a main thread has, since templates nest deeply.
 const STACK_BYTES: usize = 8 << 20;
 
 /// A plan with all that it was made from. Freeing that takes about a third as long as making it,
@@ -82,8 +82,8 @@ fn load_both(old: &Release, new: &Release, files: LocalFiles<'_>) -> Result<[Mod
     })
 }
 
-/// The nested stacks whose files are not the two templates to compare. One side lacks its file, or
-/// the CDK's URLs say that the templates differ where the files do not, as in a shared folder.
+/// The nested stacks whose local files cannot be compared. Either one side lacks its file, or the
+/// CDK's URLs differ although the files are equal, as happens when both sides read the same folder.
 fn incomparable(old: &Tree, new: &Tree) -> BTreeSet<ResourcePath> {
     let half_read = [(old, new), (new, old)].into_iter().flat_map(|(one, other)| {
         one.unread.iter().filter(|stack| other.stacks.contains_key(*stack))

@@ -10,7 +10,7 @@ use crate::{
     resources::{FUNCTION, NESTED_STACK, is_custom, is_published},
 };
 
-/// What an output has to do with the NoEcho parameters.
+/// Whether an output can reveal a NoEcho parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Secrecy {
     Plain,

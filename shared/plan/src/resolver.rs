@@ -13,7 +13,8 @@ use crate::{
 /// Why a value is not at hand.
 #[derive(Debug)]
 pub enum Gap {
-    /// It has been asked for, or, offline, it could be. Either way nothing built without it is used.
+    /// The value has been asked for or, offline, could have been. Either way, whatever is built
+    /// without it is discarded.
     Later,
     /// The text continues a sentence that begins with the property's name.
     Blocked(Reason, String),
@@ -33,7 +34,7 @@ impl Gap {
     }
 }
 
-/// Text that is the same before and after CloudFormation has looked at it.
+/// The value's text, unless it holds a dynamic reference that CloudFormation would replace.
 pub fn plain_text(value: &Value) -> Option<&str> {
     value.as_str().filter(|_| !value.has_dynamic_reference())
 }

@@ -69,7 +69,7 @@ enum Effect {
     Either,
 }
 
-/// By the hash of all that makes a rule what it is.
+/// A resource's rules, each under a hash of the values that define it.
 #[derive(Default)]
 struct Rules(BTreeMap<String, Rule>);
 
@@ -90,7 +90,8 @@ pub fn rights(old: Option<&Model>, new: &Model) -> Vec<RightsChange> {
         for (_, rule) in has.iter().filter(|(key, _)| !had.contains_key(*key)) {
             add(path, rule.effect != Effect::Limits, format!("gains {}", rule.text));
         }
-        // The limits of a role or a bucket go with it. Those of a policy protected something else.
+        // Removing a role or a bucket together with its limits widens nothing. Removing a policy
+        // does, because its limits protected something else.
         let leaves_holder =
             new.is_some() || old.is_some_and(|old| old.resource_type.ends_with("Policy"));
         for (_, rule) in had.iter().filter(|(key, _)| !has.contains_key(*key)) {

@@ -1,8 +1,8 @@
-//! Seals: places that cannot be overwritten, in the stead of those that a template names.
+//! A seal is an address that cannot be overwritten, and stands in for one that a template names.
 //!
 //! A key or a tag may hold something else by the time that CloudFormation reads it. So the template
-//! that is sent names a version, a digest or a copy. A release knows nothing of this: its seals
-//! belong to the stack, since a location that moves is a change to CloudFormation.
+//! that is sent names a version, a digest or a copy. Seals are stored with the stack and not with a
+//! release, because CloudFormation takes any new location for a change.
 
 use std::collections::BTreeMap;
 

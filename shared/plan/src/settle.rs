@@ -91,7 +91,8 @@ impl<'a> Settle<'a> {
         }
     }
 
-    /// Whether this is a Deployment of which a hotswap has made the equal, or SAM's stage for one.
+    /// Whether this is a Deployment whose snapshot a hotswap has already taken, or the stage that
+    /// SAM generates for it.
     fn is_redeployed(&self, listed: &str) -> bool {
         self.redeployments.iter().any(|one| match one.new {
             Some(new) => listed == new || Some(listed) == one.old,
@@ -102,7 +103,7 @@ impl<'a> Settle<'a> {
         })
     }
 
-    /// Something that the planner expects of it, and that no hotswap has done.
+    /// An effect that the planner expects of the settle, although no hotswap has had it.
     pub fn planned_excess(&self) -> Option<Effect> {
         let mut effects = effects_of(&self.differences, self.sides.new).into_iter();
         effects.find(|effect| {
@@ -157,7 +158,8 @@ impl<'a> Settle<'a> {
         if resource_type == NESTED_STACK && *action == Action::Modify {
             return true;
         }
-        // CloudFormation takes each attribute that is passed to a nested stack for changed.
+        // CloudFormation assumes that every attribute passed to a nested stack changes, so what it
+        // lists there is a guess.
         let is_guess = self.is_passed_attributes(path::stack_of(path));
         if listed.replaces_for_certain && !is_guess {
             return false;

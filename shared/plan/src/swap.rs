@@ -94,13 +94,14 @@ impl Wanted {
     }
 }
 
-/// When a resource is changed, and when its users meet that.
+/// When a hotswap changes a resource, and when the resource's users see the change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Timing {
-    /// It is changed before the probes, and nobody meets that until a later step exposes it.
+    /// It is changed before the probes, and nobody sees the change until a later step exposes it.
     Staged,
-    /// New code may rely on it, so it is changed before the probes although its users meet that at once.
+    /// New code may rely on it, so it is changed before the probes, although its users see the
+    /// change at once.
     BeforeProbes,
     #[default]
     AfterProbes,
@@ -112,8 +113,9 @@ pub struct Patch {
     pub resource_type: String,
     /// One that has no value in the fields below is removed.
     pub changed: BTreeSet<String>,
-    /// Those of the changed properties, and of the write-only ones, which every update must repeat.
-    /// A `null` inside one stands for a value that cannot be looked up, and keeps what is live.
+    /// The values of the changed properties, and of the write-only ones, which every update must
+    /// repeat. A `null` inside a value stands for a part that cannot be looked up, and keeps what
+    /// is live.
     pub values: SecretMap,
     /// The values that lie in S3. A property whose name ends in `S3Location` is given the file's
     /// place, and any other its text.
@@ -160,7 +162,8 @@ pub struct AskFirst {
     pub needs_stable: Vec<String>,
 }
 
-/// Whatever their layout and the order of their keys, which CloudFormation does not keep.
+/// Whether two definitions are the same JSON. Layout and the order of keys are ignored, since
+/// CloudFormation does not keep them.
 pub fn is_same_definition(one: &Secret, other: &Secret) -> bool {
     let [one_json, other_json] =
         [one, other].map(|text| text.expose().parse::<serde_json::Value>().ok());

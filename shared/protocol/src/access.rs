@@ -71,7 +71,7 @@ impl fmt::Display for Role {
 pub struct RequestKey {
     pub target: Target,
     pub role: Role,
-    /// Chosen by the caller. Only whoever knows it can read the answer.
+    /// The caller chooses this name. Only someone who knows it can read the answer.
     pub name: String,
 }
 
@@ -81,7 +81,7 @@ impl RequestKey {
         let (target, role) = rest.rsplit_once('/')?;
         let role = Role::ALL.into_iter().find(|known| known.to_string() == role)?;
         let parsed = Self { target: target.parse().ok()?, role, name: name.to_owned() };
-        // A target has other spellings, which IAM would not take for the same key.
+        // A target can be spelled in several ways, but IAM has checked only this exact key.
         (parsed.request() == key).then_some(parsed)
     }
 

@@ -80,13 +80,14 @@ impl AppFile {
     }
 }
 
-/// What a drop for the member with this key's file name would be, if an app can carry such a drop.
+/// The kind of drop that a file of this name would be for the member. `None` if an app cannot carry
+/// that kind.
 pub fn kind_of_file(member: &Target, key: &str) -> Option<DropKind> {
     let (_, kind) = drop_key::classify(&format!("{member}/{}", key.rsplit('/').next()?))?;
     (kind.is_definition() || matches!(kind, DropKind::Code(_))).then_some(kind)
 }
 
-/// Relative to a member: whoever uploads a file here offers it to this app.
+/// The folder, relative to a member, in which an uploader offers files to this app.
 pub fn offer_prefix(app: &Target) -> String {
     format!("artifacts/{app}/")
 }

@@ -42,7 +42,7 @@ pub struct Build {
     pub pins: BTreeMap<ResourcePath, String>,
     /// The hash of each function's and layer's code.
     pub code: BTreeMap<ResourcePath, CodeHash>,
-    /// Why it may not be fit for another place.
+    /// The reasons why the build may not work in another target, account or region.
     pub ties: Vec<Tie>,
     /// Since when it has been live with no drift found. `None` if there is drift, or nobody looks for any.
     pub sound_since: Option<Timestamp>,
@@ -70,7 +70,7 @@ pub struct Tie {
     pub reason: String,
 }
 
-/// What a build cannot leave.
+/// The place that a build is tied to, and cannot be promoted out of.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scope {

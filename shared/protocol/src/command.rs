@@ -185,10 +185,10 @@ pub struct PlanRequest {
     /// The base64 SHA-256 of each file that `push` would upload, by `<bucket>/<key>`.
     #[serde(default)]
     pub uploads: BTreeMap<String, CodeHash>,
-    /// The nested templates among those.
+    /// The text of each nested template that `uploads` lists.
     #[serde(default)]
     pub nested: BTreeMap<String, TemplateFile>,
-    /// These two are as in a release file.
+    /// This field and `notification_arns` mean the same as in a release file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub termination_protection: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -216,7 +216,8 @@ pub struct Wake {
     pub hops: u32,
     /// It comes from the schedule, so drift is checked too.
     pub reconcile: bool,
-    /// The seconds by which a large target puts that check off, so that large ones take turns.
+    /// A large target delays its drift check by this many seconds, so that large targets are not
+    /// all checked at once.
     #[serde(default)]
     pub stagger: u32,
     /// When the turns that led to this wake-up began to end in errors.

@@ -33,7 +33,8 @@ impl Handler {
         }
     }
 
-    /// Of its `Function`, `Version` or `Alias` in the deployer's template.
+    /// The logical id of this handler's `Function`, `Version` or `Alias` in the deployer's
+    /// template.
     pub fn logical_id(self, kind: &str) -> String {
         format!("{self:?}{kind}")
     }

@@ -22,7 +22,7 @@ pub const MOST_BYTES: usize = 1500;
 pub struct Meta(BTreeMap<String, String>);
 
 impl Meta {
-    /// Cuts long texts, and leaves out the entries that do not fit. Earlier entries go first.
+    /// Cuts long texts, and leaves out the entries that do not fit. Earlier entries have priority.
     pub fn bounded(entries: impl IntoIterator<Item = (String, String)>) -> Self {
         let cut = |text: String, length| text.chars().take(length).collect::<String>();
         let mut meta = Self::default();

@@ -9,7 +9,7 @@ use crate::Target;
 
 const SOURCE_PREFIX: &str = "hotdrop.nudge.";
 
-/// The deployer reads no more than these ahead.
+/// The most keys that a nudge asks the deployer to prefetch.
 pub const MOST_KEYS: usize = 8;
 
 pub fn source(deployer: &str) -> String {
@@ -30,7 +30,8 @@ pub fn target_of(detail_type: &str) -> Option<Target> {
 
 /// `keys` are relative to the target, and only tell the deployer what is worth reading at once.
 pub fn detail(keys: &[&str]) -> Value {
-    // A build that knows no nudge takes the rest for S3's event about another bucket, and ignores it.
+    // An older deployer knows no nudges. The empty `bucket` and `object` make it take this for S3's
+    // event about another bucket, which it ignores.
     json!({"keys": keys[..keys.len().min(MOST_KEYS)], "bucket": {}, "object": {}})
 }
 

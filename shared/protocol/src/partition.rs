@@ -5,7 +5,7 @@ pub fn url_suffix(partition: &str) -> &'static str {
     known_url_suffix(partition).unwrap_or("amazonaws.com")
 }
 
-/// [`url_suffix`], where a guess will not do.
+/// Like [`url_suffix`], but `None` for a partition that is not known.
 pub fn known_url_suffix(partition: &str) -> Option<&'static str> {
     Some(match partition {
         "aws" | "aws-us-gov" => "amazonaws.com",

@@ -39,7 +39,7 @@ pub struct PlanReport {
     /// Whether the deployment would wait for approval.
     #[serde(default)]
     pub needs_approval: bool,
-    /// Why it would.
+    /// Why the deployment would wait for approval.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approval_reasons: Vec<String>,
     /// The rights that it gives or takes away, with those that widen first.
@@ -159,7 +159,7 @@ pub struct Change {
     pub deferred: bool,
     /// Why it cannot be hotswapped, in words.
     pub reason: Option<String>,
-    /// The same as a stable code.
+    /// A stable code for `reason`.
     pub reason_code: Option<String>,
     pub location: Option<Location>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -47,7 +47,7 @@ pub fn quote_scalars(value: &mut Value) {
 #[serde(tag = "verdict", rename_all = "snake_case")]
 pub enum Preview {
     Unchanged,
-    /// In place. `stables` are the attributes that keep their values.
+    /// The resource is updated in place. `stables` are the attributes that keep their values.
     Update {
         stables: Vec<String>,
     },
@@ -55,7 +55,7 @@ pub enum Preview {
         replaces: Vec<String>,
         delete_before_replace: bool,
     },
-    /// `check` refused them. The message names each property.
+    /// The provider's `check` has refused the properties. The message names each one at fault.
     Invalid(Failure),
     /// The provider could not be asked, or gave no usable answer.
     Unknown,

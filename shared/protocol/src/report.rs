@@ -139,7 +139,7 @@ impl fmt::Display for Caller {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Origin {
-    /// That of its newest drop, or for a rollback that of the release to which it returns.
+    /// The metadata of the newest drop. A rollback has that of the release to which it returns.
     pub meta: Meta,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requested_by: Option<Caller>,
@@ -276,7 +276,7 @@ pub struct Status {
     /// Names the live build, alike in every account. In the answer to `status T` only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
-    /// Those of an app's live release. In the answer to `status T` only.
+    /// The members of an app's live release. Only the answer to `status T` has them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<MemberStatus>,
 }
@@ -303,7 +303,8 @@ pub struct Resource {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Statuses {
     pub targets: Vec<Status>,
-    /// These stand apart, since the commands of earlier releases would refuse their names.
+    /// Apps are listed apart from `targets`, because an older `hotdrop` command cannot parse their
+    /// names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub apps: Vec<Status>,
 }
@@ -315,7 +316,7 @@ pub struct History {
     pub deployments: Vec<DeploymentReport>,
     /// What `rollback --to` takes, newest first.
     pub releases: Vec<ReleaseId>,
-    /// Where those came from, as far as that is known.
+    /// Where each of `releases` came from, as far as that is known.
     #[serde(default)]
     pub release_meta: BTreeMap<ReleaseId, Meta>,
 }
@@ -357,7 +358,7 @@ pub struct Drifted {
     pub logical_id: ResourcePath,
     pub properties: Vec<String>,
     pub repaired: bool,
-    /// Why a repair left it.
+    /// Why a repair has not undone this drift.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }

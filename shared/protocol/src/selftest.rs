@@ -21,7 +21,8 @@ pub fn is_name(given: &str) -> bool {
     given.rsplit_once(MARK).is_some_and(|(prefix, id)| name(prefix, id) == given)
 }
 
-/// It leaves alone all that bounds an uploader's rights, since anyone may choose such a name.
+/// The user's policy, adjusted for a self-test. The settings that limit an uploader's rights stay
+/// as they are, since anyone may give a stack a self-test's name.
 pub fn policy(users: Policy) -> Policy {
     let mut policy = Policy {
         probes: [(FUNCTION.into(), Probe::default())].into(),

@@ -11,11 +11,12 @@ pub type Attributes = Properties;
 /// The attribute that holds the provider's own id.
 pub const ID: &str = "id";
 
-/// What a response has left beside the longest ids. It is fixed, so that a hotswap can read exactly
-/// the attributes that CloudFormation can.
+/// The bytes that a response has left for attributes when its ids are at their longest. It is
+/// fixed, so that a hotswap can read exactly the attributes that CloudFormation can.
 const BUDGET: usize = 3300;
 
-/// The `outs`, with a map's members as `map.member`. The largest go until the rest fit.
+/// The resource's `outs` as attributes, with a map's members as `map.member`. The largest are
+/// dropped until the rest fit.
 pub fn of(resource: &Resource) -> Attributes {
     let mut all = Object::new();
     for (name, value) in &resource.outs {

@@ -37,7 +37,8 @@ impl Declaration {
         Ok(Self { properties: properties.clone(), provider: provider.to_owned(), config, inputs })
     }
 
-    /// Which function serves the resource is no part of what is asked for.
+    /// Whether the inputs and the configuration are the same. A different `Provider` alone is no
+    /// change.
     pub fn asks_the_same_as(&self, other: &Properties) -> bool {
         Self::read(other).is_ok_and(|it| it.inputs == self.inputs && it.config == self.config)
     }

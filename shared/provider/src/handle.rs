@@ -14,7 +14,7 @@ use crate::{
     wire::Object,
 };
 
-/// Kept back twice: to record what the provider did, and to send the response.
+/// This much time is reserved twice: to record what the provider did, and to send the response.
 const LONGEST_MARGIN: Duration = Duration::from_secs(3);
 const LONGEST_SERVICE_TIMEOUT: Duration = Duration::from_secs(3600);
 
@@ -69,7 +69,8 @@ impl Providers {
                 return Ok((physical_id, Attributes::default()));
             }
             (RequestType::Update, Some(old)) => client.change(&mut slot, old, request).await?,
-            // Creating again what only lost its record would make a second one.
+            // The resource may exist although its record is lost, and creating it again would make
+            // a second one.
             (RequestType::Update, None) if !slot.is_stored => return Err(ProviderError::NoRecord),
             // An Update gets here to roll back a replacement that deleted first and then failed.
             (RequestType::Create | RequestType::Update, _) => {
@@ -91,8 +92,9 @@ impl Client<'_> {
         let Step { verdict, inputs } = self.step_from(&old).await?;
         let resource = match verdict {
             Preview::Unchanged => self.record_unchanged(slot, inputs).await?,
-            // The physical id stays. Given a new one, CloudFormation would roll back by going back
-            // to the old, which is deleted. This way it asks for the old properties again.
+            // The physical id stays. With a new id, a rollback would return to the old resource,
+            // which is deleted by then. With the same id, CloudFormation sends an Update with the
+            // old properties.
             Preview::Replace { delete_before_replace: true, .. } => {
                 self.ensure_deleted(slot).await?;
                 self.ensure_created(slot, inputs, &request.token()).await?

@@ -54,7 +54,7 @@ pub struct Slot<'a> {
     store: &'a Store,
     key: String,
     pub record: Record,
-    /// Whether the bucket held a record when it was opened, be it of an absence.
+    /// Whether the bucket held a record when the slot was opened, even one that says `Absent`.
     pub is_stored: bool,
 }
 
@@ -102,7 +102,7 @@ impl<'a> Slot<'a> {
     }
 }
 
-/// Outlasts a short fault, since CloudFormation does not ask twice.
+/// Retries a call through a short fault, since CloudFormation does not send its request twice.
 pub async fn persistently<T, F>(call: impl Fn() -> F) -> hotdrop_store::Result<T>
 where
     F: Future<Output = hotdrop_store::Result<T>>,

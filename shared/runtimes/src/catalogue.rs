@@ -102,7 +102,8 @@ impl Catalogue {
         })
     }
 
-    /// The first, where languages share a name. [`inspect`](crate::inspect) tells those apart.
+    /// The entry with this name. Where several languages share a name, it is the first, and
+    /// [`inspect`](crate::inspect) tells them apart.
     pub fn find(&self, runtime: &str) -> Result<Resolved, UnknownRuntime> {
         self.named(runtime).next().cloned().ok_or_else(|| {
             let mut available: Vec<_> = self.entries.iter().map(|it| it.name.clone()).collect();

@@ -19,8 +19,8 @@ const WHOLE_SOURCE: &str = "";
 #[derive(Clone, Copy)]
 enum Format {
     Npm,
-    /// Its build tool fetches what is missing when it compiles, so only manifests count.
-    /// Holds words of which one is in any file that has dependencies.
+    /// A compiled language's build tool fetches what is missing, so only its manifests count. Every
+    /// manifest that has dependencies contains one of these words.
     Compiled(&'static [&'static str]),
     Gemfile,
     /// `requirements.txt`, and any other.

@@ -91,7 +91,8 @@ impl Recipe {
         self.step(phase).is_some()
     }
 
-    /// Hex. Sources with one key install the same, so one installation serves them all.
+    /// A hash in hex. Sources with the same key install the same dependencies, so they can share
+    /// one installation.
     pub fn dependency_key(&self) -> String {
         let step = self.installation.as_ref();
         let decisive = json!([

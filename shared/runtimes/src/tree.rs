@@ -12,7 +12,7 @@ use crate::ZipFault;
 
 const MAX_ENTRIES: usize = 200_000;
 const MAX_PATH_BYTES: usize = 1024;
-/// As Linux.
+/// This is Linux's own limit.
 const MAX_LINKS_FOLLOWED: usize = 40;
 
 /// Files and links by path. Folders are implied.

@@ -21,7 +21,8 @@ impl From<&DuplicateKey> for Error {
     }
 }
 
-/// Adds an entry. As in Python, a key that is there already keeps its place and takes the new value.
+/// Adds an entry. As in AWS's Python tools, a key that is there already keeps its place and takes
+/// the new value.
 #[inline]
 pub(crate) fn insert(entries: &mut Map, key: String, value: Node, noted: &mut Vec<DuplicateKey>) {
     let Some(earlier) = entries.get_mut(&key) else { return entries.push(key, value) };

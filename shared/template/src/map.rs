@@ -94,7 +94,7 @@ impl Map {
         self.entries.iter().map(|(_, value)| value)
     }
 
-    /// For a key that is known to be new.
+    /// Appends an entry without looking for its key, which must be new.
     pub(crate) fn push(&mut self, key: String, value: Node) {
         if let Some(index) = &mut self.index {
             index.0.insert(key.clone(), self.entries.len());

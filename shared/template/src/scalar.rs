@@ -30,7 +30,7 @@ pub(crate) fn is_typed_key(text: &str) -> bool {
         || (is_yaml_number(text) && !is_whole_number(text))
 }
 
-/// In the one spelling that every reader gives back unchanged.
+/// Whether this is a whole number in the one spelling that every parser gives back unchanged.
 pub(crate) fn is_whole_number(text: &str) -> bool {
     is_json_number(text) && text != "-0" && !text.contains(['.', 'e', 'E'])
 }

@@ -52,7 +52,7 @@ impl Tag {
             (_, "!", name) if FUNCTIONS.contains(&name) => {
                 Ok(Self::Intrinsic(format!("Fn::{name}")))
             }
-            // Not named, since it may be a password that starts with `!`.
+            // The message leaves out the tag, which may be a password that starts with `!`.
             _ => Err(Error::syntax(
                 at,
                 "CloudFormation has no such tag; check its spelling, or quote a value that starts with `!`",

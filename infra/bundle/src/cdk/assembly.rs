@@ -93,7 +93,7 @@ struct Assembly<'path> {
 }
 
 impl Assembly<'_> {
-    /// Otherwise in the order of the manifest.
+    /// The artifacts, each after those that it depends on, and otherwise in the manifest's order.
     fn in_dependency_order(&self) -> Result<Vec<(&str, &Artifact)>, Error> {
         let mut waiting: Vec<_> = self.manifest.artifacts.iter().collect();
         let mut placed = HashSet::new();

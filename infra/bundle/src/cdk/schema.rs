@@ -62,7 +62,7 @@ pub(super) enum ArtifactKind {
     Other,
 }
 
-/// Those of every kind of artifact.
+/// The properties of all kinds of artifact together.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Properties {

@@ -67,7 +67,7 @@ fn has_handler(resource: &Node, template: &Node) -> bool {
         && resource.get_path(&["Properties", "Handler"]).or(shared).is_some()
 }
 
-/// One of the user's own may add any property.
+/// Whether the template uses a macro that is not AWS's. Such a macro may add any property.
 fn has_other_macro(template: &Node) -> bool {
     let is_from_aws = |name: &Node| name.as_str().is_some_and(|name| name.starts_with("AWS::"));
     !transforms(template).iter().all(is_from_aws)

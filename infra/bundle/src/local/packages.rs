@@ -173,7 +173,7 @@ fn leaves_functions_alone(macro_name: &str) -> bool {
         || (macro_name.starts_with("AWS::") && macro_name != INCLUDE)
 }
 
-/// Empty for a value that is not known, of which the checks then expect nothing.
+/// The value's text. An unknown value gives empty text, for which the checks pass.
 fn final_text(value: Option<&Value>) -> String {
     // A loop may still fill in a placeholder in plain text.
     value.and_then(text_of).filter(|text| !text.contains('{')).unwrap_or_default()

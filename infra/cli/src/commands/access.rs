@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::Outcome;
 use crate::{args::AccessRole, output::Output};
 
-/// Of a managed policy, without white space.
+/// The most characters that a managed policy may have, not counting white space.
 const LARGEST_POLICY: usize = 6144;
 
 pub async fn print(
@@ -71,7 +71,8 @@ pub async fn print(
     Ok(show(statements, output))
 }
 
-/// Each by name, since a pattern for `orders` would cover the functions of `orders-eu` too.
+/// Lists each log group by name, since a pattern for `orders` would cover the functions of
+/// `orders-eu` too.
 async fn log_groups(client: &Client, target: &Target, output: &Output) -> Result<BTreeSet<String>> {
     match logs::functions_of(client, target).await {
         Ok(functions) => {

@@ -15,11 +15,11 @@ use hotdrop_protocol::{
 pub enum Expected {
     /// The stack's package, and behind each alias the version that the stack records.
     AsRecorded,
-    /// One package, whichever it is.
+    /// All handlers run the same package, whichever that is.
     Alike,
 }
 
-/// The first function that does not.
+/// The name of the first handler that is missing, or does not run what is expected.
 pub async fn altered(aws: &Aws, stack: &Stack, expected: Expected) -> Result<Option<String>> {
     let is_recorded = expected == Expected::AsRecorded;
     let recorded = stack.parameters.get(PACKAGE_SHA256).filter(|_| is_recorded);

@@ -47,7 +47,7 @@ pub async fn copy(
         let local = download(from, key, file, folder).await?;
         let object = to.in_drop_bucket(format!("{}{key}", target.drop_prefix()));
         upload::file(to, &object, &local, &Meta::default()).await?;
-        // The folder goes at the end in any case.
+        // A failure is harmless, since the whole folder is removed at the end.
         let _ = std::fs::remove_file(&local.path);
         Ok(1)
     });

@@ -15,7 +15,7 @@ use crate::{Client, Error, Result, ask, drift};
 
 const PARALLEL_MEMBERS: usize = 4;
 
-/// With `soak`, it looks for drift first, so that the answer does not rest on an old look.
+/// With `soak`, it checks for drift first, so that the result does not rest on an old check.
 pub async fn read(
     client: &Client,
     source: &Target,

@@ -18,7 +18,8 @@ use crate::{error::SdkResult, timeouts};
 
 pub async fn with_log(request: InvokeFluentBuilder, timeout: Duration) -> Result<(Reply, Trace)> {
     match once(request.clone().log_type(LogType::Tail), timeout).await {
-        // Lambda refuses that for a function on managed instances, and has not run it.
+        // Lambda refuses to return the log of a function on managed instances. It has not run the
+        // function, so a second call is safe.
         Err(error) if error.message.contains("Tail logs are not supported") => {
             once(request, timeout).await
         }

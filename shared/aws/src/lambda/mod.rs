@@ -275,7 +275,8 @@ impl Functions for Aws {
             let request = request.function_name(name).qualifier(alias).customize();
             request.config_override(config).send().await.called("GetProvisionedConcurrencyConfig")
         };
-        // The SDK would answer the first throttle with retries that do not give way.
+        // The first try has no retries, because the SDK's retries would bypass the pacer and
+        // compete with urgent calls.
         let usual = aws_sdk_lambda::Config::builder;
         let answer = match ask(usual().retry_config(RetryConfig::disabled())).await {
             Err(error) if error.kind == ErrorKind::Transient => ask(usual()).await,

@@ -20,7 +20,8 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-/// How long after a throttle the calls that can wait leave the limit to those that cannot.
+/// For this long after a throttle, the calls that can wait are held back in favour of the urgent
+/// ones.
 const GIVE_WAY_FOR: Duration = Duration::from_millis(1500);
 const SPARE_CALL_PAUSE: Duration = Duration::from_millis(30);
 
@@ -56,8 +57,8 @@ impl Pacer {
         self.get_function.until_ready().await;
     }
 
-    /// For a call that no caller of a function is waiting for. It lets all other calls go first,
-    /// such as those that move the aliases of an app's other members.
+    /// Waits for the turn of a call that is not urgent. All other calls go first, such as those
+    /// that move the aliases of an app's other members.
     pub async fn spare_call(&self) {
         let last = *self.throttles.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(last) = last {

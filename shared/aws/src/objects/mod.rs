@@ -114,7 +114,8 @@ impl Objects for Aws {
         let request =
             request.set_version_id(object.version.clone()).checksum_mode(ChecksumMode::Enabled);
         Ok(request.send().await.called("HeadObject").optional()?.map(|found| {
-            // That of a multipart upload is a hash of its parts' hashes, and ends in their number.
+            // The checksum of a multipart upload is a hash of its parts' hashes, and ends in the
+            // number of parts.
             let is_whole = |hash: &&str| {
                 !hash.contains('-') && found.checksum_type() != Some(&ChecksumType::Composite)
             };

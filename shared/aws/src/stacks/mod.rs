@@ -179,7 +179,8 @@ impl Stacks for Aws {
             .create_change_set()
             .stack_name(name_of(&set.stack))
             .change_set_name(&set.name)
-            // Executing it takes the name alone as its token.
+            // The prefix keeps this token apart from that of `ExecuteChangeSet`, which is the bare
+            // name.
             .client_token(format!("create-{}", set.name))
             .change_set_type(if set.creates_stack {
                 ChangeSetType::Create

@@ -20,7 +20,8 @@ pub const RUNTIME: &str = "python3.13";
 pub struct Fixtures {
     /// A role that Lambda may assume. It needs no rights.
     pub role: String,
-    /// It keeps versions. No unconfirmed assumption's case uses it.
+    /// A versioned bucket. `hotdrop selftest` has none, so no unconfirmed assumption's case may use
+    /// it.
     pub bucket: String,
     /// The text of an `index.py`, which differs for each number.
     pub source: fn(u32) -> String,

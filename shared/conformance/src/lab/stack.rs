@@ -37,7 +37,7 @@ impl Lab<'_> {
         template
     }
 
-    /// It creates the stack if that has had no operation yet.
+    /// The request for a change set. That creates the stack if the stack has had no operation yet.
     pub async fn request(&self, template: &Value) -> Result<ChangeSetRequest> {
         let stack = self.describe(&self.name).await?;
         let is_shell = |stack: Stack| StackCondition::of(&stack.status) == StackCondition::Shell;
@@ -74,7 +74,7 @@ impl Lab<'_> {
         Ok(before)
     }
 
-    /// The first that shows an update which has followed `before`.
+    /// Waits for the first description of the stack that shows an update after `before`.
     pub(crate) async fn next_description(&self, before: &Stack) -> Result<Stack> {
         wait("the update", || async {
             let stack = self.stack().await?;

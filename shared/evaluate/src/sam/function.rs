@@ -10,7 +10,7 @@ use crate::{
     syntax::{NO_ENTRIES, field, intrinsic},
 };
 
-/// What Lambda's own resource type spells the same way.
+/// The properties that `AWS::Lambda::Function` has under the same name.
 pub(super) const SAME: [&str; 24] = [
     "Architectures",
     "CodeSigningConfigArn",
@@ -38,7 +38,8 @@ pub(super) const SAME: [&str; 24] = [
     "Timeout",
 ];
 
-/// What is lowered in some other way. The rest is unmapped.
+/// The properties that are translated to Lambda's in some other way. Any property in neither list
+/// is unmapped.
 const CONSUMED: [&str; 16] = [
     "AutoPublishAlias",
     "AutoPublishAliasAllProperties",

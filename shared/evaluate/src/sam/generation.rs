@@ -105,7 +105,7 @@ fn all_properties(
     let queue = optional(evaluator, function.truthy("DeadLetterQueue"))?;
     set(&mut hashed, "DeadLetterQueue", queue.get("TargetArn").cloned().unwrap_or(queue));
 
-    // Tags have become a list by now, so their order counts.
+    // SAM has made a list of the tags by the time it hashes them, so their order counts.
     let tags = function.truthy("Tags");
     let order =
         tags.and_then(Node::as_map).unwrap_or(&NO_ENTRIES).keys().map(|key| key.as_str().into());

@@ -41,7 +41,8 @@ pub(super) fn apply(
         }
         let is_refused = matches!(kind, "Function" | "LayerVersion")
             && schema::is_global(kind, name) == Some(false);
-        // Under a name that nothing lowers, it stays visible and has no effect.
+        // A global that SAM refuses gets a name that nothing translates, so a change to it is
+        // noticed but has no effect.
         let name = if is_refused { format!("Globals.{name}") } else { name.clone() };
         merged.insert(name, node.clone());
     }

@@ -1,4 +1,5 @@
-//! The Serverless transform, as far as functions, layers, definitions and nested applications go.
+//! The Serverless transform, for functions, layers, definitions and nested applications. To *lower*
+//! one of SAM's resources is to translate it into CloudFormation's own types.
 //!
 //! SAM reads the template before CloudFormation evaluates it, so some of its choices depend on how
 //! a value is spelt. Those are made on the tree, and the rest on values.
@@ -106,7 +107,8 @@ impl<'t> Serverless<'t> {
             "Function" => return function::lower(evaluator, self, declaration, resource).map(Some),
             "LayerVersion" => layer::lower(evaluator, declaration, resource)?,
             "Application" => lower_application(evaluator, declaration, resource)?,
-            // These become several resources, so a circle through one need not be a circle.
+            // SAM turns the remaining types into several resources each, so a cycle through one of
+            // them may not be a real cycle.
             "StateMachine" => evaluator.within(Reach::Possible, |evaluator| {
                 state_machine::lower(evaluator, declaration, resource)
             })?,

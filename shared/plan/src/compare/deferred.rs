@@ -51,7 +51,8 @@ pub fn resources<'a>(sides: Sides<'a>, differences: &Differences<'a>) -> BTreeSe
     let metadata = whole.filter(|(_, resource)| resource.resource_type == CDK_METADATA);
     let is_seen = |path| old.macro_over(path).or(new.macro_over(path)).is_none();
     let modified = differences.modified.values();
-    // A Deployment that is really made anew changes nothing either for what only waits for it.
+    // A resource that only names a Deployment in `DependsOn` is not affected when that Deployment
+    // gets a new id, even if the new id brings a new snapshot.
     let redeployments = api::redeployments(sides, differences);
     let mut new_ids: Renames<'_> =
         redeployments.iter().filter_map(|it| it.old.zip(it.new)).collect();
@@ -106,7 +107,8 @@ fn can_wait(change: &Modified<'_>, renames: &Renames<'_>, new_ids: &Renames<'_>)
                 && !API_BODIES.iter().any(|body| change.after.contains_key(*body))
         }
     };
-    // CloudFormation resolves these again for each resource that it updates.
+    // CloudFormation resolves dynamic references again whenever it updates a resource, so the
+    // update could change more than the description.
     let is_read_again =
         !change.properties.is_empty() && change.after.values().any(Value::has_dynamic_reference);
     kind == CDK_METADATA
@@ -115,7 +117,7 @@ fn can_wait(change: &Modified<'_>, renames: &Renames<'_>, new_ids: &Renames<'_>)
             && change.attributes.iter().all(|name| follows_renames(change, name, new_ids)))
 }
 
-/// Only what each of the services takes. A description that one refused would fail every settle.
+/// Whether every listed service accepts this description. A refused one would fail every settle.
 fn is_accepted_description(description: &Value) -> bool {
     let is_plain = |text: &str| {
         text.len() <= LONGEST_DESCRIPTION && text.bytes().all(|byte| matches!(byte, b' '..=b'~'))

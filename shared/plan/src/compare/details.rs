@@ -55,7 +55,8 @@ impl<'a> Details<'a> {
         self.found
     }
 
-    /// Adds each leaf at which the two differ, or will.
+    /// Adds each leaf in which the two values differ, or that refers to something which this
+    /// release changes.
     pub fn add(&mut self, path: &str, old: &Value, new: &Value) {
         let is_altered = self.differences.altered_reference(new).is_some();
         if old == new && !is_altered {

@@ -27,7 +27,8 @@ pub struct Modified<'a> {
     /// The properties in their comparable form.
     pub before: Properties,
     pub after: Properties,
-    /// Those that differ, or that refer to something that will.
+    /// The names of the properties that differ, or that refer to something which this release
+    /// changes.
     pub properties: BTreeSet<String>,
     pub attributes: BTreeSet<String>,
     /// SAM's properties that make other resources.
@@ -43,7 +44,7 @@ enum Section {
     Unmapped,
 }
 
-/// What may turn out to be [`Modified`].
+/// A resource as the old and the new release have it. If the two differ, it becomes a [`Modified`].
 struct Pair<'a> {
     path: &'a str,
     old_path: &'a str,
@@ -64,7 +65,7 @@ struct Reader<'p, 'a> {
 }
 
 impl<'a> Modified<'a> {
-    /// Where a blocker points that is about the change as a whole.
+    /// The property that a message points to when it is about the change as a whole.
     pub fn first_property(&self) -> &str {
         self.properties.first().map_or("", String::as_str)
     }
@@ -94,7 +95,7 @@ impl<'a> Modified<'a> {
         self.old.resource_type != self.new.resource_type || kind_of(self.new).replaces(self)
     }
 
-    /// [`Self::is_replaced`], and not only because a name is written in other words.
+    /// Like [`Self::is_replaced`], but false if the name may only be spelled differently.
     pub fn is_replaced_for_certain(&self) -> bool {
         let mut names = self.properties.iter().filter(|name| name.ends_with("Name"));
         self.old.resource_type != self.new.resource_type
@@ -171,7 +172,8 @@ impl<'a> Differences<'a> {
 }
 
 impl<'a> Pair<'a> {
-    /// Holds for most resources, and spares them the copies that [`Self::compare`] makes.
+    /// A cheap test that most resources pass, which spares them the copies that [`Self::compare`]
+    /// makes.
     fn is_plainly_unchanged(&self, new_paths: &NewPaths<'_>) -> bool {
         let Self { path, old_path, old, new } = *self;
         let awaited = old.attributes.get("DependsOn").and_then(Value::as_list).unwrap_or_default();
@@ -234,7 +236,8 @@ fn differing_keys(before: &Properties, after: &Properties) -> BTreeSet<String> {
     keys.filter(|key| before.get(*key) != after.get(*key)).cloned().collect()
 }
 
-/// Without defaults, and with `DependsOn` following the Versions that got a new id.
+/// The resource's attributes without their defaults, and with the new ids of renamed Versions in
+/// `DependsOn`.
 fn comparable_attributes(resource: &Resource, stack: &str, new_paths: &NewPaths<'_>) -> Properties {
     let mut attributes = resource.attributes.clone();
     // Databases default to `Snapshot`, and what SAM makes often to `Retain`.
@@ -257,7 +260,8 @@ fn comparable_attributes(resource: &Resource, stack: &str, new_paths: &NewPaths<
     attributes
 }
 
-/// Marks what refers to something that will read differently, and so on from there.
+/// Marks as modified each resource that refers to a value which this release changes, directly or
+/// through other resources.
 fn follow_references<'a>(
     modified: &mut BTreeMap<&'a str, Modified<'a>>,
     pairs: &[Pair<'a>],

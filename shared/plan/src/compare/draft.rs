@@ -23,14 +23,15 @@ pub struct Draft<'a> {
     pub differences: &'a Differences<'a>,
     pub resolver: Resolver<'a>,
     pub redeployments: Vec<Redeployment<'a>>,
-    /// All but its functions: see [`Self::function`].
+    /// The swap so far, without its functions. [`Self::function`] collects those.
     pub swap: Swap,
     functions: BTreeMap<ResourcePath, FunctionChange>,
-    /// The first one of the resource that is being judged.
+    /// The first blocker found for the resource that is being judged.
     blocker: Option<Blocker>,
-    /// About the resource that is being judged.
+    /// What its provider has said about the resource that is being judged.
     pub consultation: Consultation,
-    /// Some provider has yet to be heard, which matters on every route.
+    /// Some provider has not answered yet. Even a change set waits for that, since a provider may
+    /// refuse the release.
     pub awaits_provider: bool,
 }
 
@@ -120,7 +121,8 @@ impl<'a> Draft<'a> {
                 *change = blocked(change.clone(), reason, format!("the deployment {predicate}"));
             }
         }
-        // A later settle could take a snapshot of such a change, and so be what makes it live.
+        // Block an API change that gets no new Deployment. Otherwise a later settle could take a
+        // snapshot of the API, and so make the change live.
         let unserved =
             api::changed_without_snapshot(self.sides, self.differences, &self.redeployments);
         for change in changes.iter_mut().filter(|it| it.hotswappable && !it.deferred) {
@@ -142,7 +144,8 @@ impl<'a> Draft<'a> {
         self.blocker.get_or_insert(Blocker { reason, property, message });
     }
 
-    /// [`Self::block`], for a reason that the engine acts on, and that no other may therefore hide.
+    /// Like [`Self::block`], but replaces an earlier blocker. It is for the reasons that the engine
+    /// acts on, which must not be hidden.
     pub fn overrule(&mut self, reason: Reason, property: &str, message: impl Into<String>) {
         self.blocker = None;
         self.block(reason, property, message);

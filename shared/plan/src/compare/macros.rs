@@ -68,7 +68,8 @@ fn inputs_of_unseen_files(old: &LoadedStack, new: &LoadedStack) -> Option<Change
 }
 
 fn refusal(sides: Sides<'_>, old: &LoadedStack, new: &LoadedStack) -> Option<Change> {
-    // If AWS has deployed the same thing, it has become more lenient than the planner knows.
+    // If the deployed template has the same fault, AWS accepts it, and the planner's rule is out of
+    // date.
     let is_deployed = sides.old.place.account.is_some();
     let is_disproved = |refusal: &Refusal| {
         is_deployed && old.refusals.iter().any(|earlier| earlier.message == refusal.message)

@@ -140,7 +140,8 @@ fn decide<'a>(
     if facts.is_none() {
         report.warnings.extend(outputs::unchecked_exports(sides.new, &report.changes));
     }
-    // No answer could lift a blocker, but a provider's may still refuse or replace.
+    // A change set needs no more facts, since no answer could lift a blocker. But a provider's
+    // answer may still refuse the release, or report a replacement.
     let is_decided = route == Route::ChangeSet && !draft.awaits_provider;
     let (swap, resolver) = draft.finish();
     let mut swap = if route == Route::Hotswap { swap } else { Swap::default() };

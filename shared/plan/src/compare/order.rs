@@ -12,7 +12,7 @@ use crate::{Reason, ResourceUpdate, Timing, model::Tree, path, resources::GRAPHQ
 const APPSYNC_ORDER: [&str; 3] =
     [GRAPHQL_SCHEMA, "AWS::AppSync::FunctionConfiguration", "AWS::AppSync::Resolver"];
 
-/// Tells each update which of the others must finish before it starts, beside those that it knows of.
+/// Completes each update's `after` with all the other updates that must finish before it starts.
 pub fn fill_after(updates: &mut [ResourceUpdate], tree: &Tree) {
     if updates.len() < 2 {
         return updates.iter_mut().for_each(|update| update.after.clear());

@@ -133,7 +133,8 @@ fn judge(
     }
 }
 
-/// CloudFormation takes only literal text there, and would otherwise fail every settle.
+/// CloudFormation takes only short, literal text as an output's description. Any other would fail
+/// every settle.
 fn has_accepted_description(stack: &LoadedStack, name: &str, output: &Output) -> bool {
     const MOST_BYTES: usize = 1024;
     let written = stack.node.get_path(&["Outputs", name, "Description"]);

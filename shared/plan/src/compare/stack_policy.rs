@@ -50,7 +50,8 @@ struct Request<'a> {
     resource_type: &'a str,
 }
 
-/// What the change set would ask of the resource's own stack, and of each stack above it.
+/// The actions that a change set would need the policy to allow, in the resource's own stack and in
+/// each stack above it.
 fn requests<'a>(changed: &str, differences: &Differences<'a>) -> Vec<(&'a str, Request<'a>)> {
     let (action, old_path, old) = match differences.modified.get(changed) {
         Some(change) if change.has_new_id => ("Update:Delete", change.old_path, change.old),
@@ -179,10 +180,10 @@ fn any_matches(listed: &Json, text: &str, needed: Match) -> Option<bool> {
     Some(patterns(listed)?.into_iter().any(|pattern| matches(pattern, text, needed)))
 }
 
-/// With `*` and `?` as wildcards.
+/// Whether the text matches a pattern in which `*` and `?` are wildcards.
 fn matches(pattern: &str, text: &str, needed: Match) -> bool {
     let text: Vec<char> = text.chars().collect();
-    // Whether the pattern so far matches the first so many characters.
+    // `matched[n]` says whether the pattern so far matches the first `n` characters of the text.
     let mut matched = vec![false; text.len() + 1];
     matched[0] = true;
     for wanted in pattern.chars() {

@@ -76,8 +76,9 @@ pub fn parameter_differs(old: &LoadedStack, new: &LoadedStack, name: &str) -> bo
     old != new
 }
 
-/// Nested stacks that are declared alike, but whose template only one release could read. If that is
-/// the old one, nothing is known to have changed, unless a pin can no longer be written.
+/// Blocks each unchanged nested stack whose template only one of the two releases could read. If
+/// only the new release cannot read it, nothing is known to have changed, so it is blocked only if
+/// it holds a pin, which could no longer be written.
 fn half_read(sides: Sides<'_>, differences: &Differences<'_>) -> Vec<Change> {
     let (old, new) = (&sides.old.effective, &sides.new.effective);
     let newly_read = old.unread.iter().filter(|stack| new.stacks.contains_key(*stack));

@@ -16,7 +16,8 @@ pub struct Included {
     pub include: Include,
     /// The hash of the file's text, if that is at hand.
     pub digest: Option<String>,
-    /// Without one, the include stays in the template as an unknown value.
+    /// `None` if the file was not spliced in. The include then stays in the template as an unknown
+    /// value.
     pub splice: Option<Splice>,
     /// The file was spliced in, and has only syntax that AWS documents for an included file.
     pub is_certain: bool,

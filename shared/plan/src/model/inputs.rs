@@ -18,7 +18,8 @@ impl Model {
         inputs.into_iter().collect()
     }
 
-    /// Those of [`Self::inputs`] that have no entry. Once they have, more may be missing.
+    /// The [`Self::inputs`] that the release has not recorded. Recording them may reveal more, as a
+    /// nested template does.
     pub fn missing_inputs(&self) -> Vec<Input> {
         self.inputs().into_iter().filter(|input| !self.has_entry(input)).collect()
     }
@@ -35,7 +36,7 @@ impl Model {
         resolver.outcome(inputs.into_iter().collect())
     }
 
-    /// Whether the release has recorded this input, be it as unavailable.
+    /// Whether the release has recorded this input, even if only as unavailable.
     pub fn has_entry(&self, input: &Input) -> bool {
         match input {
             Input::Ssm(name) => self.recorded.ssm.contains_key(name),

@@ -56,7 +56,7 @@ impl Source {
 pub struct Loader<'a> {
     pub release: &'a Release,
     root: Context,
-    /// What it has in common with this release is not worked out again.
+    /// The model of an earlier release. Whatever it shares with this release is reused.
     earlier: Option<&'a Model>,
     files: Option<LocalFiles<'a>>,
     /// By `TemplateURL` or local path, or none for the root. Each file is parsed once, however often it is used.
@@ -114,7 +114,8 @@ impl<'a> Loader<'a> {
 
     /// The templates as their files have them.
     pub fn unpinned(&mut self) -> Result<Arc<Tree>, PlanError> {
-        // These three are all that `load` reads.
+        // `load` reads only the root template, its context and the recorded templates. If those are
+        // the same, so is the tree.
         let alike = self.earlier.filter(|earlier| {
             earlier.recorded.templates == self.release.inputs.templates
                 && earlier.unpinned.stacks.get("").is_some_and(|root| {
@@ -127,7 +128,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// `edited` stands in for the templates of those stacks.
+    /// Evaluates all stacks. A stack that `edited` lists gets that template in place of its file's.
     pub fn load(&mut self, edited: &BTreeMap<ResourcePath, Arc<Node>>) -> Result<Tree, PlanError> {
         let mut pass = Pass {
             edited,
@@ -372,7 +373,8 @@ fn exceeded_limit(pass: &Pass<'_>, stack: &str) -> Option<String> {
     .map(|(_, limit, unit)| format!("{limit} {unit}"))
 }
 
-/// CloudFormation refuses one, so a hotswap that let it pass could never settle.
+/// A parameter that the stack is given but does not declare. CloudFormation refuses that, so a
+/// hotswap that allowed it could never be settled.
 fn undeclared_parameter(stack: &LoadedStack) -> Option<&String> {
     let mut passed = stack.context.parameters.keys();
     passed.find(|name| stack.unknown_macros.is_empty() && !stack.parameters.contains_key(*name))

@@ -46,13 +46,13 @@ pub struct Model {
 }
 
 impl Model {
-    /// Succeeds with inputs missing: see [`Self::missing_inputs`].
+    /// Loads the release even if it lacks inputs. [`Self::missing_inputs`] lists those.
     pub fn load(release: &Release, env: &Environment) -> Result<Self, PlanError> {
         Self::load_after(release, env, None)
     }
 
-    /// [`Self::load`], with the same result, but sooner where `release` shares its templates with
-    /// `earlier`. After a code drop only the templates with the pins written in are evaluated.
+    /// Gives the same result as [`Self::load`], but reuses the templates that `release` shares with
+    /// `earlier`. After a code drop, only the templates that have pins are evaluated again.
     pub fn load_after(
         release: &Release,
         env: &Environment,
@@ -62,7 +62,7 @@ impl Model {
         Ok(Self { provider_service_token: env.provider_service_token.clone(), ..model })
     }
 
-    /// With no account, where a parameter that has no value stays symbolic.
+    /// Loads the release without an account. A parameter that has no value stays symbolic.
     pub(crate) fn load_offline(
         release: &Release,
         files: LocalFiles<'_>,
@@ -113,7 +113,7 @@ impl Model {
         policy().is_some_and(|policy| policy.starts_with("Retain"))
     }
 
-    /// The nested stacks whose templates are at hand, with those.
+    /// The path and the template of each nested stack whose template could be read.
     pub fn nested_templates(&self) -> impl Iterator<Item = (&ResourcePath, &TemplateFile)> {
         let nested = self.unpinned.stacks.iter().filter(|(path, _)| !path.is_empty());
         nested.map(|(path, stack)| (path, &*stack.file))

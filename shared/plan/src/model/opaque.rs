@@ -1,4 +1,5 @@
-//! The stacks of which only CloudFormation can tell what becomes of them.
+//! Finds the stacks whose outcome only CloudFormation knows, because of a macro or a template that
+//! cannot be read.
 
 use hotdrop_protocol::ResourcePath;
 

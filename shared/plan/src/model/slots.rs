@@ -23,18 +23,19 @@ pub struct CodeSlot {
     pub named: Option<Input>,
     /// Differs exactly when CloudFormation would update the code.
     pub identity: String,
-    /// With its pin, where that is known without facts.
+    /// The code with its pin applied, if that is known without asking the account.
     pub code: Option<Code>,
     /// A function's Versions, or those of the functions that use a layer. Each has a hash
     /// that differs exactly when CloudFormation would create it anew.
     pub versions: BTreeMap<ResourcePath, String>,
-    /// Where the template gives it.
+    /// `None` unless the template gives the name as plain text.
     pub function_name: Option<String>,
-    /// Where the template gives them.
+    /// The runtime, the handler and the architecture are `None` unless they are known as plain
+    /// text.
     pub runtime: Option<String>,
     pub handler: Option<String>,
     pub architecture: Option<String>,
-    /// Also where that is in doubt.
+    /// True also if the function may have layers that the planner cannot see.
     pub has_layers: bool,
     /// The names of its variables.
     pub variables: Vec<String>,

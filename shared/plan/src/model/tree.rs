@@ -25,7 +25,8 @@ pub struct Tree {
     pub resources: IndexMap<ResourcePath, Resource>,
     /// For each resource, the nested stacks whose outputs were substituted in it.
     pub outputs_read: BTreeMap<ResourcePath, BTreeSet<ResourcePath>>,
-    /// In templates with included files: the identity of each code without those. Stored pins may hold it.
+    /// For templates with included files: each resource's code identity before the files were
+    /// spliced in. A stored pin may refer to that identity.
     pub code_as_written: BTreeMap<ResourcePath, String>,
     /// Nested stacks whose template is not at hand.
     pub unread: BTreeSet<ResourcePath>,

@@ -32,7 +32,7 @@ pub struct Edits {
 /// A Version that pins make anew.
 struct Renewal<'a> {
     version: &'a Resource,
-    /// Those of its function's pin and of its layers' pins, in a row.
+    /// The suffixes of the function's pin and of its layers' pins, joined.
     suffixes: String,
     /// The hash of the function's pinned code.
     code_sha256: Option<&'a str>,
@@ -76,7 +76,8 @@ impl Edits {
         for (path, renewal) in renewals {
             let declaration = templates.declaration(path, renewal.version)?;
             if let Some(sam) = &renewal.version.sam {
-                // Mixing in what SAM would hash keeps the template's own changes publishing.
+                // The hash includes what SAM would have hashed, so that a change to the template
+                // still publishes a version.
                 let parts = Value::list([
                     sam.generation.clone().unwrap_or_default(),
                     renewal.suffixes.into(),
@@ -143,7 +144,7 @@ pub fn unpinnable(tree: &Tree, path: &str, resource: Option<&Resource>) -> PlanE
     PlanError::Unpinnable { file, line, path: path.into() }
 }
 
-/// Whether the template comes to the pinned code without help.
+/// Whether the template would deploy the pinned code even without the pin.
 fn is_redundant(pin: &Pin, resource: &Resource, inputs: &Inputs) -> bool {
     let Some(code) = code_of(resource) else { return false };
     let named = match named_code(code) {

@@ -33,8 +33,10 @@ pub fn sam_description<'a>(
 ) -> Option<&'a str> {
     let description = property(function, "Description");
     let mut own = plain_text(description)?;
-    // A generation that is text is the start of the template's own hash, which the pin's replaces.
-    // If the description does not end with it, that hash is longer, and the description shrinks.
+    // If the generation is text, it is the start of the template's `AutoPublishCodeSha256`, which
+    // SAM appends to the description, and which the pin's hash replaces. If the description does
+    // not end with that text, the template's hash is longer than the pin's, so the description only
+    // gets shorter.
     if let Some(replaced) = version.generation.as_ref().and_then(|value| value.as_str()) {
         own = own.strip_suffix(replaced)?.strip_suffix(' ')?;
     }

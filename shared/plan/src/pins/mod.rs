@@ -158,7 +158,7 @@ fn names(code: &Value, pinned: &PinnedCode) -> bool {
     }
 }
 
-/// The same for all copies of the same bytes. As Lambda's `CodeSha256`.
+/// The code's hash, as Lambda's `CodeSha256` has it. All copies of the same bytes share it.
 fn content(code: &PinnedCode) -> &str {
     match code {
         PinnedCode::Object(artifact) => &artifact.sha256,

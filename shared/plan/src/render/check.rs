@@ -221,7 +221,8 @@ impl Check<'_> {
     }
 }
 
-/// Templates can be written in ways that defeat an edit.
+/// Whether the edit shows in the evaluated resource. A template can be written in a way that
+/// defeats an edit.
 fn has_taken(edit: &Edit<'_>, sent: &Resource) -> bool {
     match edit {
         Edit::Code(code) => match (code, code_of(sent).and_then(named_code)) {

@@ -34,7 +34,7 @@ impl fmt::Debug for Rendered {
 /// Where [`Rendered::files`] will be.
 pub struct Folder {
     pub bucket: String,
-    /// Of their keys, and of their URLs.
+    /// `prefix` begins each file's key, and `url` begins each file's URL.
     pub prefix: String,
     pub url: String,
 }

@@ -73,7 +73,7 @@ pub fn traffic_shifting(alias: &Resource, function: &Resource) -> Option<&'stati
     }
 }
 
-/// A condition may have taken out all that the policy had.
+/// An `UpdatePolicy` that a condition has emptied has no effect.
 fn is_in_force(update_policy: &Value) -> bool {
     update_policy.as_map().is_none_or(|members| !members.is_empty())
 }

@@ -15,7 +15,8 @@ use crate::{
 /// The function also gives the keys back as an attribute of that name.
 const KEYS: &str = "SourceObjectKeys";
 
-/// A new destination is not among them, since the function may then empty the old one.
+/// The properties that are hotswapped. The destination is left out, because the function may empty
+/// the old destination when it changes.
 const SWAPPED: [&str; 7] = [
     KEYS,
     "DistributionPaths",

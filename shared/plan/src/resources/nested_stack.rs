@@ -24,7 +24,8 @@ impl ResourceKind for NestedStack {
         false
     }
 
-    /// Outputs that could be read were substituted, so these are the ones that could not.
+    /// Outputs that could be evaluated were substituted earlier, so this is asked only about the
+    /// others.
     fn alters(&self, change: &Modified<'_>, _attribute: &str) -> bool {
         change.properties.iter().any(|property| shapes_the_child(property))
     }

@@ -16,7 +16,7 @@ pub fn is_custom(resource: &Resource) -> bool {
 }
 
 impl ResourceKind for Other {
-    /// Only the common case of a new name is recognised. The route does not depend on it.
+    /// Only a new name is recognised as a replacement. These types take a change set either way.
     fn replaces(&self, change: &Modified<'_>) -> bool {
         let noun = change.new.resource_type.rsplit("::").next().unwrap_or_default();
         !is_custom(change.new) && change.has(&format!("{noun}Name"))

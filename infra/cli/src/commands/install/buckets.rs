@@ -33,7 +33,8 @@ pub async fn with_buckets(deployer: &DeployerStack<'_>) -> Result<Stack> {
         None => {}
     }
     let request = buckets_request(deployer, true)?;
-    // The shell that a change set leaves is the one way to learn the account without another service.
+    // A first change set leaves an empty stack. Its ARN tells the account id, with no call to
+    // another service.
     deployer.aws.create_change_set(&request).await?;
     let shell = deployer.aws.describe(deployer.name).await?.unwrap_or_default();
     let kept = kept_buckets(deployer, &shell).await?;
@@ -50,7 +51,7 @@ fn buckets_request(deployer: &DeployerStack<'_>, creates_stack: bool) -> Result<
     Ok(deployer.request(creates_stack, template, BTreeMap::new()))
 }
 
-/// By logical id.
+/// The name of each bucket, with its logical id.
 fn bucket_names(stack: &Stack) -> Result<[(&'static str, String); 2]> {
     let Arn { account, region, .. } = place_of(stack)?;
     let name = |word| format!("{}-{word}-{account}-{region}", stack.name);
@@ -92,7 +93,8 @@ async fn kept_buckets(
     Ok(kept)
 }
 
-/// An import may make nothing, not even an output.
+/// Imports the kept buckets into a new stack. CloudFormation lets an import create nothing else,
+/// not even an output.
 async fn take_up(deployer: &DeployerStack<'_>, kept: &[(&str, String)]) -> Result<()> {
     let ids: Vec<_> = kept.iter().map(|(id, _)| *id).collect();
     let mut template = buckets_template(&ids)?;
@@ -126,7 +128,7 @@ fn buckets_template(ids: &[&str]) -> Result<Node> {
         Node::map(ids.iter().filter_map(|id| Some((*id, whole.get_path(&[name, id])?.clone()))))
     };
     let mut resources = section("Resources");
-    // These name the handlers.
+    // The bucket's `DependsOn` and its notification name the handlers, which do not exist yet.
     if let Some(bucket) = resources.get_mut("DropBucket").and_then(Node::as_map_mut) {
         bucket.shift_remove("DependsOn");
         bucket

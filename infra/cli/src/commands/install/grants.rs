@@ -20,7 +20,8 @@ const TYPES: &str = "HotswapTypes";
 const TOPIC: &str = "Topic";
 const NAMES_ROLE: &str = "NamesExecutionRole";
 
-/// Each parameter from its option, else as it was, else its default.
+/// The stack's parameters. Each comes from its option, or else keeps its value, or else takes its
+/// default.
 pub(super) fn parameters(
     options: &Install,
     stack: &Stack,
@@ -103,7 +104,8 @@ pub(super) fn parameters(
         )
         .with_hint("give `--topic` one that is"));
     }
-    // All that a version freezes.
+    // The build id hashes all that a published version freezes, so that a change to any of it
+    // publishes new versions.
     let frozen = format!(
         "{}{}{memory}{types}{topic}{TEMPLATE}",
         values[PACKAGE_KEY], values["ProviderArns"]

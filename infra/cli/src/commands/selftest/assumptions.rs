@@ -18,7 +18,8 @@ fn unconfirmed() -> impl Iterator<Item = &'static Assumption> {
     hotdrop_conformance::all().filter(|assumption| assumption.is_unconfirmed())
 }
 
-/// Each with the name of its stack and its function, by which the clean-up finds them.
+/// The cases to try, each with the name that its stack and function get. The clean-up finds them by
+/// that name.
 pub fn with_cases(trial: &Trial) -> impl Iterator<Item = (String, (&'static Assumption, Case))> {
     let names = (1..).map(|number| format!("{}-{number}", trial.name));
     names.zip(unconfirmed().filter_map(|assumption| Some((assumption, assumption.case()?))))

@@ -42,7 +42,7 @@ struct Trial {
     client: Client,
     /// With the caller's rights.
     cloud: Cloud,
-    /// Those of a lab that makes no function.
+    /// Empty fixtures, for a lab that makes no function.
     no_fixtures: Fixtures,
 }
 

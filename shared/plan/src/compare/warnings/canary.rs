@@ -22,7 +22,7 @@ struct Shift<'a> {
     has_hooks: bool,
 }
 
-/// One for each alias that the release moves by CodeDeploy.
+/// A warning for each alias that the release moves by CodeDeploy.
 pub fn suggestions(tree: &Tree, differences: &Differences<'_>) -> Vec<Warning> {
     let moved = differences
         .modified

@@ -58,7 +58,8 @@ fn warning(code: WarningCode, message: String) -> Warning {
     Warning { code: code.code().to_owned(), message }
 }
 
-/// The first few in each file. The last value wins, which is seldom what both lines were meant for.
+/// Warns of the first few duplicate keys in each file. The last value wins, which the author seldom
+/// intends.
 pub fn duplicate_keys(model: &Model) -> Vec<Warning> {
     const MOST_FOR_A_FILE: usize = 5;
     let mut files = BTreeSet::new();
@@ -175,7 +176,8 @@ fn reach_of_change(
     })
 }
 
-/// Code that the templates name alike, and that no pin tells apart.
+/// Warns of code that was overwritten under the same key or tag. CloudFormation sees no change
+/// there, so the new code is not deployed.
 fn overwritten_artifacts(sides: Sides<'_>, differences: &Differences<'_>) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for (path, resource) in &sides.new.effective.resources {

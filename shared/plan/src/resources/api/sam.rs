@@ -31,7 +31,8 @@ fn rewritten_for(cause: &str) -> Gap {
     Gap::blocked(Reason::SamProperty, format!("is rewritten by SAM, because of {cause}"))
 }
 
-/// The properties that bear on the import. A plain API's are all of its own.
+/// The properties that affect the import of the definition. For an API that is not SAM's, those are
+/// all of its properties.
 pub fn plain(path: &str, api: &Resource, model: &Model) -> Result<Properties, Gap> {
     let is_rest = match api.resource_type.as_str() {
         SAM_REST_API => true,

@@ -37,7 +37,7 @@ pub struct Redeployment<'a> {
 }
 
 struct Stage<'a> {
-    /// One that is not a resource of the template has a path that is made from its API's.
+    /// For a stage that is not a resource of the template, this path is derived from its API's.
     path: ResourcePath,
     name: &'a Value,
     is_resource: bool,
@@ -208,8 +208,8 @@ impl Redeployment<'_> {
 
 /// The updates that put the stages which direct calls have moved where the release has them.
 ///
-/// `spoilt` are the APIs of which CloudFormation has taken a snapshot while they held what a hotswap
-/// had written. Their stages need a new snapshot, once the API itself is restored.
+/// `spoilt` are the APIs that still held a hotswap's changes when CloudFormation took a snapshot of
+/// them. Their stages need a new snapshot once the API itself is restored.
 pub fn stages_to_restore(
     touched: &BTreeMap<ResourcePath, BTreeSet<String>>,
     spoilt: &BTreeSet<&str>,
@@ -231,8 +231,8 @@ pub fn stages_to_restore(
     updates
 }
 
-/// Whether a difference that CloudFormation reports in a stage may be a hotswap's. It names the stage
-/// otherwise than hotdrop does where SAM has made it.
+/// Whether a hotswap may have caused a difference that CloudFormation reports in a stage. Any moved
+/// stage counts, because CloudFormation and hotdrop name a stage of SAM's differently.
 pub fn is_stage_swapped(
     resource_type: &str,
     name: &str,

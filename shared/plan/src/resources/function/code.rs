@@ -63,7 +63,8 @@ pub fn read_available(
 /// An object that was not found is as the template names it, with no hash.
 pub fn read(path: &str, resource: &Resource, resolver: &mut Resolver<'_>) -> Result<Code, Gap> {
     let written = code_of(resource).unwrap_or(&Value::Absent);
-    // Looked at before and after resolving: offline there is no after.
+    // The code is checked both before and after it is resolved, because offline it may never be
+    // resolved.
     refuse_response_module(written)?;
     let needed = Value::map([
         ("Code", written.clone()),

@@ -70,7 +70,7 @@ impl ResourceKind for Function {
             let code = code::read_available(change.path, change.new, &mut draft.resolver);
             update.code = draft.accept("Code", code);
         }
-        // Its Version may have come first.
+        // The function's Version may have been judged already, so its `publish` is kept.
         let entry = draft.function(change.path, name);
         let FunctionChange { path, name, publish, .. } = std::mem::take(entry);
         *entry = FunctionChange { path, name, publish, ..update };
@@ -128,7 +128,8 @@ fn layers(value: &Value, draft: &mut Draft<'_>) -> Option<Vec<LayerRef>> {
     let list = draft.accept("Layers", list)?;
     let members = draft.accept("Layers", shape::items(&list))?;
     let layers: Vec<_> = members.iter().map(|member| layer(member, draft)).collect();
-    // All are looked at before any gap counts, so that their questions are asked together.
+    // Every layer is resolved before a gap stops the work, so that all questions are asked in one
+    // round.
     let layers: Option<Vec<_>> = layers.into_iter().collect();
     Some(layers?.into_iter().flatten().collect())
 }

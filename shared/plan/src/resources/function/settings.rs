@@ -10,7 +10,7 @@ use crate::{
     resources::shape::{items, members, optional_integer, optional_text, text, text_or, texts},
 };
 
-/// From a known value and the function's name.
+/// Makes a setting from a known value and the function's name.
 pub type Reader = fn(&Value, &str) -> Result<Setting, Gap>;
 
 pub const READERS: &[(&str, Reader)] = &[

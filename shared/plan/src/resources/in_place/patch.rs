@@ -98,7 +98,7 @@ impl Subject<'_> {
             return values::file(location, self.model, resolver).map(Given::File).map(Some);
         }
         let Some(value) = self.properties.get(name) else { return Ok(None) };
-        // What a read does not show cannot be kept.
+        // A write-only property cannot be read back, so its live value cannot be kept.
         let live = live.get(name).filter(|_| !has(&self.row.write_only, name));
         Ok(values::keeping_unknowns(value, live, resolver)?.map(Given::Json))
     }

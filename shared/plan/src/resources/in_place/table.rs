@@ -16,7 +16,7 @@ pub struct Row {
     /// The parts of Cloud Control's name for a resource, if that is not its physical id: `Ref`, `RefEnd`
     /// for what follows that id's last slash, `Arn`, or a property, with any default after `=`.
     pub identifier: Vec<String>,
-    /// Those that are hotswapped.
+    /// The properties that are hotswapped.
     pub properties: Vec<String>,
     /// Those of `properties` that a template may give as a file, under the same name and `S3Location`.
     pub files: Vec<String>,

@@ -29,15 +29,15 @@ pub fn typed(value: &Value) -> Json {
     }
 }
 
-/// Every result is made before any gap counts, so that all questions are asked together. A blocker
-/// counts first, since offline an open question is final.
+/// Computes every result before it fails on a gap, so that all questions are asked in one round. A
+/// blocker is reported ahead of an open question, which offline would never be answered.
 pub fn all<T>(results: impl IntoIterator<Item = Result<T, Gap>>) -> Result<Vec<T>, Gap> {
     let mut results: Vec<_> = results.into_iter().collect();
     results.sort_by_key(|result| !matches!(result, Err(Gap::Blocked(..))));
     results.into_iter().collect()
 }
 
-/// [`all`], for what two releases have.
+/// Like [`all`], for the old and the new release's result.
 pub fn both<T>(results: [Result<T, Gap>; 2]) -> Result<[T; 2], Gap> {
     all(results)?.try_into().map_err(|_| Gap::Later)
 }

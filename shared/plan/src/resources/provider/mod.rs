@@ -23,14 +23,16 @@ use crate::{
 
 pub struct Provided;
 
-/// Whose `ServiceToken` it has may take a lookup, and is checked later.
+/// Whether the resource is written as a provider's. `is_ours` checks later whether its
+/// `ServiceToken` is this deployer's, since that may take a lookup.
 pub fn has_provider(resource: &Resource) -> bool {
     resource.resource_type.starts_with("Custom::")
         && ["Provider", "ServiceToken"].iter().all(|name| resource.properties.contains_key(*name))
 }
 
 impl ResourceKind for Provided {
-    /// That is for the provider to say, as is which attributes change: see `swap`.
+    /// Only the provider knows whether a change replaces the resource, and which attributes change.
+    /// `swap` asks it.
     fn replaces(&self, _change: &Modified<'_>) -> bool {
         false
     }
@@ -91,7 +93,8 @@ fn is_ours(resource: &Resource, resolver: &mut Resolver<'_>) -> Result<bool, Gap
 fn consult(change: &Modified<'_>, is_ours: bool, draft: &mut Draft<'_>) -> Option<()> {
     let physical_id = draft.resolver.physical_id(change.path);
     let physical_id = draft.accept("Ref", physical_id);
-    // All are looked at before any gap counts, so that their questions are asked together.
+    // Every property is resolved before a gap stops the work, so that all questions are asked in
+    // one round.
     let read = |name: &String| Some((name.clone(), draft.read(change, name, |v| Ok(json(v)))?));
     let properties: Vec<_> = change.after.keys().map(read).collect();
     let properties: Map<_, _> = properties.into_iter().collect::<Option<_>>()?;

@@ -20,7 +20,8 @@ pub enum Upgrade {
     Alias,
 }
 
-/// Goes by name, since the ARN may be a reference, a parameter or text.
+/// Finds the provider's function by its name, since the template may give the ARN as a reference, a
+/// parameter or text.
 pub fn upgrade(provider_arn: &str, draft: &mut Draft<'_>) -> Result<Upgrade, Gap> {
     // arn:<partition>:lambda:<region>:<account>:function:<name>[:<qualifier>]
     let mut fields = provider_arn.split(':').skip(6);

@@ -82,7 +82,8 @@ fn update(
     (live, changed): (&Resource, &BTreeSet<String>),
     resolver: &mut Resolver<'_>,
 ) -> Result<ResourceUpdate, Gap> {
-    // All are looked at before any counts, so that their questions are asked together.
+    // Every value is resolved before a gap stops the work, so that all questions are asked in one
+    // round.
     let arn = resolver.physical_id(path);
     let settings: BTreeSet<_> =
         changed.iter().filter(|it| is_setting(machine, it)).cloned().collect();
