@@ -8,22 +8,31 @@ use hotdrop_protocol::{DeploymentId, ReleaseId, ResourcePath, Target, policy::Pe
 
 const OVERVIEW: &str = "\
 A target is `stacks/<name>`, `functions/<name>`, `apps/<name>`, or `self` for
-the deployer. Any other bare name is a stack's.
+the deployer, which is the part of hotdrop that runs in your account. Any other
+bare name means a stack.
+
+A drop is a file uploaded to the deployer's bucket. A release is a target's
+template, parameters, tags and code. A hotswap deploys a release by direct API
+calls, and a settle later records it in the CloudFormation stack.
 
 Examples:
-  hotdrop install                        Put the deployer into your account
+  hotdrop install                        Install the deployer in your account
   hotdrop push app.yaml --target orders  Deploy, by hotswap where that is safe
   hotdrop push . --config-env prod       Deploy a SAM project to production
   hotdrop push cdk.out                   Deploy every stack of a CDK app
   hotdrop push .serverless               Deploy what `serverless package` wrote
   hotdrop status orders                  See what is live
-  hotdrop rollback orders                Go back to the release before";
+  hotdrop rollback orders                Go back to the previous release";
 
 const ROLLBACK: &str = "\
-A rollback supersedes older queued drops, and a deployment that can still be
-stopped. Without `--to`, it goes to the last release that differs in what runs.
-During a deployment that has begun to change things, it goes to the release
-before that deployment.";
+A rollback cancels older queued drops, and any deployment that can still be
+stopped. Without `--to`, it returns to the latest release that differs from the
+live one in what runs. If a deployment has already started making changes, it
+returns to the release that was live before that deployment.";
+
+const INSTALL: &str = "\
+The defaults apply to the first install. After that, an option that you leave
+out keeps its last value, except `--package`. Separate list items with commas.";
 
 const ROLES: &str = "\
 Roles:
@@ -54,8 +63,8 @@ pub struct Arguments {
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
-    /// The deployer's stack; HOTDROP_NAME sets it
-    /// too
+    /// The name of the deployer's stack. You can also set
+    /// HOTDROP_NAME
     #[arg(long, global = true, verbatim_doc_comment, default_value = "hotdrop")]
     #[arg(env = "HOTDROP_NAME", hide_env = true)]
     pub name: String,
@@ -68,8 +77,8 @@ pub struct Global {
     /// Print one JSON document on stdout
     #[arg(long, global = true)]
     pub json: bool,
-    /// Stop following a deployment after this long, such as
-    /// `5m`. The deployment goes on
+    /// Stop waiting for a deployment after this long, such
+    /// as `5m`. The deployment continues
     #[arg(long, global = true, verbatim_doc_comment, value_name = "TIME", value_parser = period)]
     pub timeout: Option<Period>,
 }
@@ -92,10 +101,10 @@ fn period(text: &str) -> Result<Period, String> {
 #[derive(Subcommand)]
 pub enum Command {
     /// Create, upgrade or repair the deployer's stack
-    #[command(after_help = examples(&[
+    #[command(after_help = format!("{INSTALL}\n\n{}", examples(&[
         "install",
         "install --stacks 'orders-*' --functions 'orders-*'",
-    ]))]
+    ])))]
     Install(Install),
     /// Upload a project, and follow its deployment to the end
     #[command(after_help = examples(&[
@@ -138,7 +147,7 @@ pub enum Command {
         "promote apps/shop --to apps/shop --to-profile prod --require-soak 2h",
     ]))]
     Promote(Promote),
-    /// Plan between two template files, with no AWS access
+    /// Show the plan between two template files, without calling AWS
     #[command(after_help = examples(&["diff old.yaml new.yaml --parameter Stage=prod"]))]
     Diff(Diff),
     /// Show the live release and the newest deployment
@@ -146,7 +155,7 @@ pub enum Command {
     Status {
         /// A stack's name, `functions/<name>` or `apps/<name>`. By default, all
         target: Option<Target>,
-        /// In a terminal too, list every resource in full
+        /// List every resource in full, even in a terminal
         #[arg(long)]
         all: bool,
     },
@@ -167,7 +176,7 @@ pub enum Command {
         /// Fail if this output is missing
         #[arg(long, value_name = "KEY")]
         require: Vec<String>,
-        /// Look in this stack for what the target lacks
+        /// Look in this stack for missing outputs
         #[arg(long, value_name = "TARGET")]
         fallback: Option<Target>,
         /// `table`, `json`, or `env`: KEY=value lines, quoted
@@ -190,35 +199,35 @@ pub enum Command {
     Rollback {
         #[arg(help = TARGET_OR_APP)]
         target: Target,
-        /// Go to this release, which `history` lists
+        /// Return to this release, from `history`
         #[arg(long, value_name = "RELEASE")]
         to: Option<ReleaseId>,
         /// Show the plan of that rollback, and change nothing
         #[arg(long)]
         dry_run: bool,
     },
-    /// Hold a target's drops until `unfreeze`. Rollbacks still run
+    /// Pause a target's deployments. Rollbacks still run
     #[command(after_help = examples(&["freeze orders --reason incident-142"]))]
     Freeze {
         #[arg(help = TARGET_OR_APP)]
         target: Target,
-        /// Why, for whoever pushes meanwhile
+        /// The reason, shown to anyone who pushes meanwhile
         #[arg(long, value_name = "TEXT")]
         reason: String,
     },
-    /// End a freeze, and deploy the drops that it has held
+    /// End a freeze, and deploy the drops that were queued
     #[command(after_help = examples(&["unfreeze orders"]))]
     Unfreeze {
         #[arg(help = TARGET_OR_APP)]
         target: Target,
     },
-    /// Bring CloudFormation's record up to what was hotswapped, now
+    /// Record hotswapped changes in the CloudFormation stack now
     #[command(after_help = examples(&["settle orders"]))]
     Settle {
         /// A stack's name
         target: Target,
     },
-    /// End a code drop's pin, and go back to the template's code
+    /// Replace separately pushed code with the template's code
     #[command(after_help = examples(&["unpin orders Api"]))]
     Unpin {
         /// A stack's name
@@ -226,24 +235,24 @@ pub enum Command {
         /// The function's or layer's logical id
         id: ResourcePath,
     },
-    /// Undo the deployment under way, and withdraw queued drops
+    /// Undo the running deployment, and withdraw queued drops
     #[command(after_help = examples(&["cancel orders"]))]
     Cancel {
         #[arg(help = TARGET_OR_APP)]
         target: Target,
     },
-    /// Let a deployment go ahead with the plan that `status` shows
+    /// Approve a waiting deployment, whose plan `status` shows
     #[command(after_help = examples(&["approve orders d7-3fa9"]))]
     Approve {
         #[arg(help = TARGET_OR_APP)]
         target: Target,
         #[arg(help = DEPLOYMENT)]
         deployment: DeploymentId,
-        /// For an app: only if it still awaits this plan
+        /// For an app: approve only if this is still its plan id
         #[arg(long, value_name = "ID")]
         plan: Option<String>,
     },
-    /// Refuse a deployment that awaits approval
+    /// Reject a deployment that is waiting for approval
     #[command(after_help = examples(&["reject orders d7-3fa9"]))]
     Reject {
         #[arg(help = TARGET_OR_APP)]
@@ -251,16 +260,16 @@ pub enum Command {
         #[arg(help = DEPLOYMENT)]
         deployment: DeploymentId,
     },
-    /// Compare what runs with the live release, and fail on drift
+    /// Check what runs against the live release, and fail on drift
     #[command(after_help = examples(&["drift", "drift orders --repair"]))]
     Drift {
         /// A stack's name, or `functions/<name>`. By default, all targets
         target: Option<Target>,
-        /// Restore the live release
+        /// Undo the drift by restoring the live release
         #[arg(long)]
         repair: bool,
     },
-    /// Take over a stack or function that exists already
+    /// Start managing an existing stack or function
     #[command(after_help = examples(&[
         "import orders",
         "import functions/thumbnails --code-only",
@@ -269,21 +278,21 @@ pub enum Command {
     Import {
         #[arg(help = TARGET, required_unless_present = "tag", conflicts_with = "tag")]
         target: Option<Target>,
-        /// In place of a target: each stack with any of these tags
+        /// Import every stack that has any of these tags
         #[arg(long, value_name = "KEY=VALUE")]
         tag: Vec<String>,
-        /// Ship only a function's code, and leave its settings to
-        /// another tool
+        /// Deploy only the function's code, and leave its
+        /// settings to another tool
         #[arg(long, conflicts_with = "tag", verbatim_doc_comment)]
         code_only: bool,
     },
-    /// List the runtimes whose source can be built
+    /// List the runtimes that hotdrop can build source code for
     #[command(after_help = examples(&["runtimes"]))]
     Runtimes,
     /// Check the installation, and suggest fixes
     #[command(after_help = examples(&["doctor"]))]
     Doctor,
-    /// Prove the installation with a throwaway stack in your account
+    /// Test the installation with a temporary stack in your account
     #[command(after_help = examples(&["selftest", "selftest --prefix orders --json"]))]
     Selftest(Selftest),
     /// Print the IAM policy for one role on one target
@@ -300,7 +309,7 @@ pub enum Command {
     UploaderPolicy {
         #[arg(help = TARGET_OR_APP)]
         target: Target,
-        /// Allow code drops only
+        /// Allow uploads of code only, and not of templates
         #[arg(long)]
         code_only: bool,
     },
@@ -310,33 +319,34 @@ pub enum Command {
         #[arg(help = TARGET_OR_APP)]
         target: Target,
     },
-    /// Settle every stack, and delete the deployer. The stacks stay
+    /// Settle every stack and delete the deployer. Your stacks stay
     #[command(after_help = examples(&["uninstall", "uninstall --delete-state"]))]
     Uninstall {
-        /// Delete both buckets too. Stacks that name dropped code can
-        /// then no longer be rolled back. Asks first in a terminal
+        /// Also delete the drop and state buckets. Stacks that use
+        /// code from them can then no longer be rolled back. Asks
+        /// first in a terminal
         #[arg(long, verbatim_doc_comment)]
         delete_state: bool,
-        /// Go on even if a stack is unsettled, or is being deployed
+        /// Continue even if a stack is unsettled or being deployed
         #[arg(long)]
         force: bool,
-        /// Do not ask
+        /// Do not ask for confirmation
         #[arg(long)]
         yes: bool,
     },
-    /// Delete a target and all that it holds
+    /// Delete a target and all of its resources
     #[command(after_help = examples(&["destroy orders --yes"]))]
     Destroy {
         #[arg(help = TARGET)]
         target: Target,
-        /// Confirm it
+        /// Confirm the deletion
         #[arg(long)]
         yes: bool,
     },
     /// Set or read the policy, which says how targets are deployed
     #[command(subcommand, after_help = examples(&["config apply policy.yaml", "config show"]))]
     Config(Config),
-    /// Print a script that completes this command in a shell
+    /// Print a shell completion script
     #[command(after_help = examples(&[
         "completions bash > ~/.local/share/bash-completion/completions/hotdrop",
         "completions zsh > \"${fpath[1]}/_hotdrop\"",
@@ -351,59 +361,62 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Install {
-    /// The Lambda package. By default, the
-    /// `bootstrap.zip` beside this command
+    /// The deployer's Lambda package. By default,
+    /// the `bootstrap.zip` next to this program
     #[arg(long, value_name = "ZIP", verbatim_doc_comment)]
     pub package: Option<PathBuf>,
-    /// Stacks that may be managed, with commas
-    /// between them. At first, all
+    /// Stacks that the deployer may manage.
+    /// By default, all
     #[arg(long, value_name = "PATTERN", value_delimiter = ',', value_parser = list_item)]
     #[arg(verbatim_doc_comment)]
     pub stacks: Vec<String>,
-    /// Functions and layers that may be
-    /// hotswapped. At first, all
+    /// Functions and layers that the deployer may
+    /// hotswap. By default, all
     #[arg(long, value_name = "PATTERN", value_delimiter = ',', value_parser = list_item)]
     #[arg(verbatim_doc_comment)]
     pub functions: Vec<String>,
-    /// Those of the functions that a template may
-    /// name as a `Provider`. At first, all
+    /// Which of those functions a template may
+    /// name as a `Provider`. By default, all
     #[arg(long, value_name = "PATTERN", value_delimiter = ',', value_parser = list_item)]
     #[arg(verbatim_doc_comment)]
     pub providers: Vec<String>,
-    /// Buckets that a drop may take code from,
-    /// beside the drop bucket and the CDK's. At
-    /// first, all
+    /// Buckets that code may come from, in
+    /// addition to the drop bucket and the CDK's.
+    /// By default, all
     #[arg(long, value_name = "PATTERN", value_delimiter = ',', value_parser = list_item)]
     #[arg(verbatim_doc_comment)]
     pub buckets: Vec<String>,
-    /// Roles, by name or ARN, that may be passed
-    /// beside the execution role. At first, all
+    /// Roles, by name or ARN, that the deployer
+    /// may pass to Lambda or CloudFormation, in
+    /// addition to its own execution role.
+    /// By default, all
     #[arg(long, value_name = "PATTERN", value_delimiter = ',', value_parser = list_item)]
     #[arg(verbatim_doc_comment)]
     pub pass_roles: Vec<String>,
-    /// Policies of the role that CloudFormation
-    /// uses, by ARN or AWS's name. At first,
-    /// AdministratorAccess
+    /// Policies for the role that CloudFormation
+    /// deploys with, by ARN or AWS managed policy
+    /// name. By default, AdministratorAccess
     #[arg(long, value_name = "POLICY", value_delimiter = ',', value_parser = list_item)]
     #[arg(verbatim_doc_comment)]
     pub execution_policies: Vec<String>,
-    /// Resource types that may be hotswapped
-    /// beside functions, such as `AWS::ECS::*`,
-    /// or `none`. At first, all
+    /// Resource types to hotswap in addition to
+    /// functions, such as `AWS::ECS::*`, or
+    /// `none`. By default, all
     #[arg(long, value_name = "PATTERN", value_delimiter = ',', value_parser = type_pattern)]
     #[arg(verbatim_doc_comment)]
     pub hotswap_types: Vec<String>,
-    /// How often lost events and drift are looked
-    /// for. At first, `rate(5 minutes)`
+    /// How often to check for missed events and
+    /// drift. By default, `rate(5 minutes)`
     #[arg(long, value_name = "EXPRESSION", verbatim_doc_comment)]
     pub schedule: Option<String>,
-    /// The handlers' memory. At first 1769, or the
-    /// most that the account allows
+    /// Memory for the deployer's functions. By
+    /// default 1769, or the account's limit if
+    /// that is lower
     #[arg(long, value_name = "MB", verbatim_doc_comment)]
     #[arg(value_parser = clap::value_parser!(u32).range(128..=10240))]
     pub memory: Option<u32>,
-    /// An SNS topic for failures, waits for
-    /// approval and drift. At first, `none`
+    /// An SNS topic to notify of failures, pending
+    /// approvals and drift. By default, `none`
     #[arg(long, value_name = "ARN", value_parser = topic, verbatim_doc_comment)]
     pub topic: Option<String>,
 }
@@ -464,7 +477,7 @@ pub struct Logs {
     /// How far back to go, such as `90s` or `2h`
     #[arg(long, value_name = "TIME", value_parser = period, default_value = "10m")]
     pub since: Period,
-    /// Go on printing new lines, until Ctrl-C or `--timeout`
+    /// Keep printing new lines, until Ctrl-C or `--timeout`
     #[arg(long, short)]
     pub follow: bool,
 }
@@ -485,22 +498,22 @@ fn type_pattern(text: &str) -> Result<String, &'static str> {
         return Ok(pattern);
     }
     Err(
-        "it matches no type that can be hotswapped; write a plain one such as `AWS::SQS::Queue` or `AWS::ApiGateway::*`, not SAM's, or `none`",
+        "it matches no type that can be hotswapped; write `none`, or a CloudFormation type (not a SAM type) such as `AWS::SQS::Queue` or `AWS::ApiGateway::*`",
     )
 }
 
 #[derive(Args)]
 pub struct Selftest {
-    /// What its names start with, for an
-    /// installation that allows only some. By
-    /// default, the deployer's name
+    /// A prefix for the test's resource names, if the
+    /// installation allows only some names. By default, the
+    /// deployer's name
     #[arg(long, value_name = "TEXT", verbatim_doc_comment)]
     pub prefix: Option<String>,
-    /// Only delete what the self-test of this
-    /// name has left
+    /// Run no test, and delete what the self-test with this
+    /// name left behind
     #[arg(long, value_name = "NAME", verbatim_doc_comment, conflicts_with = "prefix")]
     pub clean_up: Option<String>,
-    /// Do not ask first
+    /// Do not ask for confirmation
     #[arg(long)]
     pub yes: bool,
 }
@@ -508,32 +521,34 @@ pub struct Selftest {
 #[derive(Args)]
 pub struct Project {
     /// A template, a `sam build` folder, a `cdk.out`, a `.serverless`
-    /// folder, a `function.yaml`, the folder that holds one, or a zip
+    /// folder, a `function.yaml`, a folder that contains one of
+    /// these, or a zip of code
     #[arg(verbatim_doc_comment)]
     pub path: PathBuf,
     /// A stack's name, or `functions/<name>`. For a
-    /// `cdk.out`, which of its stacks
+    /// `cdk.out`, the one stack to deploy
     #[arg(long, verbatim_doc_comment)]
     pub target: Option<Target>,
-    /// Take the chosen stacks as one release, of the
-    /// target `apps/NAME`: all go live, or none
+    /// Deploy the chosen stacks together as the target
+    /// `apps/NAME`: all go live, or none
     #[arg(long, value_name = "NAME", value_parser = app, verbatim_doc_comment)]
     pub app: Option<Target>,
-    /// For a zip: the function or layer that gets it,
-    /// by logical id or construct path. Not needed if
+    /// For a zip: the function or layer to update, by
+    /// logical id or CDK construct path. Not needed if
     /// the stack has one function
     #[arg(long, value_name = "ID", verbatim_doc_comment)]
     pub function: Option<String>,
     /// For a `cdk.out`: stacks by path or name, such as
-    /// `Prod/*`, with those that they depend on
+    /// `Prod/*`, plus the stacks that they depend on
     #[arg(long, value_name = "PATTERN", conflicts_with = "target", verbatim_doc_comment)]
     pub stack: Vec<String>,
-    /// For SAM: the environment of `samconfig.toml` or
-    /// `samconfig.yaml`. By default, the one with the
-    /// target's stack name, or with no target `default`
+    /// For SAM: the environment in `samconfig.toml` or
+    /// `samconfig.yaml`. By default, the one whose
+    /// stack name is the target, or `default` if you
+    /// give no target
     #[arg(long, value_name = "NAME", verbatim_doc_comment)]
     pub config_env: Option<String>,
-    /// For SAM: another file in place of `samconfig`
+    /// For SAM: the file to use instead of `samconfig`
     #[arg(long, value_name = "PATH")]
     pub config_file: Option<PathBuf>,
     /// A parameter's value, or `file://PATH`
@@ -543,8 +558,8 @@ pub struct Project {
     /// CodePipeline's format
     #[arg(long, value_name = "PATH", verbatim_doc_comment)]
     pub parameter_file: Vec<PathBuf>,
-    /// A tag of the stack. Given once or more, they
-    /// replace all of its tags but the project's own
+    /// A stack tag. Tags given here replace all of the
+    /// stack's tags, except those that the project sets
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, verbatim_doc_comment)]
     pub tag: Vec<(String, String)>,
 }
@@ -574,7 +589,7 @@ fn app(name: &str) -> Result<Target, &'static str> {
 pub struct Promote {
     /// A stack's name, `functions/<name>` or `apps/<name>`
     pub target: Target,
-    /// The target that gets its live build
+    /// The target to deploy the live build to
     #[arg(long, value_name = "TARGET")]
     pub to: Target,
     /// The destination's region, if that differs
@@ -586,15 +601,15 @@ pub struct Promote {
     /// The destination's deployer, if its name differs
     #[arg(long, value_name = "NAME")]
     pub to_name: Option<String>,
-    /// For an app: a member's name at the destination
+    /// For an app: rename a member at the destination
     #[arg(long, value_name = "FROM=TO", value_parser = two_targets)]
     pub member: Vec<(Target, Target)>,
     /// Refuse a build that has not been live and free
     /// of drift for this long, such as `2h`
     #[arg(long, value_name = "TIME", value_parser = period, verbatim_doc_comment)]
     pub require_soak: Option<Period>,
-    /// A value for the destination, or `file://PATH`.
-    /// Its other parameters keep their values
+    /// A parameter's value at the destination, or
+    /// `file://PATH`. The others keep their values
     #[arg(long, value_name = "KEY=VALUE", verbatim_doc_comment)]
     pub parameter: Vec<String>,
     /// Return once the upload is done
@@ -618,31 +633,31 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
 pub struct Diff {
     /// The template that is deployed
     pub old: PathBuf,
-    /// The template that would follow it
+    /// The template that would replace it
     pub new: PathBuf,
-    /// A value on both sides, or `file://PATH`
+    /// A parameter for both, or `file://PATH`
     #[arg(long, value_name = "KEY=VALUE")]
     pub parameter: Vec<String>,
-    /// A value on the old side, or `file://PATH`
+    /// A parameter for the old one, or `file://PATH`
     #[arg(long, value_name = "KEY=VALUE")]
     pub old_parameter: Vec<String>,
 }
 
 #[derive(Subcommand)]
 pub enum Config {
-    /// Check a policy file, and put it in force
+    /// Validate a policy file, and apply it
     #[command(after_help = examples(&["config apply policy.yaml"]))]
     Apply {
         /// The policy, in YAML or JSON
         file: PathBuf,
     },
-    /// Print the policy, or what it comes to for one target
+    /// Print the policy, or the settings that apply to one target
     #[command(after_help = examples(&["config show", "config show orders"]))]
     Show {
         #[arg(help = TARGET_OR_APP)]
         target: Option<Target>,
     },
-    /// Print the JSON Schema of a file that you write
+    /// Print the JSON Schema of one of hotdrop's file formats
     #[command(after_help = examples(&["config schema function > function.schema.json"]))]
     Schema {
         /// `policy`, `release`, `function` or `app`
