@@ -31,7 +31,7 @@ pub enum Error {
     NotARegion { path: PathBuf, region: String },
     #[error("no deployer was given for {}", .0.as_deref().unwrap_or("the default region"))]
     NoDeployer(Option<String>),
-    #[error("nothing says which stack {} is for; give --target", .0.display())]
+    #[error("cannot tell which stack {} is for; give --target", .0.display())]
     NoTarget(PathBuf),
     #[error("{}: {cause}", path.display())]
     StackName { path: PathBuf, cause: InvalidTarget },
@@ -90,11 +90,11 @@ pub enum Error {
     )]
     SynthesisFailed(String),
     #[error(
-        "the stack {0} keeps its assets as CDK v1 did; synthesise it with `DefaultStackSynthesizer`"
+        "the stack {0} stores its assets in CDK v1's legacy format; synthesise it with `DefaultStackSynthesizer`"
     )]
     LegacyAssets(String),
     #[error(
-        "the asset {0:?} is made by a command, which hotdrop does not run; build it first, and use its file"
+        "the asset {0:?} is built by running a command, which hotdrop does not do; build it first, and point the asset at the built file"
     )]
     ExecutableAsset(String),
     #[error(

@@ -79,7 +79,8 @@ async fn offer(client: &Client, app: &Target, member: &Member<'_>) -> Result<Mem
     let offered = async {
         if let Some(package) = dropped_package(stack) {
             if !target.is_function() {
-                let message = "an app takes whole stacks, and no zip for one of their functions";
+                let message =
+                    "an app deploys whole stacks, so it cannot take a zip for one function";
                 return Err(Error::new(ErrorCode::Usage, message).with_hint("leave out `--app`"));
             }
             let release = key(&package.sha256_base64, &package.key);

@@ -111,7 +111,7 @@ async fn invoke(client: &Client, command: &Command, payload: &[u8]) -> Result<Ve
 }
 
 fn deployer_failed(cause: impl std::fmt::Display) -> Error {
-    let message = format!("the deployer did not answer as it should: {cause}");
+    let message = format!("the deployer returned an unexpected response: {cause}");
     Error::new(ErrorCode::DeployerFailed, message)
         .with_hint("`hotdrop doctor` checks it, and `hotdrop install` repairs or upgrades it")
 }

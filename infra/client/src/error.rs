@@ -94,7 +94,7 @@ impl From<CloudError> for Error {
             "NoAnswer" | "Timeout" => Self::new(ErrorCode::Unreachable, format!("AWS did not answer {}: {}", error.operation, error.message))
                 .with_hint("check the network, the region and `AWS_ENDPOINT_URL`"),
             _ if error.kind == ErrorKind::Denied => Self::new(ErrorCode::AccessDenied, format!("{error}: {}", error.message))
-                .with_hint("use credentials that have this right; `hotdrop access` prints what each role needs"),
+                .with_hint("use credentials that have this permission; `hotdrop access` prints what each role needs"),
             _ => Self::new(ErrorCode::AwsError, format!("{error}: {}", error.message)),
         }
     }

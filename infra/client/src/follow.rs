@@ -179,7 +179,7 @@ fn no_status(target: &Target) -> Error {
     let message = format!("the deployer has published no status of {target} that you can read");
     Error::new(ErrorCode::Timeout, message).with_hint(
         "`hotdrop doctor` checks that uploads reach it, and `hotdrop uploader-policy` prints the \
-         rights that `push` needs",
+         permissions that `push` needs",
     )
 }
 
@@ -254,7 +254,7 @@ impl<'a> Reader<'a> {
     async fn pause(&self) -> Result<()> {
         let (target, elapsed) = (self.target, self.start.elapsed());
         if self.client.timeout.is_some_and(|timeout| elapsed >= timeout) {
-            let message = format!("{target} has not finished in time; its deployment goes on");
+            let message = format!("{target} has not finished in time; its deployment continues");
             return Err(Error::new(ErrorCode::Timeout, message).with_hint(format!(
                 "`hotdrop status {target}` shows what it waits for, and how it ends"
             )));

@@ -36,7 +36,7 @@ pub async fn send(
     let (Some(target), Some(first)) = (command.target(), roles.first()) else {
         return Err(match refusal.failure.code {
             ErrorCode::AccessDenied => refusal.with_hint(
-                "no role from `hotdrop access` may do this; it needs the right to invoke the deployer",
+                "no role from `hotdrop access` may do this; it needs permission to invoke the deployer",
             ),
             _ => refusal,
         });
@@ -90,6 +90,6 @@ async fn await_answer(client: &Client, key: &RequestKey) -> Result<Vec<u8>> {
             _ => {}
         }
     }
-    Err(Error::new(ErrorCode::Timeout, "the deployer has not answered; the request can still be taken up to two minutes after it was sent")
+    Err(Error::new(ErrorCode::Timeout, "the deployer has not answered; it may still run the request, up to two minutes after it was sent")
         .with_hint("S3 needs some minutes after an install before it reports uploads; `hotdrop doctor` checks that it does"))
 }

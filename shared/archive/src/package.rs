@@ -49,13 +49,13 @@ pub enum PackageError {
     #[error(transparent)]
     NotAZip(#[from] NotAZip),
     #[error(
-        "the zip unpacks to {bytes} bytes, and Lambda takes {MAX_UNZIPPED_BYTES}; \
-         leave out what the function does not need, or deploy an image"
+        "the zip unpacks to {bytes} bytes, and Lambda allows at most {MAX_UNZIPPED_BYTES}; leave \
+         out what the function does not need, or deploy an image"
     )]
     TooLarge { bytes: u64 },
     #[error(
-        "the zip and its layers unpack to {bytes} bytes, and Lambda takes {MAX_UNZIPPED_BYTES}; \
-         leave out what the function does not need, or deploy an image"
+        "the zip and its layers unpack to {bytes} bytes, and Lambda allows at most \
+         {MAX_UNZIPPED_BYTES}; leave out what the function does not need, or deploy an image"
     )]
     TooLargeWithLayers { bytes: u64 },
     #[error(
@@ -85,7 +85,10 @@ pub enum PackageError {
 fn suggested_fix(folder: &Option<String>, otherwise: &str) -> String {
     match folder {
         Some(folder) => {
-            format!("the zip holds a folder {}/; zip its contents", folder.escape_debug())
+            format!(
+                "the zip holds a folder {}/; zip its contents, not the folder itself",
+                folder.escape_debug()
+            )
         }
         None => otherwise.to_owned(),
     }

@@ -43,7 +43,7 @@ fn expired_in_queue(build: &Build) -> Option<String> {
         build.phases().iter().filter(|it| it.phase_type() == Some(&BuildPhaseType::Queued));
     queued
         .any(|phase| phase.phase_status() == Some(&StatusType::TimedOut))
-        .then(|| "it has waited too long for room in the account's quota of builds".to_owned())
+        .then(|| "it timed out in CodeBuild's queue, waiting for the account's quota of concurrent builds".to_owned())
 }
 
 #[async_trait]

@@ -50,7 +50,7 @@ impl<'de> Visitor<'de> for EnvironmentVisitor {
             }
         }
         if nested.is_some() && !plain.is_empty() {
-            return Err(de::Error::custom("some keys stand beside `variables`; move them into it"));
+            return Err(de::Error::custom("some keys are outside `variables`; move them into it"));
         }
         Ok(Environment { variables: nested.unwrap_or(plain) })
     }

@@ -13,8 +13,8 @@ pub struct Error {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "`source_code_hash` is {expected}, but the code's hash is {found}; \
-     upload the code that it stands for, or correct it"
+    "`source_code_hash` is {expected}, but the code's hash is {found}; upload the matching code, \
+     or correct the hash"
 )]
 pub struct HashMismatch {
     pub expected: CodeHash,

@@ -132,7 +132,7 @@ fn package(definition: &Definition) -> Checked {
         }
         None => {}
     }
-    let zip_only = "an image takes none; remove it";
+    let zip_only = "a function that runs an image cannot have this key; remove it";
     for (field, value) in [("runtime", &definition.runtime), ("handler", &definition.handler)] {
         if is_image {
             require(value.is_none(), &[field], zip_only)?;
@@ -144,7 +144,8 @@ fn package(definition: &Definition) -> Checked {
         require(fits, &[field], "write at most 128 characters, with no spaces")?;
     }
     require(!is_image || definition.layers.is_empty(), &["layers"], zip_only)?;
-    let message = "only an image takes it; remove it, or add `image_uri`";
+    let message =
+        "only a function that runs an image can have this key; remove it, or add `image_uri`";
     require(is_image || definition.image_config.is_none(), &["image_config"], message)
 }
 
@@ -251,7 +252,7 @@ fn environment(definition: &Definition, root: &Node) -> Checked {
         require(is_name, &path, "").map_err(|fault| Fault {
             path: vec!["environment".to_owned()],
             message: format!(
-                "the name on line {} is not one that Lambda takes; write a letter, then letters, \
+                "the name on line {} is not a valid variable name; write a letter, then letters, \
                  digits and `_`",
                 fault.position(root).line
             ),

@@ -18,7 +18,7 @@ pub enum Error {
     Refused(#[from] Failure),
     #[error(transparent)]
     Transition(#[from] IllegalTransition),
-    #[error("hotdrop has met a fault of its own: {0}")]
+    #[error("hotdrop hit an internal error: {0}")]
     Inconsistent(&'static str),
     #[error("cannot use the temporary folder: {0}")]
     Scratch(#[from] std::io::Error),

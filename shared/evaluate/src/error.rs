@@ -23,7 +23,7 @@ pub enum Problem {
     UnknownMapping(String),
     #[error("`{0}` needs `Transform: AWS::LanguageExtensions`")]
     NeedsLanguageExtensions(String),
-    #[error("these refer to each other in a circle: {}", .0.join(" -> "))]
+    #[error("these form a circular reference: {}", .0.join(" -> "))]
     Cycle(Vec<String>),
     #[error("`{0}` is defined twice")]
     Duplicate(String),

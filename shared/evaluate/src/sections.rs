@@ -54,7 +54,8 @@ pub fn expand_loops(template: &Node, context: &Context) -> Result<Node, Error> {
     let expanded = evaluator.expanded(template)?.into_owned();
     match evaluator.stack.unknown_macros.get(macros_before) {
         Some(unclear) => {
-            let reason = "cannot be written out for certain";
+            let reason =
+                "cannot be expanded, because its result is not known before the deployment";
             Err(Problem::Call { function: "Fn::ForEach", reason }.at(unclear.at))
         }
         None => Ok(expanded),

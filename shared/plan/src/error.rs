@@ -41,7 +41,7 @@ pub enum PlanError {
     UnknownLogicalId { path: ResourcePath, candidates: Vec<ResourcePath> },
 
     #[error(
-        "`{}` is deployed from {expected}; give it that, or change its `PackageType` in the template",
+        "`{}` is deployed from {expected}; drop that kind of code, or change its `PackageType` in the template",
         printable(path)
     )]
     WrongKindOfCode { path: ResourcePath, expected: &'static str },
@@ -60,7 +60,7 @@ pub enum PlanError {
     Unpinnable { file: String, line: u32, path: ResourcePath },
 
     #[error(
-        "{}:{line}: `{}` needs the transform `{transform}`, which the stack's template lacks; deploy that with another strategy first",
+        "{}:{line}: `{}` needs the transform `{transform}`, which the stack's template lacks; first deploy a template that has the transform, with another strategy",
         printable(file),
         printable(entry)
     )]

@@ -26,7 +26,7 @@ pub fn canary_obstacles(old: &Model, new: &Model) -> BTreeMap<ResourcePath, Opti
     let has_new_code =
         |change: &&Modified<'_>| change.new.resource_type == FUNCTION && change.has("Code");
     for change in differences.modified.values().filter(has_new_code) {
-        let reason = "no alias of it moves to a new version";
+        let reason = "none of its aliases moves to a new version";
         functions.entry(change.path.into()).or_insert(Some(reason.to_owned()));
     }
     for change in differences.modified.values() {
@@ -38,7 +38,7 @@ pub fn canary_obstacles(old: &Model, new: &Model) -> BTreeMap<ResourcePath, Opti
                 "its function is not in the template"
             }
             NESTED_STACK if new.is_partly_unknown(change.path) => {
-                "hotdrop cannot see all that is in it"
+                "hotdrop cannot read all of its definition"
             }
             _ => continue,
         };
@@ -74,12 +74,14 @@ fn obstacle_to(
     }
     let sides = [alias.before("FunctionVersion"), alias.after("FunctionVersion")];
     if sides.iter().any(|version| version.as_str() == Some("$LATEST")) {
-        return Some("Lambda splits no traffic with `$LATEST`".to_owned());
+        return Some("Lambda cannot split traffic with `$LATEST`".to_owned());
     }
     let change = differences.modified.get(function);
     let mut unsplittable = ["Role", "DeadLetterConfig"].into_iter();
     if let Some(name) = unsplittable.find(|name| change.is_some_and(|change| change.has(name))) {
-        return Some(format!("Lambda splits no traffic across a change of `{name}`"));
+        return Some(format!(
+            "Lambda cannot split traffic between versions that differ in `{name}`"
+        ));
     }
     // The change set would delete a removed or replaced resource while the old version, which may
     // need it, still has most of the traffic.

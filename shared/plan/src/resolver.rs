@@ -90,7 +90,7 @@ impl<'a> Resolver<'a> {
     pub fn known(&mut self, value: &Value) -> Result<Value, Gap> {
         self.check_current(value)?;
         if self.model.doubts(value) {
-            let predicate = "has a `?` that CloudFormation may have given for other text";
+            let predicate = "has a `?` that CloudFormation may have put in place of non-ASCII text";
             return Err(Gap::blocked(Reason::ValueUnknown, predicate));
         }
         let unanswered_before = self.times_unanswered;

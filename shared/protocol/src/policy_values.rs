@@ -20,7 +20,7 @@ pub enum InvalidValue {
     CanarySteps,
     #[error("expected a fraction from 0 to below 1, such as `0.01` for one error in a hundred")]
     ErrorRate,
-    #[error("expected a number of at least 1, such as `1.5` for half as slow again")]
+    #[error("expected a number of at least 1, such as `1.5` for 50% slower")]
     DurationRatio,
     #[error(
         "expected a resource type such as `AWS::Logs::LogGroup`, in which `*` stands for any text"

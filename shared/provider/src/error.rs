@@ -8,13 +8,17 @@ pub enum ProviderError {
     /// By the guard, or by the provider's `check`.
     #[error(transparent)]
     Refused(Failure),
-    #[error("the provider cannot be called ({0}); check `Provider`, and the right to invoke it")]
+    #[error(
+        "the provider cannot be called ({0}); check `Provider`, and that the deployer may invoke it"
+    )]
     Unreachable(CloudError),
     #[error("the provider's `{method}` failed: {message}")]
     Failed { method: &'static str, message: String },
     #[error("the provider's `{method}` did not answer in time")]
     TimedOut { method: &'static str },
-    #[error("the provider's `{method}` gave an answer that the protocol does not allow")]
+    #[error(
+        "the provider's `{method}` returned a response that the provider protocol does not allow"
+    )]
     Nonsense { method: &'static str },
     #[error("the resource was created, but did not initialise: {0}")]
     Uninitialised(String),
@@ -22,9 +26,11 @@ pub enum ProviderError {
     Interrupted,
     #[error("the resource has no record in the state bucket, or has been deleted")]
     NoRecord,
-    #[error("a change to {} replaces the resource, which takes a change set", .0.join(", "))]
+    #[error("a change to {} replaces the resource, which needs a change set", .0.join(", "))]
     NeedsReplacement(Vec<String>),
-    #[error("the resource was made again with another id; deploy whatever reads its attributes")]
+    #[error(
+        "the resource was recreated with a different id; redeploy whatever reads its attributes"
+    )]
     NewId,
     #[error("the request could not be finished in time")]
     OutOfTime,

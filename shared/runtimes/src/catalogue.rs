@@ -157,7 +157,7 @@ fn problem(runtime: &Runtime) -> Option<&'static str> {
     } else if steps.iter().any(|step| step.image.is_empty() || step.command.trim().is_empty()) {
         Some("needs an `image` and a `command` for each `installation` and `compilation`")
     } else if steps.iter().flat_map(|step| step.variables.keys()).any(|it| !job::is_free(it)) {
-        Some("has a variable whose name is not one, or is set by the build itself; rename it")
+        Some("has a variable whose name is invalid, or is set by the build itself; rename it")
     } else {
         None
     }

@@ -4,8 +4,8 @@ use hotdrop_archive::NotAZip;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "no source can be built for the runtime {runtime:?}; use one of {}, \
-     add it to the policy's `runtimes`, or drop a ready-made package",
+    "hotdrop cannot build source for the runtime {runtime:?}; use one of {}, add it to the \
+     policy's `runtimes`, or drop a ready-made package",
     available.join(", ")
 )]
 pub struct UnknownRuntime {
@@ -32,11 +32,13 @@ pub enum Error {
     #[error("the source and its dependencies do not fit together: {0}")]
     Package(ZipFault),
     #[error(
-        "the source has no {} at its top; add it, and zip the folder's contents, not the folder",
+        "the source has no {} at its top level; add it, and zip the folder's contents, not the folder",
         .0.join(" or ")
     )]
     NoDependencyFile(Vec<String>),
-    #[error("the source has {0:?} and {1:?} at its top, so it is unclear what to build; keep one")]
+    #[error(
+        "the source has {0:?} and {1:?} at its top level, so it is unclear what to build; keep one"
+    )]
     TwoDependencyFiles(String, String),
     #[error("cannot write the package: {0}")]
     Write(io::Error),

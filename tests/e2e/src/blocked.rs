@@ -65,7 +65,7 @@ fn push_into_block(stack: &Stack, code: &str, withdrawal: &str) {
     assert_eq!(document["error"]["message"], message);
     assert_contains(&document["error"]["hint"], withdrawal);
     assert_contains(&pushed.stderr, message);
-    assert_contains(&pushed.stderr, "goes on by itself once the cause is fixed");
+    assert_contains(&pushed.stderr, "continues automatically once the cause is fixed");
 
     assert_eq!(await_event(stack, "Target Blocked")["blocked"]["code"], code);
     assert_contains(&deployer.run(&["status", &stack.target]).stdout, message);

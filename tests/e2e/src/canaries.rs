@@ -81,7 +81,7 @@ fn the_plan_names_each_function_that_can_get_no_canary() {
     assert_eq!(plan["canary_follows"], json!(["Api"]));
     assert_contains(
         &plan["warnings"],
-        "Worker gets no canary, since Lambda splits no traffic across a change of `Role`",
+        "Worker gets no canary, since Lambda cannot split traffic between versions that differ in `Role`",
     );
-    assert_contains(&plan["warnings"], "Bare gets no canary, since no alias");
+    assert_contains(&plan["warnings"], "Bare gets no canary, since none of its aliases");
 }

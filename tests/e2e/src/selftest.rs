@@ -119,7 +119,10 @@ fn it_cleans_up_after_ctrl_c_and_later_after_a_kill() {
         let (_, ended) = stop_after(line, "-INT");
         assert_eq!(ended.status.code(), Some(130), "after {line}");
         let report = String::from_utf8(ended.stdout).unwrap();
-        assert_contains(&report, "The self-test was stopped. All that it made is deleted.");
+        assert_contains(
+            &report,
+            "The self-test was stopped. Everything that it created is deleted.",
+        );
         assert_eq!(inventory(&deployer), before, "after {line}");
     }
     let (name, _) = stop_after("hotswap: passed", "-KILL");

@@ -55,7 +55,7 @@ impl App {
             if has_no_resources(&source.root) {
                 check_metadata(&stack, inputs)?;
                 warnings.push(format!(
-                    "{} has no resources, and is skipped; if its stack exists, that stays as it is",
+                    "{} has no resources, and is skipped; if the stack already exists, it is left unchanged",
                     stack.path
                 ));
             } else {

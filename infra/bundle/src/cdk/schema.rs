@@ -19,7 +19,7 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path, inputs: &mut Inputs) -> Res
     let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     serde_json::from_slice(json).map_err(|error| Error::Manifest {
         path: path.to_owned(),
-        cause: format!("line {} is not as the CDK writes it", error.line()),
+        cause: format!("line {} is not in the format that the CDK writes", error.line()),
     })
 }
 

@@ -17,7 +17,7 @@ pub enum PackagingError {
     )]
     UnmappableLoop,
     #[error(
-        "this path may mean {} or {}; rename one, or write a path that leads to only one",
+        "this path may mean {} or {}; rename one, or write a path that matches only one of them",
         beside_snippet.display(),
         beside_template.display()
     )]

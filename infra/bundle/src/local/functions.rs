@@ -28,7 +28,7 @@ pub(super) fn check(
         }
         if let Some(property) = missing_code(resource, template) {
             if has_handler(resource, template) {
-                warn("names no code, so it gets the template's whole folder");
+                warn("names no code, so the template's whole folder is zipped as its code");
                 left_out
                     .push([&found.address[..], &["Properties".into(), property.into()]].concat());
             } else if property == "CodeUri" {

@@ -50,7 +50,7 @@ pub(super) fn warn(state: &State, template: &Node, warnings: &mut Vec<String>) {
     let plugins: Vec<_> = plugins.map(|name| format!("{name:?}")).collect();
     if !plugins.is_empty() {
         warnings.push(format!(
-            "hotdrop runs no plugins, so any deployment steps of {} are left out",
+            "hotdrop runs no plugins, so any deployment steps of {} are skipped",
             plugins.join(", ")
         ));
     }

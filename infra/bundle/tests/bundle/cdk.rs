@@ -220,7 +220,7 @@ fn an_assembly_that_cannot_be_deployed_says_why() {
         ),
         (
             beside("manifest.json", "{\n\"artifacts\": 1}"),
-            "manifest.json: line 2 is not as the CDK writes it",
+            "manifest.json: line 2 is not in the format that the CDK writes",
         ),
         (beside("manifest.json", "{}"), "holds nothing to deploy"),
         (
@@ -234,7 +234,7 @@ fn an_assembly_that_cannot_be_deployed_says_why() {
             ),
             "an error from \"nag\"",
         ),
-        (one(json!({"metadata": {"/a": [{"type": "aws:cdk:asset"}]}})), "as CDK v1 did"),
+        (one(json!({"metadata": {"/a": [{"type": "aws:cdk:asset"}]}})), "CDK v1's legacy format"),
         (
             one(json!({"environment": "aws://999999999999/unknown-region"})),
             "is for aws://999999999999/",
@@ -253,7 +253,7 @@ fn an_assembly_that_cannot_be_deployed_says_why() {
             with_assets(
                 json!({"files": {"f": {"source": {"executable": ["make"]}, "destinations": {}}}}),
             ),
-            "made by a command",
+            "built by running a command",
         ),
         (
             with_assets(json!({"files": {"f": {"source": {"path": "gone"}, "destinations": {}}}})),

@@ -216,6 +216,6 @@ fn a_function_with_a_handler_and_no_code_gets_the_templates_folder() {
         let template = tree(&bundle.stacks[0]);
         let location = resource_text(&template, &format!("R.Properties.{path}"));
         assert_eq!(unzip(artifact(&bundle.stacks[0], location), "index.py"), "code");
-        assert!(bundle.warnings[0].contains("gets the template's whole folder"));
+        assert!(bundle.warnings[0].contains("the template's whole folder is zipped"));
     }
 }

@@ -32,7 +32,7 @@ pub async fn print(
     if !client.stack.outputs.contains_key(REQUESTS_OUTPUT) {
         return Err(Error::new(
             ErrorCode::NotInstalled,
-            "this installation is too old to take commands by role",
+            "this installation is too old to support access roles",
         )
         .with_hint("`hotdrop install` upgrades it"));
     }
@@ -80,7 +80,7 @@ async fn log_groups(client: &Client, target: &Target, output: &Output) -> Result
             let named =
                 functions.iter().filter(|it| it.log_group != default_log_group(&it.function_name));
             for group in named.map(|function| &function.log_group).collect::<BTreeSet<_>>() {
-                output.warn(&format!("the template names the log group {group}; check that this viewer may read all that is in it"));
+                output.warn(&format!("the template names the log group {group}; check that this viewer should be able to read everything in it"));
             }
             Ok(functions.into_iter().map(|function| function.log_group).collect())
         }
@@ -106,8 +106,7 @@ pub async fn uploader(
         (true, Target::Function(_)) => &["code.zip", "source.zip"],
         (true, Target::Deployer) => &["bootstrap.zip"],
         (true, Target::App(_)) => {
-            let message =
-                "an app takes whole releases, so --code-only is for a stack or a function";
+            let message = "--code-only is for a stack or a function, because an app is deployed only as a whole release";
             return Err(Error::new(ErrorCode::Usage, message));
         }
     };

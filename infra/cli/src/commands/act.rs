@@ -37,7 +37,7 @@ pub async fn stop(client: &Client, command: &Command, output: &Output) -> Result
     for report in followed.status.recent.iter().filter(|report| is_running(report.state)) {
         if Some(&report.deployment) != followed.status.deployment.as_ref() {
             output.warn(&format!(
-                "deployment {} is {}, and goes on",
+                "deployment {} is {}, and can no longer be stopped",
                 report.deployment, report.state
             ));
         }
@@ -71,13 +71,13 @@ pub async fn freeze(client: &Client, command: &Command, output: &Output) -> Resu
     {
         let (id, state) = (&report.deployment, report.state);
         output.warn(&format!(
-            "deployment {id} is {state}, and goes on; `hotdrop cancel {target}` stops it"
+            "deployment {id} is {state}, and continues despite the freeze; `hotdrop cancel {target}` stops it"
         ));
     }
     output.result(&status, |_| match status.frozen {
         Some(_) => format!("{target} is frozen. Drops wait for `hotdrop unfreeze {target}`."),
         None => format!(
-            "{target} takes drops, and deploys any that were held.\n{}",
+            "{target} is not frozen. Any queued drops will be deployed.\n{}",
             render::live(&status)
         ),
     });

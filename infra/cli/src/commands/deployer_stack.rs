@@ -37,7 +37,7 @@ fn verdict<T>(verdict: Verdict<T>) -> Result<T> {
     match verdict {
         Verdict::Done(done) => Ok(done),
         Verdict::Failed(reason) => Err(failed(&reason)),
-        Verdict::Pending(_) => Err(failed("CloudFormation is still at work after 30 minutes")),
+        Verdict::Pending(_) => Err(failed("CloudFormation has not finished after 30 minutes")),
     }
 }
 

@@ -103,5 +103,7 @@ async fn failed_events(client: &Client) -> Result<Option<String>> {
     let found = request.send().await.map_err(|error| classify("GetQueueAttributes", &error))?;
     let count =
         found.attributes.into_iter().flatten().map(|(_, count)| count).find(|count| count != "0");
-    Ok(count.map(|count| format!("{count} lie in {queue}; read them, then purge it")))
+    Ok(count.map(|count| {
+        format!("the failure queue {queue} holds {count}; read its messages, then purge it")
+    }))
 }

@@ -15,8 +15,8 @@ pub async fn drift(
 ) -> Result<Outcome> {
     let is_clean = |report: &DriftReport| report.drifted.iter().all(|one| one.repaired);
     let advice = match repair {
-        true => "fix what is left by hand, or push a template that says what runs",
-        false => "`--repair` restores what hotdrop can of the live release",
+        true => "fix the remaining drift by hand, or push a template that matches what runs",
+        false => "`--repair` restores the live release, as far as hotdrop can",
     };
     if repair {
         output.mark_handed_over();

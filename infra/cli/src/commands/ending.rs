@@ -27,7 +27,7 @@ pub enum Awaited {
 fn block(followed: &Followed, awaited: Awaited) -> Option<Error> {
     let End::Blocked(cause) = &followed.end else { return None };
     let Status { target, state, .. } = &followed.status;
-    let goes_on = "goes on by itself once the cause is fixed";
+    let goes_on = "continues automatically once the cause is fixed";
     let hint = match awaited {
         // A target whose state cannot be read takes no command.
         Awaited::Drop if matches!(cause.code, ErrorCode::DamagedState | ErrorCode::NewerFormat) => {
@@ -37,7 +37,7 @@ fn block(followed: &Followed, awaited: Awaited) -> Option<Error> {
             "the drop stays queued and {goes_on}, or `hotdrop cancel {target}` withdraws it"
         ),
         Awaited::Drop | Awaited::Deployment => format!(
-            "the deployment {goes_on}; `hotdrop cancel {target}` stops it, but may need that fix too"
+            "the deployment {goes_on}; `hotdrop cancel {target}` stops it, but may be blocked by the same cause"
         ),
         Awaited::Stop => format!("the command is recorded, and {goes_on}"),
         Awaited::Settle => format!("the settle {goes_on}"),

@@ -17,8 +17,8 @@ pub async fn forget(client: &Client, target: &Target, output: &Output) -> Result
     }
     let status: Status = ask(client, &Command::Forget { target: target.clone() }).await?;
     output.result(&status, |_| match target.is_app() {
-        true => format!("{target} is forgotten. Its members go on running, and are still managed."),
-        false => format!("{target} is forgotten, and goes on running. `hotdrop import {target}` takes it over again."),
+        true => format!("{target} is forgotten. Its members keep running, and are still managed."),
+        false => format!("{target} is forgotten, and keeps running. `hotdrop import {target}` takes it over again."),
     });
     Ok(Outcome::Success)
 }

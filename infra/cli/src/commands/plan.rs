@@ -138,7 +138,7 @@ fn way_of_release(route: Route) -> &'static str {
     match route {
         Route::Noop => "nothing that runs changes.",
         Route::Hotswap => "no alias moves until every member is updated and probed.",
-        Route::ChangeSet => "the members go live in their order, and are taken back if one fails.",
+        Route::ChangeSet => "the members go live in their order, and are rolled back if one fails.",
     }
 }
 

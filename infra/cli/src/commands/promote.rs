@@ -46,7 +46,7 @@ pub async fn promote(options: Promote, global: &Global, output: &Arc<Output>) ->
     };
     let to = to.map_err(|error| {
         error.with_hint(
-            "this is the destination; check `--to-profile`, `--to-region` and `--to-name`",
+            "this error comes from the destination; check `--to-profile`, `--to-region` and `--to-name`",
         )
     })?;
 
@@ -54,7 +54,7 @@ pub async fn promote(options: Promote, global: &Global, output: &Arc<Output>) ->
     let carried = promote::prepare(&from, &to, &promotion).await?;
     for member in &carried.origin.changed_members {
         output.warn(&format!(
-            "{member} has changed since the app's release, and goes as it runs now"
+            "{member} has changed since the app's release, and is promoted as it runs now"
         ));
     }
     output.set_flags(flags);

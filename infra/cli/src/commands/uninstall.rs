@@ -37,7 +37,7 @@ pub async fn uninstall(
             && other.role.is_some_and(|role| role.contains(&deployer_roles))
         {
             let name = other.name;
-            output.warn(&format!("the stack {name} uses the deployer's execution role; until hotdrop is installed again, give its updates and its delete `--role-arn`"));
+            output.warn(&format!("the stack {name} uses the deployer's execution role; until hotdrop is installed again, pass `--role-arn` with another role when you update or delete that stack"));
         }
     }
     let buckets: Vec<_> = BUCKETS.iter().filter_map(|id| stack.outputs.get(*id)).collect();
@@ -69,10 +69,10 @@ pub async fn uninstall(
     if let Err(error) = settled {
         if !(force || is_gone) {
             return Err(error.with_hint(
-                "hotdrop is still installed; fix that, or give `--force` to uninstall all the same",
+                "hotdrop is still installed; fix that, or give `--force` to uninstall anyway",
             ));
         }
-        output.warn(&format!("{error}. A stack that is left unsettled runs other code than its template says, and another tool's next deployment of it may fail"));
+        output.warn(&format!("{error}. A stack that is left unsettled runs code that differs from its template, and another tool's next deployment of it may fail"));
     }
     output.activity("deleting the deployer's stack".to_owned());
     deployer.delete(&stack).await?;
@@ -85,7 +85,7 @@ pub async fn uninstall(
     }
     let kept = if delete_state { Vec::new() } else { buckets };
     output.result(&json!({"name": global.name, "kept_buckets": kept}), |_| match &kept[..] {
-        [drop, state] => format!("hotdrop is uninstalled. These stay, and `hotdrop install` takes them up again:\n  {drop}\n  {state}"),
+        [drop, state] => format!("hotdrop is uninstalled. These buckets stay, and `hotdrop install` will reuse them:\n  {drop}\n  {state}"),
         _ => "hotdrop is uninstalled, and its state deleted.".to_owned(),
     });
     Ok(Outcome::Success)

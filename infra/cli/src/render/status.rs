@@ -163,7 +163,7 @@ fn member_table(members: &[MemberStatus], screen: Option<Screen>, paint: Paint) 
 
 pub fn statuses(statuses: &[Status], screen: Option<Screen>, paint: Paint) -> String {
     if statuses.is_empty() {
-        return "No targets. `hotdrop push` makes one, and `hotdrop import` takes one over."
+        return "No targets. `hotdrop push` creates one, and `hotdrop import` adopts an existing stack or function."
             .to_owned();
     }
     let mut rows =

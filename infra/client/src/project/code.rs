@@ -15,7 +15,7 @@ pub(super) fn target_of(project: &Project) -> Result<Target> {
     }
     match (&project.target, &project.function) {
         (None, _) => Err(usage(&format!(
-            "nothing says where the code in {} belongs; give --target",
+            "cannot tell which function the code in {} is for; give --target",
             project.path.display()
         ))
         .with_hint("write `--target <stack> --function <id>`, or `--target functions/<name>`")),

@@ -27,7 +27,7 @@ pub(super) fn bundle(client: &Client, project: &Project, path: &Path) -> Result<
     if project.has_values() {
         return Err(Error::new(
             ErrorCode::Usage,
-            "a function takes no parameters, and its tags stand in its definition",
+            "a function takes no parameters, and its tags belong in its function.yaml",
         ));
     }
     let mut file = read_text(path, ErrorCode::InvalidDefinition)?;

@@ -78,8 +78,8 @@ impl Carried {
 pub async fn prepare(from: &Client, to: &Client, promotion: &Promotion) -> Result<Carried> {
     let Promotion { source, destination, .. } = promotion;
     check_kinds(source, destination)?;
-    from.require_apps("give a build away")?;
-    to.require_apps("take a promoted build")?;
+    from.require_apps("be the source of a promotion")?;
+    to.require_apps("receive a promoted build")?;
     let (status, builds) = source::read(from, source, promotion.soak).await?;
     let names = destinations(promotion, &builds, from.drop_bucket == to.drop_bucket)?;
     for build in &builds {
@@ -123,7 +123,7 @@ fn usage(message: String) -> Error {
 fn check_kinds(source: &Target, destination: &Target) -> Result<()> {
     if *source == Target::Deployer {
         return Err(usage(
-            "the deployer is not promoted; run `hotdrop install` at the destination".to_owned(),
+            "the deployer cannot be promoted; run `hotdrop install` at the destination".to_owned(),
         ));
     }
     if std::mem::discriminant(source) != std::mem::discriminant(destination) {
@@ -144,7 +144,7 @@ fn destinations(
     let is_member =
         |target: &&Target| source.is_app() && builds.iter().any(|it| it.target == **target);
     if let Some(unknown) = renamed.keys().find(|target| !is_member(target)) {
-        return Err(usage(format!("--member names {unknown}, which is no member of {source}")));
+        return Err(usage(format!("--member names {unknown}, which is not a member of {source}")));
     }
     let name = |Build { target, .. }: &Build| {
         let name =

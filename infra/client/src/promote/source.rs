@@ -31,7 +31,7 @@ pub async fn read(
     if last_begun.is_some_and(|report| report.state == State::NeedsAttention) {
         return refuse(
             ErrorCode::NotPortable,
-            "needs attention, so what it runs may be no one release",
+            "needs attention, and may be running a mix of releases; fix that first",
         );
     }
     let live: Vec<_> = match source.is_app() {
@@ -78,7 +78,9 @@ async fn check_drift(client: &Client, target: &Target) -> Result<()> {
 fn check_soak(Build { target, sound_since, read_at, .. }: &Build, soak: Duration) -> Result<()> {
     let words = |time| String::from(Period(time));
     let Some(since) = sound_since else {
-        let message = format!("the policy of {target} is `drift: ignore`, so it does not soak");
+        let message = format!(
+            "the policy of {target} is `drift: ignore`, so `--require-soak` cannot tell whether it has been free of drift"
+        );
         return Err(
             Error::new(ErrorCode::NotSoaked, message).with_hint("set `drift: report` for it")
         );
@@ -90,7 +92,7 @@ fn check_soak(Build { target, sound_since, read_at, .. }: &Build, soak: Duration
     }
     let (has, needs) = (words(soaked), words(soak));
     let message = format!(
-        "the build of {target} has been live and free of drift for {has}, and needs {needs}"
+        "the build of {target} has been live and free of drift for {has}, but `--require-soak` asks for {needs}"
     );
     Err(Error::new(ErrorCode::NotSoaked, message))
 }

@@ -18,7 +18,7 @@ const LONGEST_REASON: usize = 500;
 pub fn freeze(cx: &Reader<'_>, state: &mut TargetState, reason: &str, by: &Caller) -> Result<()> {
     if reason.trim().is_empty() || reason.chars().count() > LONGEST_REASON {
         let message = format!(
-            "a freeze needs a reason of 1 to {LONGEST_REASON} characters, which whoever pushes is shown"
+            "a freeze needs a reason of 1 to {LONGEST_REASON} characters, to show to anyone who pushes"
         );
         return Err(Error::refused(ErrorCode::InvalidCommand, message));
     }

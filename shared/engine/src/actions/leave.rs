@@ -31,12 +31,12 @@ pub async fn forget(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
         };
         return Err(Error::refused(
             ErrorCode::Unsettled,
-            format!("{target} is not forgotten, since {why}"),
+            format!("{target} cannot be forgotten yet, because {why}"),
         ));
     }
     if !intake::pending_drops(cx, state).await?.is_empty() || state.queued_rollback.is_some() {
         let message = format!(
-            "something waits for its turn on {target}; `hotdrop cancel {target}` withdraws it"
+            "a drop or rollback is queued for {target}; `hotdrop cancel {target}` withdraws it"
         );
         return Err(Error::refused(ErrorCode::Busy, message));
     }

@@ -150,7 +150,7 @@ pub fn not_found(target: &Target) -> Error {
             format!("{target} has no release; `hotdrop push --app {name}` makes one")
         }
         _ => format!(
-            "hotdrop manages no {target}; push a template to it, or run `hotdrop import {target}`"
+            "hotdrop does not manage {target}; push a template to it, or run `hotdrop import {target}`"
         ),
     };
     Error::refused(ErrorCode::NotFound, message)
@@ -213,7 +213,7 @@ async fn check_drift(cx: &Reader<'_>, state: &mut TargetState, repair: bool) -> 
     if !is_at_rest || cx.stack().await?.is_some_and(|stack| stack.status.ends_with("_IN_PROGRESS"))
     {
         let message = format!(
-            "{} is being changed, which is not drift; try again when that has ended",
+            "{} is being updated, so it cannot be checked for drift; try again when the update has finished",
             cx.target
         );
         return Err(Error::refused(ErrorCode::Busy, message));

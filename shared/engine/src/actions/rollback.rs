@@ -47,7 +47,7 @@ pub fn require_rollback_possible(cx: &Reader<'_>, state: &TargetState) -> Result
 }
 
 pub fn overtaken_by_rollback() -> Failure {
-    Failure::new(ErrorCode::Superseded, "a rollback came before it was live")
+    Failure::new(ErrorCode::Superseded, "a rollback replaced it before it went live")
 }
 
 /// Begins the rollback, or queues it behind the deployment that it stops. `release` is the kept
@@ -143,7 +143,7 @@ pub async fn destination(
             return Ok(id.clone());
         }
     }
-    Err(not_kept(cx, "no earlier release that runs anything else is kept"))
+    Err(not_kept(cx, "no kept release differs from the live one in what runs"))
 }
 
 pub fn unknown_release(cx: &Reader<'_>, id: &ReleaseId) -> Error {

@@ -29,7 +29,7 @@ pub async fn withdraw_waiting(
     cx: &Reader<'_>,
     state: &mut TargetState,
 ) -> Result<Option<DeploymentId>> {
-    let early = Failure::new(ErrorCode::Cancelled, "it was cancelled before its turn");
+    let early = Failure::new(ErrorCode::Cancelled, "it was cancelled while it was queued");
     let rollback = withdraw_rollback(state, State::Rejected, &early, cx.now());
     Ok(intake::withdraw_drops(cx, state, State::Rejected, early).await?.or(rollback))
 }
@@ -37,7 +37,7 @@ pub async fn withdraw_waiting(
 pub fn nothing_to_cancel(cx: &Reader<'_>, running: Option<&DeploymentId>) -> Error {
     let message = match running {
         Some(id) => format!("deployment {id} can no longer be stopped; wait for it to end"),
-        None => format!("{} has no deployment under way, and no drop waits", cx.target),
+        None => format!("{} has no deployment in progress, and no queued drop", cx.target),
     };
     Error::refused(ErrorCode::NothingToCancel, message)
 }

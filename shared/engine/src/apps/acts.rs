@@ -149,7 +149,7 @@ pub fn destination(
     let live = match (&state.record.live, &state.app.rollout) {
         (None, Some(_)) => {
             return Err(none(
-                "has no release to return to; `hotdrop cancel` takes its first one back",
+                "has no release to return to; `hotdrop cancel` undoes its first deployment",
             ));
         }
         _ => actions::require_live(cx, &state.record)?,

@@ -70,7 +70,7 @@ fn supersede(cx: &Reader<'_>, state: &mut TargetState) {
         *is_abandoned = true;
         return answer_all(rollout, false, None);
     }
-    let cause = Failure::new(ErrorCode::Superseded, "a newer drop came before it was live");
+    let cause = Failure::new(ErrorCode::Superseded, "a newer drop replaced it before it went live");
     stop(cx, state, State::Superseded, cause);
 }
 

@@ -35,7 +35,7 @@ pub fn describe(app: &Target, rollout: &mut Rollout, seen: &[Seen<'_>]) {
     let waiting_for =
         all().find_map(|((Member { target, .. }, seen), _)| match obstacle(app, rollout, seen) {
             Some(Obstacle::OtherApp(other)) => {
-                Some(format!("the release of {other}, which has {target}"))
+                Some(format!("the release of {other}, which includes {target}"))
             }
             Some(Obstacle::OwnWork) => Some(format!("a deployment of {target}")),
             None if !membership::is_held_by_freeze(seen.state, rollout) => None,

@@ -233,11 +233,11 @@ fn outcome(
             Standing::Stranded { cause, .. } => {
                 is_stuck = true;
                 let why = cause.message.lines().next().unwrap_or_default();
-                format!("{target} is not back: {why}")
+                format!("{target} could not be rolled back: {why}")
             }
             Standing::Live => {
                 is_stuck = true;
-                format!("{target} keeps the new release, which a member after it may need")
+                format!("{target} keeps the new release, because a later member may depend on it")
             }
             Standing::Overtaken | Standing::Absent => {
                 is_overtaken = true;

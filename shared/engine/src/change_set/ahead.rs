@@ -76,8 +76,8 @@ pub fn is_writing_ahead(operation: &StackOperation) -> bool {
 pub fn end_writing_ahead(operation: &mut StackOperation, run: &SwapRun, now: Timestamp) {
     let Some((_, failure)) = hotswap::step_failures(run).next() else { return };
     let message = format!(
-        "the change set was not executed, since a function could not first be given what its \
-         new Version is to hold: {failure}"
+        "the change set was not executed, because a function could not first be updated with the \
+         code and settings for its new Version: {failure}"
     );
     fail(operation, Failure::new(ErrorCode::UpdateFailed, message), now);
 }

@@ -87,7 +87,9 @@ pub async fn continue_decoys(
         return go_to_execute(cx, record, operation).await;
     };
     // CloudFormation would freeze the description in its Version.
-    let message = format!("a description that was briefly set could not be put back: {failure}");
+    let message = format!(
+        "hotdrop changed a function's description temporarily, and could not restore it: {failure}"
+    );
     operation.wrote_ahead = true;
     fail(operation, Failure::new(ErrorCode::UpdateFailed, message), cx.now());
     Ok(Advance::Continues(Flow::Again))

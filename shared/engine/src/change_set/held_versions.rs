@@ -47,8 +47,9 @@ async fn check(cx: &Reader<'_>, function: &DesiredFunction, deleted: Vec<String>
         let mut named = extra.into_iter().chain([alias.routing.version]);
         if !is_the_stacks && let Some(version) = named.find(|version| deleted.contains(version)) {
             let message = format!(
-                "the settle would delete version {version} of {}, and CloudFormation would wait for \
-                 the alias {} to leave it; move or delete that alias, then run `hotdrop settle {}`",
+                "the settle would delete version {version} of {}, and CloudFormation would wait \
+                 for the alias {} to stop pointing to it; move or delete that alias, then run \
+                 `hotdrop settle {}`",
                 function.change.path, alias.name, cx.target
             );
             return Err(Error::refused(ErrorCode::VersionInUse, message));

@@ -15,8 +15,8 @@ use crate::{Error, Result, context::Reader, hotswap::CODE, loaded::Loaded, relea
 
 fn lost_text(what: &str) -> Error {
     let message = format!(
-        "CloudFormation has given this stack's template with `?` for non-ASCII text, which may be \
-         so in {what}; drop the real template once, and the pins will be written into that"
+        "CloudFormation returns this stack's template with `?` in place of non-ASCII text, which \
+         may affect {what}; drop the real template once, so that hotdrop can use it instead"
     );
     Error::refused(ErrorCode::TemplateLostText, message)
 }
@@ -33,7 +33,7 @@ pub fn tags_to_send(
         (Some(_), Some(stack)) if stack.tags == *tags => Ok(None),
         (Some((key, _)), Some(_)) => {
             let message = format!(
-                "the stack's tag {key:?} has `?` for its non-ASCII text; give the real tags"
+                "the stack's tag {key:?} has `?` in place of its non-ASCII text; give the real tags"
             );
             Err(Error::refused(ErrorCode::TemplateLostText, message))
         }

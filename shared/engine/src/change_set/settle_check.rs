@@ -34,13 +34,13 @@ pub fn settle_refusal(effect: &Effect, why: &str) -> Failure {
     };
     let (verb, path) = (verb(effect.action), &effect.path);
     let message = format!(
-        "the settle would {verb} {path}{data}, {why}; to make that change, push the template again, \
-         and it is deployed as a release of its own"
+        "the settle would {verb} {path}{data}, {why}; to make that change, push the template \
+         again, which starts a normal deployment"
     );
     Failure::new(code, message)
 }
 
-const NOT_SWAPPED: &str = "and no hotswap has done that";
+const NOT_SWAPPED: &str = "although no hotswap made that change";
 
 /// Checks the settle with the planner alone, which works before there is a change set.
 pub async fn check_planned_settle(cx: &Reader<'_>, record: &Record, live: &Loaded) -> Result<()> {
@@ -58,7 +58,7 @@ pub async fn check_planned_settle(cx: &Reader<'_>, record: &Record, live: &Loade
         let message = format!(
             "the settle would change what the aliases of {path} serve, since the function has \
              changed after its Version was published; to make that change, push the template \
-             again, and it is deployed as a release of its own"
+             again, which starts a normal deployment"
         );
         return Err(Error::refused(ErrorCode::SettleRefused, message));
     }
@@ -85,7 +85,7 @@ pub async fn check_settle(
     if let Some(stack) = list.unseen.iter().find_map(|stack| settle.opaque_stack_in(stack)) {
         let message = format!(
             "neither hotdrop nor CloudFormation can tell what the settle would do inside the \
-             nested stack {stack}; push the template again, and it is deployed as a release of its own"
+             nested stack {stack}; push the template again, which starts a normal deployment"
         );
         return Err(Error::refused(ErrorCode::SettleRefused, message));
     }

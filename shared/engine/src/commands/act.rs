@@ -45,7 +45,7 @@ impl Deployer {
             Turn::Interrupted { cause, .. } => Err(cause),
             Turn::Leased(_) | Turn::Outrun => Err(Failure::new(
                 ErrorCode::Busy,
-                format!("{target} is being worked on; try again in a moment"),
+                format!("the deployer is busy with {target}; try again in a moment"),
             )),
         };
         let (state, acted_on) = match &order {

@@ -57,7 +57,7 @@ impl Deployer {
         time_limit: Duration,
     ) -> std::result::Result<Value, Failure> {
         if let Some(key) = asker.key.as_ref().filter(|key| !key.allows(&command)) {
-            let message = format!("the {} of {} may not give this command", key.role, key.target);
+            let message = format!("the {} of {} may not run this command", key.role, key.target);
             return Err(Failure::new(ErrorCode::NotAllowed, message));
         }
         self.dispatch(command, asker, worker::deadline_within(time_limit))
@@ -137,7 +137,7 @@ impl Deployer {
             Command::Destroy { target, yes: true } => (target, Act::Destroy),
             Command::Destroy { target, yes: false } => {
                 let message = format!(
-                    "this deletes {target} and all that it holds; confirm with `--yes` (`\"yes\": true`)"
+                    "this deletes {target} and all of its resources; confirm with `--yes` (`\"yes\": true`)"
                 );
                 return Err(Error::refused(ErrorCode::NotConfirmed, message));
             }

@@ -150,7 +150,7 @@ async fn plan_rollback(
     if !state.queued.is_empty() || state.activity.deployment().is_some() {
         plan.warn(
             "supersedes",
-            "the rollback would also end the deployment under way and the drops that wait"
+            "the rollback would also cancel the deployment in progress and any queued drops"
                 .to_owned(),
         );
     }
@@ -192,7 +192,7 @@ async fn whole_plan(
         Err(error) => {
             let cause = cx.failure_unless_retryable(error)?;
             let message = format!(
-                "CloudFormation's own changes are not shown: {cause}. It may yet find a replacement that needs approval"
+                "CloudFormation's own changes are not shown: {cause}. CloudFormation may still find a replacement that needs approval"
             );
             report.warn("no_preview", message);
         }
@@ -271,7 +271,7 @@ async fn preview(
         },
         Ok(Verdict::Done(None)) => Ok(Vec::new()),
         Ok(Verdict::Pending(_)) => {
-            Err(Error::refused(ErrorCode::NoPreview, "it took too long to say"))
+            Err(Error::refused(ErrorCode::NoPreview, "the change set was not ready in time"))
         }
         Ok(Verdict::Failed(reason)) => change_set::explain(cx, &set.stack, &set.name, &reason)
             .await

@@ -20,8 +20,7 @@ pub async fn hide_secrets(
     request: &mut PlanRequest,
 ) -> Result<Vec<String>> {
     if cx.policy.strategy == Strategy::AppendOnly {
-        let message =
-            "a viewer cannot plan under `append-only`, where its template could read the live one";
+        let message = "a viewer cannot plan under `append-only`, because the viewer's template could read values from the live template";
         return Err(Error::refused(ErrorCode::NotAllowed, message));
     }
     let Some(live) = releases::load_live(cx, record).await? else { return Ok(Vec::new()) };

@@ -252,8 +252,9 @@ impl<'a> Reader<'a> {
     pub fn failure_of(&self, error: &CloudError) -> Failure {
         let remedy = match error.kind {
             ErrorKind::Denied => {
-                "; give the deployer this right: see what `--functions`, `--stacks`, `--buckets` and \
-                 `--hotswap-types` of `hotdrop install` allow, and whether another policy denies it"
+                "; give the deployer this permission: check what `--functions`, `--stacks`, \
+                 `--buckets` and `--hotswap-types` of `hotdrop install` allow, and whether \
+                 another policy denies it"
             }
             _ => "",
         };

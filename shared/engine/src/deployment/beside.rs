@@ -69,7 +69,8 @@ pub async fn reason_to_undo(
     let functions = run.functions.iter().map(|step| &step.path);
     let mut written = functions.chain(run.resources.iter().map(|step| &step.update.path));
     let is_crossed = written.any(|path| claims.has_taken_back(path) && !lagging.contains_key(path));
-    let message = "the settle has failed, and its rollback may have written into this hotswap";
+    let message =
+        "a settle failed, and CloudFormation's rollback may have overwritten part of this hotswap";
     Ok(is_crossed.then(|| Failure::new(ErrorCode::StackBusy, message)))
 }
 

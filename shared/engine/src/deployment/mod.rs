@@ -98,7 +98,7 @@ pub async fn goal_release(
 pub fn overtaken() -> Failure {
     Failure::new(
         ErrorCode::Superseded,
-        "someone else changed the stack before it was live; drop it again",
+        "someone else changed the stack before this release went live; drop it again",
     )
 }
 
@@ -179,8 +179,8 @@ pub async fn stop(
 /// A deployment whose stack operation has ended answers for the repair that follows it.
 pub fn note_failed_repair(deployment: &mut Deployment, failure: &Failure) -> Result<()> {
     let stuck = format!(
-        "a resource could not be brought into line with the live release: {failure}. \
-         Fix that, then run `hotdrop drift --repair`"
+        "a resource could not be restored to match the live release: {failure}. Fix that, then \
+         run `hotdrop drift --repair`"
     );
     let message = match deployment.phase() {
         Phase::Ending { failure: Some(first), .. } => first.followed_by(&format!("Then {stuck}")),
@@ -201,8 +201,8 @@ pub fn note_unrepaired(record: &Record, deployment: &mut Deployment) -> Result<(
     let cause = ended.and_then(|report| report.error);
     if let Some((cause, path)) = cause.zip(record.divergence.unrepaired().first()) {
         let message = cause.followed_by(&format!(
-            "An earlier repair or undo has left {path} unlike the live release; \
-             run `hotdrop drift --repair`, or drop a fixed release"
+            "An earlier repair or undo left {path} different from the live release; run `hotdrop \
+             drift --repair`, or drop a fixed release"
         ));
         end(deployment, State::NeedsAttention, Failure::new(ErrorCode::RestoreFailed, message))?;
     }

@@ -148,8 +148,7 @@ pub async fn choose_route(
         return wait_at_gate(deployment);
     }
     if deployment.learnt.operations >= MOST_OPERATIONS {
-        let message =
-            "other updates of the stack kept coming first; drop it again once they have ended";
+        let message = "other updates of the stack kept getting ahead of this deployment; drop it again once they have finished";
         return end(deployment, State::Failed, Failure::new(ErrorCode::StackBusy, message));
     }
     if deployment.goal.is_revert()

@@ -28,7 +28,9 @@ pub async fn set_after_success(
         let cause = cx.failure_of(&error);
         plan.warnings.push(Warning {
             code: "protection_not_set".to_owned(),
-            message: format!("termination protection is as it was; push again to set it: {cause}"),
+            message: format!(
+                "termination protection could not be changed; push again to retry: {cause}"
+            ),
         });
     }
     Ok(())

@@ -145,8 +145,8 @@ pub async fn review_revert(
     }
 
     let code = match not_returned(record, previous, failed.as_deref()).join(", ") {
-        paths if paths.is_empty() => "The previous release's code serves again".to_owned(),
-        paths => format!("The previous release's code serves again, except in {paths}"),
+        paths if paths.is_empty() => "The previous release's code is live again".to_owned(),
+        paths => format!("The previous release's code is live again, except in {paths}"),
     };
     let losses =
         losses.iter().map(|loss| format!("{} {}", change_set::verb(loss.action), loss.logical_id));

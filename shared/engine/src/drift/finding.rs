@@ -56,7 +56,7 @@ impl Finding {
 
     pub fn deleted(path: &str) -> Self {
         Self::new(path, [DELETED], None)
-            .with_note("it has been deleted, and hotdrop replaces nothing unasked")
+            .with_note("it has been deleted, and hotdrop does not recreate it automatically")
     }
 }
 

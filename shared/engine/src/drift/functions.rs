@@ -81,7 +81,7 @@ pub async fn compare_functions(
             logical_id: path.clone(),
             properties: vec![ALIAS_TARGET.to_owned()],
             repaired: false,
-            note: Some("an unfinished rollback has left its aliases, which can be restored only by a deployment".to_owned()),
+            note: Some("a rollback did not finish restoring its aliases, which can be restored only by a deployment".to_owned()),
         });
         record.drift.functions.extend(unchecked);
     }

@@ -26,7 +26,7 @@ pub async fn add_restoration(
         let Drifted { logical_id, properties, note, .. } = drifted;
         plan.report.warnings.extend(note.map(|note| Warning {
             code: "still_drifted".to_owned(),
-            message: format!("{logical_id} is not as the release has it: {note}"),
+            message: format!("{logical_id} differs from the release: {note}"),
         }));
         let Some(fix) = fix else { continue };
         plan.report.route = Route::Hotswap;

@@ -93,7 +93,7 @@ pub async fn follow_stack(cx: &Reader<'_>, state: &mut TargetState) -> Result<Fl
         state.note_external_update(State::Succeeded, Some(deleted), cx.now());
     }
     if let Some(planned) = state.activity.deployment_mut() {
-        let message = "the stack was deleted; drop a template to make it again";
+        let message = "the stack was deleted; drop a template to create it again";
         let failure = Some(Failure::new(ErrorCode::StackDeleted, message));
         planned.apply(Event::End { state: State::Failed, failure })?;
     }

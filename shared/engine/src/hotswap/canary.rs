@@ -48,10 +48,13 @@ pub fn warn_of_skipped_canary(
         let has_alias = swap.aliases.iter().any(|alias| alias.function == change.path);
         let reason = match change.settings.iter().find(|one| alias::prevents_a_split(one)) {
             Some(setting) if has_alias => {
-                format!("Lambda splits no traffic across a change of `{}`", setting.property())
+                format!(
+                    "Lambda cannot split traffic between versions that differ in `{}`",
+                    setting.property()
+                )
             }
             _ if !has_alias && change.code.is_some() => {
-                "no alias of it moves to a new version".to_owned()
+                "none of its aliases moves to a new version".to_owned()
             }
             _ => continue,
         };

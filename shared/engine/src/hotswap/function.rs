@@ -280,7 +280,7 @@ impl FunctionUpdate<'_> {
             Err(error) => return Err(self.attempt.after_error(&self.step.path, &error)),
         };
         if awaited == Some(&Part::Code) && !self.runs_what_was_sent(&function) {
-            let reason = "it runs other code than was planned, so its artifact or its code was changed meanwhile";
+            let reason = "its code is not the planned code, so its artifact or its code was changed during the deployment";
             return Err(self.failed(ErrorCode::ConcurrentChange, reason));
         }
         self.step.progress.awaiting = false;

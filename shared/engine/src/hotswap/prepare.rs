@@ -87,7 +87,9 @@ async fn prepare_run(
             Ok(step) => resources.extend(step),
             Err(error) => {
                 let cause = cx.failure_unless_retryable(error)?;
-                let reason = format!("it cannot be changed directly, or not changed back: {cause}");
+                let reason = format!(
+                    "hotdrop cannot update it directly, or could not undo that update: {cause}"
+                );
                 return blocked(&update.path, reason);
             }
         }
@@ -127,7 +129,8 @@ async fn deleted_layer(cx: &Reader<'_>, steps: &[FunctionStep]) -> Result<Option
     }
     for (arn, path) in users {
         if ok_unless_retryable(cx.functions.has_layer_version(arn).await)? != Some(true) {
-            let reason = format!("its layer {arn} is gone, so there would be no way back");
+            let reason =
+                format!("its layer {arn} has been deleted, so the change could not be undone");
             return Ok(Some(Obstacle { path: path.clone(), reason }));
         }
     }

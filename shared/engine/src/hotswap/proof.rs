@@ -50,9 +50,7 @@ pub async fn watch(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcome> {
     let rounds = *run.proof_rounds.insert(rounds + 1);
     Ok(match upload_was_heard(attempt).await {
         Ok(true) if rounds >= FEWEST_ROUNDS => Outcome::Done,
-        Ok(false) if rounds >= MOST_ROUNDS => {
-            failed("an upload did not reach it, or was not answered")
-        }
+        Ok(false) if rounds >= MOST_ROUNDS => failed("it did not receive or answer a test upload"),
         Ok(_) => Outcome::Pending(cx.until(since + ROUND * rounds)),
         Err(error) => attempt.after_error("the proof's upload", &error),
     })
@@ -71,7 +69,7 @@ pub async fn hand_over(attempt: Attempt<'_>, run: &mut SwapRun) -> Result<Outcom
 }
 
 fn failed(why: &str) -> Outcome {
-    let message = format!("the new build did not prove itself: {why}");
+    let message = format!("the deployer's new build failed its checks: {why}");
     Outcome::Failed(Failure::new(ErrorCode::ProofFailed, message))
 }
 

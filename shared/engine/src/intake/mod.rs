@@ -113,7 +113,8 @@ pub async fn review_drops(cx: &Reader<'_>, state: &mut TargetState) -> Result<Ve
 /// Stops a deployment that only waits. `None` if there is none.
 async fn supersede(cx: &Writer<'_>, state: &mut TargetState) -> Result<Option<Flow>> {
     let Some(resting) = state.activity.deployment_mut() else { return Ok(None) };
-    let failure = Failure::new(ErrorCode::Superseded, "a newer drop came before it was live");
+    let failure =
+        Failure::new(ErrorCode::Superseded, "a newer drop replaced it before it went live");
     deployment::stop(cx, &mut state.record, resting, State::Superseded, failure).await.map(Some)
 }
 

@@ -45,7 +45,8 @@ pub fn withdraw_deleted_drops(state: &mut TargetState, listing: &[ObjectVersion]
     };
     let deleted: Vec<_> = state.queued.iter().filter(|drop| !exists(drop)).cloned().collect();
     if !deleted.is_empty() {
-        let failure = Failure::new(ErrorCode::Cancelled, "it was deleted before its turn");
+        let failure =
+            Failure::new(ErrorCode::Cancelled, "its object was deleted while it was queued");
         state.end_drops(deleted, State::Rejected, failure, now);
     }
 }

@@ -107,7 +107,7 @@ fn set_step(state: &mut TargetState, step: Step) {
 
 fn taken_back(app: &Target, rollout: &Rollout) -> Failure {
     let id = &rollout.report.deployment;
-    let message = format!("{app} is taking back its deployment {id}");
+    let message = format!("{app} is rolling back its deployment {id}");
     Failure::new(ErrorCode::AppTakenBack, message)
 }
 

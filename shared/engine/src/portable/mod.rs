@@ -64,7 +64,7 @@ async fn lasting_copy(cx: &Reader<'_>, record: &Record, recorded: &Artifact) -> 
         return Ok(copy);
     }
     let message = format!(
-        "{:?} no longer holds what the live release found there; push that release again",
+        "{:?} has been overwritten or deleted since the live release was made; push that release again",
         recorded.object.to_string()
     );
     Err(Error::refused(ErrorCode::MissingObject, message))

@@ -110,7 +110,7 @@ impl<'a> Packer<'a> {
         self.texts.push(file.clone());
         self.build.ties.extend(ties::in_file(self.cx.installation, file));
         if masked::is_from_stack(file) && masked::may_be_masked(file.text.expose()) {
-            self.tie(Scope::Target, "CloudFormation may have hidden characters of its imported template; push the template".to_owned());
+            self.tie(Scope::Target, "its template was imported from CloudFormation, which may have replaced non-ASCII text with `?`; push the real template".to_owned());
         }
         let text = file.text.expose();
         let Some(stem) = ASSET_BUCKET.find(text).map(|found| found.as_str()) else { return Ok(()) };
@@ -177,7 +177,7 @@ impl<'a> Packer<'a> {
         // Other words can look like a key, such as a pattern in a policy or an image's tag.
         if found.is_none() && object.key.contains('.') && is_content_addressed(&object.key) {
             let reason = format!(
-                "{:?} is missing, or has over 250 MB; push the release again",
+                "{:?} is missing, or is larger than 250 MB; push the release again",
                 object.to_string()
             );
             self.tie(Scope::Target, reason);
@@ -239,7 +239,7 @@ impl<'a> Packer<'a> {
             else {
                 self.tie(
                     Scope::Target,
-                    format!("hotdrop cannot tell which code {path} has; name that in plain text"),
+                    format!("hotdrop cannot tell which code {path} has; write its location as plain text"),
                 );
                 continue;
             };
@@ -252,7 +252,7 @@ impl<'a> Packer<'a> {
                 _ if self.build.template.is_none() => {
                     self.tie(
                         Scope::Target,
-                        "its image is part of its definition; push that".to_owned(),
+                        "its image is named in its function.yaml; push that file to the destination instead".to_owned(),
                     );
                 }
                 _ => {}
@@ -280,7 +280,7 @@ impl<'a> Packer<'a> {
             let naming = self.texts.iter().find(|file| file.text.expose().contains(&object.bucket));
             if !is_carried && (!is_code || (is_ours && naming.is_some())) {
                 let reason = format!(
-                    "it reads {:?}, which cannot be carried; give `push` a local path in its place",
+                    "it reads {:?}, which cannot be copied to the destination; give `push` a local path in its place",
                     object.to_string()
                 );
                 self.tie(Scope::Target, reason);

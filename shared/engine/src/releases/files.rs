@@ -108,7 +108,7 @@ pub async fn read_text(cx: &Reader<'_>, object: &ObjectRef) -> Result<TemplateFi
         |cause: String| Error::refused(ErrorCode::InvalidTemplate, format!("{name}: {cause}"));
     if found.info.size > largest {
         return Err(refuse(format!(
-            "it has {} bytes, and CloudFormation takes 1 MB",
+            "it has {} bytes, and CloudFormation allows at most 1 MB",
             found.info.size
         )));
     }
@@ -134,7 +134,7 @@ pub async fn download(cx: &Reader<'_>, object: &ObjectRef) -> Result<(Artifact, 
     if size > LARGEST_PACKAGE {
         return Err(invalid_package(
             object,
-            format!("it has {size} bytes, and Lambda takes {LARGEST_PACKAGE} unzipped"),
+            format!("it has {size} bytes, and Lambda allows at most {LARGEST_PACKAGE} unzipped"),
         ));
     }
     copy.rewind()?;

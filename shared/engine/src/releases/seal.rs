@@ -118,7 +118,7 @@ async fn seal_of(
     };
     let place = place.ok_or_else(|| {
         let message = format!(
-            "{}: {:?} no longer holds what this release found there; upload it again, and push the template",
+            "{}: {:?} has been overwritten or deleted since this release was made; upload it again, and push the template",
             site.path, site.named
         );
         Error::refused(ErrorCode::MissingObject, message)

@@ -45,7 +45,7 @@ pub async fn package_source(
         slot.and_then(|slot| Some((slot, slot.runtime.as_ref()?, slot.architecture.as_ref()?)));
     let Some((slot, runtime, architecture)) = buildable else {
         let message = format!(
-            "{path:?} is no function of {} with a `Runtime`, so its source cannot be built",
+            "{path:?} is not a function of {} with a `Runtime`, so its source cannot be built",
             cx.target
         );
         return Err(Error::refused(ErrorCode::UnknownLogicalId, message));

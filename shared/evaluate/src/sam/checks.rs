@@ -103,7 +103,10 @@ impl<'a> Check<'a, '_> {
 
     fn excludes(&mut self, name: &str, other: &str) {
         if self.has(name) && self.has(other) {
-            self.refuse(name, &format!("cannot go with `{other}`; remove one of them"));
+            self.refuse(
+                name,
+                &format!("cannot be used together with `{other}`; remove one of them"),
+            );
         }
     }
 
@@ -120,7 +123,10 @@ impl<'a> Check<'a, '_> {
             None => self.is_seen(node),
         };
         if is_refused {
-            self.refuse(name, &format!("must be {expected}, as it is or by `Ref` to a parameter"));
+            self.refuse(
+                name,
+                &format!("must be {expected}, written directly or as a `Ref` to a parameter"),
+            );
         }
     }
 

@@ -19,7 +19,7 @@ fn a_faulty_call_is_an_error_with_its_line() {
         ("!Join [a]", "must be a list of a delimiter and a list"),
         ("{ Fn::Length: [a] }", "needs `Transform: AWS::LanguageExtensions`"),
         ("{ Fn::ForEach::A: [X, [a], {}] }", "needs `Transform"),
-        ("!Ref It", "in a circle: It -> It"),
+        ("!Ref It", "circular reference: It -> It"),
     ] {
         let message = error(&around(sections, expression));
         assert!(message.starts_with("line 7: ") && message.contains(expected), "{message}");
@@ -56,9 +56,9 @@ Resources:
   Start: { Type: T, DependsOn: A }
   A: { Type: T, Properties: { P: !Sub '${B.Arn}' } }
   B: { Type: T, DependsOn: A }";
-    assert_eq!(error(resources), "line 5: these refer to each other in a circle: A -> B -> A");
+    assert_eq!(error(resources), "line 5: these form a circular reference: A -> B -> A");
     let conditions = "Conditions: { A: !Not [!Condition B], B: !Not [!Condition A] }";
-    assert!(error(&around(conditions, "a")).ends_with("circle: A -> B -> A"));
+    assert!(error(&around(conditions, "a")).ends_with("circular reference: A -> B -> A"));
 }
 
 #[test]

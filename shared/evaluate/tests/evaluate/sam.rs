@@ -71,7 +71,7 @@ fn what_sam_generates_can_be_referred_to() {
 
 #[test]
 fn a_function_that_reads_its_own_alias_is_a_cycle() {
-    assert!(error(&APP.replace("WORD: !Ref Word", "WORD: !Ref Api.Alias")).contains("circle"));
+    assert!(error(&APP.replace("WORD: !Ref Word", "WORD: !Ref Api.Alias")).contains("circular"));
 }
 
 #[test]

@@ -229,8 +229,9 @@ impl<'a> Draft<'a> {
                 self.accept(property, known)
             });
             if before.is_some() && before == after {
-                let message =
-                    format!("`{property}` is written differently, and may replace nothing");
+                let message = format!(
+                    "`{property}` is written differently but seems to have the same value, so the resource may not be replaced"
+                );
                 self.block(Reason::ValueUnknown, property, message);
             }
         }
@@ -271,7 +272,11 @@ impl<'a> Draft<'a> {
             match self.resolver.known(condition) {
                 Ok(holds) if holds.as_bool() == Some(true) => {}
                 Err(Gap::Later) => {}
-                _ => self.block(Reason::ConditionUnknown, "", "its condition is not known to hold"),
+                _ => self.block(
+                    Reason::ConditionUnknown,
+                    "",
+                    "hotdrop cannot tell whether its condition is true",
+                ),
             }
         }
     }

@@ -29,7 +29,7 @@ fn macros(old: &LoadedStack, new: &LoadedStack) -> Option<Change> {
         let change =
             stack_change(new, "Transform", new.unknown_macros.first().map(|found| found.at));
         let message =
-            format!("only CloudFormation knows what the macro `{}` makes of this", found.name);
+            format!("only CloudFormation knows what the macro `{}` turns this into", found.name);
         blocked(change, Reason::UnknownMacro, message)
     })
 }
@@ -45,7 +45,7 @@ fn uncertain_files(old: &LoadedStack, new: &LoadedStack) -> Option<Change> {
     })?;
     let change = stack_change(new, "Transform", Some(changed.include.written.at));
     let message = "the file that `AWS::Include` names has changed, and only CloudFormation knows \
-                   what it makes of that";
+                   the result";
     Some(blocked(change, Reason::UnknownMacro, message))
 }
 

@@ -46,7 +46,11 @@ fn tags(sides: Sides<'_>, differences: &Differences<'_>) -> Option<Change> {
     details.add("Tags", &tags(sides.old), &tags(sides.new));
     let change = stack_change(sides.new.effective.stacks.get("")?, "Tags", None);
     let change = Change { details: details.finish(), ..change };
-    Some(blocked(change, Reason::StackTagsChanged, "the stack's tags reach all of its resources"))
+    Some(blocked(
+        change,
+        Reason::StackTagsChanged,
+        "CloudFormation copies the stack's tags to all of its resources",
+    ))
 }
 
 fn rules(old: &LoadedStack, new: &LoadedStack) -> Option<Change> {
@@ -95,7 +99,7 @@ fn half_read(sides: Sides<'_>, differences: &Differences<'_>) -> Vec<Change> {
         .filter_map(|stack| {
             let change =
                 super::whole_resource(sides.new, stack, new.resources.get(stack)?, Action::Modify);
-            let message = "only one of the two releases has this nested template at hand";
+            let message = "this nested template can be read in only one of the two releases";
             Some(blocked(change, Reason::NestedTemplateUnavailable, message))
         })
         .collect()

@@ -79,9 +79,6 @@ fn name(change: &Modified<'_>, resolver: &mut Resolver<'_>) -> Result<String, Ga
     // arn:<partition>:lambda:<region>:<account>:layer:<name>:<version>
     let name = resolver.physical_id(change.path)?.split(':').nth(6);
     name.map(str::to_owned).ok_or_else(|| {
-        Gap::blocked(
-            crate::Reason::ValueUnknown,
-            "is not set, and the stack's record does not tell it",
-        )
+        Gap::blocked(crate::Reason::ValueUnknown, "is not set, and cannot be read from the stack")
     })
 }

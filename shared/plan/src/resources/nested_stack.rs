@@ -42,7 +42,7 @@ impl ResourceKind for NestedStack {
                 draft.block_unsupported(property);
             } else if is_unread {
                 let message =
-                    format!("`{property}` changes, and the nested template is not at hand");
+                    format!("`{property}` changes, and the nested template cannot be read");
                 draft.block(Reason::NestedTemplateUnavailable, property, message);
             } else {
                 let message = format!("`{property}` changes, and the nested template uses a macro");

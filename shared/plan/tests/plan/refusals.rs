@@ -116,7 +116,7 @@ fn nor_is_a_change_elsewhere_that_aws_refuses() {
         (layer(json!({"RetentionPolicy": "Keep"})), "`RetentionPolicy` of `Shared`"),
         (
             machine(json!({"Definition": {"StartAt": "A"}, "DefinitionUri": "s3://b/d"})),
-            "cannot go with",
+            "cannot be used together with",
         ),
         (machine(json!({"Definition": "{}"})), "`Definition` of `Flow` must be a map"),
     ] {

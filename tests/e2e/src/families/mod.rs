@@ -164,7 +164,7 @@ fn what_an_installation_may_not_swap_goes_by_change_set() {
     stack.create(&release("1", "a"));
     stack.drop_template(&release("2", "a")).succeeds_by("hotswap");
     let report = stack.drop_template(&release("2", "b")).succeeds_by("change_set");
-    assert_contains(&report["plan"], "no right to hotswap AWS::CloudWatch::Dashboard");
+    assert_contains(&report["plan"], "not allowed to hotswap AWS::CloudWatch::Dashboard");
 
     let denial = json!({"kind": "error", "status": 403, "code": "AccessDeniedException"});
     on_next_update(&stack, "*", denial);

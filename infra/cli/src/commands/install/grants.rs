@@ -102,7 +102,7 @@ pub(super) fn parameters(
             ErrorCode::Usage,
             format!("the topic is not in the deployer's region, {region}"),
         )
-        .with_hint("give `--topic` one that is"));
+        .with_hint("give `--topic` a topic in that region"));
     }
     // The build id hashes all that a published version freezes, so that a change to any of it
     // publishes new versions.
@@ -145,7 +145,7 @@ pub fn allowances(stack: &Stack) -> Vec<String> {
             "It may hotswap the functions named {} (--functions).",
             names("FunctionArns", ":function:", ":*")
         ),
-        format!("Beside functions, it may hotswap these types: {} (--hotswap-types).", value(TYPES)),
+        format!("In addition to functions, it may hotswap these types: {} (--hotswap-types).", value(TYPES)),
         format!(
             "Whoever may drop a function.yaml can give that function any role named {} (--pass-roles).",
             names("PassableRoleArns", ":role/", "")

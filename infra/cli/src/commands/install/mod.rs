@@ -133,8 +133,9 @@ async fn deploy_handlers(
         match memory_limit(&error.failure.message) {
             Some(limit) if memory.is_none() => {
                 output.warn(&format!(
-                    "this account allows a function {limit} MB, so the handlers get that and are \
-                     slower; once AWS has raised the quota, run `hotdrop install --memory {USUAL_MEMORY}`"
+                    "this account limits functions to {limit} MB, so the deployer's functions get \
+                     that much and run slower; once AWS has raised the quota, run `hotdrop \
+                     install --memory {USUAL_MEMORY}`"
                 ));
                 memory = Some(limit);
             }
@@ -181,7 +182,9 @@ fn check_name(name: &str) -> Result<()> {
     }
     Err(Error::new(
         ErrorCode::Usage,
-        format!("{name:?} cannot be the deployer's name, which its buckets take too"),
+        format!(
+            "{name:?} cannot be the deployer's name, because that is also used in bucket names"
+        ),
     )
     .with_hint(format!(
         "use up to {LONGEST_NAME} lower-case letters, digits and hyphens, with a letter first"
@@ -195,8 +198,11 @@ fn package_beside_command() -> Result<PathBuf> {
         .map(|path| path.with_file_name("bootstrap.zip"))
         .filter(|path| path.exists())
         .ok_or_else(|| {
-            Error::new(ErrorCode::NoPackage, "there is no bootstrap.zip beside this command")
-                .with_hint("run `make install-package` in a clone of hotdrop, or pass `--package`")
+            Error::new(
+                ErrorCode::NoPackage,
+                "there is no bootstrap.zip next to the hotdrop program",
+            )
+            .with_hint("run `make install-package` in a clone of hotdrop, or pass `--package`")
         })
 }
 

@@ -35,7 +35,7 @@ pub fn check_sizes(template: &Node, stack: &Stack, values: &Values<'_>) -> Resul
         let length = values.get(parameter).map_or(0, String::len);
         if length > longest {
             return Err(too_long(format!(
-                "as ARNs, the list of {option} has {length} bytes, and AWS takes {longest}"
+                "as ARNs, the list of {option} has {length} bytes, and AWS allows at most {longest}"
             )));
         }
     }
@@ -56,7 +56,7 @@ pub fn check_sizes(template: &Node, stack: &Stack, values: &Values<'_>) -> Resul
             let options = OPTIONS.iter().filter(|(parameter, _)| text.contains(parameter));
             let options: Vec<_> = options.map(|(_, option)| *option).collect();
             return Err(too_long(format!(
-                "the lists of {} make a policy of about {length} characters, and IAM takes {LONGEST_POLICY}",
+                "the lists of {} make a policy of about {length} characters, and IAM allows at most {LONGEST_POLICY}",
                 options.join(", ")
             )));
         }

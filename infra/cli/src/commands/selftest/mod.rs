@@ -114,13 +114,16 @@ async fn connect(options: &Selftest, global: &Global, approver: Arc<Approver>) -
     let target = match format!("stacks/{name}").parse() {
         Ok(target) if selftest::is_name(&name) && prefix.len() <= LONGEST_PREFIX => target,
         _ if options.clean_up.is_some() => {
-            return Err(Error::new(ErrorCode::Usage, format!("{name:?} is no self-test's name"))
-                .with_hint("give the name that it printed, with all twelve digits at its end"));
+            return Err(Error::new(
+                ErrorCode::Usage,
+                format!("{name:?} is not the name of a self-test"),
+            )
+            .with_hint("give the name that it printed, with all twelve digits at its end"));
         }
         _ => {
             return Err(Error::new(
                 ErrorCode::Usage,
-                format!("{prefix:?} cannot start a stack's name"),
+                format!("{prefix:?} is not a valid prefix for a stack's name"),
             )
             .with_hint(format!(
                 "use up to {LONGEST_PREFIX} letters, digits and hyphens, with a letter first"

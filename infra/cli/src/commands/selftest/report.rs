@@ -110,7 +110,7 @@ impl<'a> Report<'a> {
         self.output.result(&document, |paint| self.text(has_passed, paint));
         if !self.left.is_empty() {
             self.output.hint(&format!(
-                "put that right, then run `hotdrop selftest --clean-up {}`",
+                "fix that, then run `hotdrop selftest --clean-up {}`",
                 self.trial.name
             ));
         }
@@ -170,7 +170,7 @@ impl<'a> Report<'a> {
         let left = match (self.left.is_empty(), verdict) {
             (false, _) => "",
             (true, "") => "Nothing of that name is left.",
-            (true, _) => "All that it made is deleted.",
+            (true, _) => "Everything that it created is deleted.",
         };
         format!("{text}\n{verdict}{left}")
     }

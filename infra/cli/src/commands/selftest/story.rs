@@ -113,7 +113,7 @@ fn expect(Followed { status, end }: &Followed, state: State, route: Option<Route
     }
     match (route, status.route) {
         (Some(wanted), Some(taken)) if wanted != taken => {
-            Err(failed(format!("it went by {taken}, not by {wanted}")))
+            Err(failed(format!("it was deployed by {taken}, not by {wanted}")))
         }
         _ => Ok(()),
     }
@@ -312,7 +312,7 @@ impl<'a> Story<'a> {
             Some((code, _)) if code == "type_not_allowed" => None,
             Some((_, why)) if is_denial(&why) => Some(Finding::Failed(why)),
             Some((_, why)) => Some(Finding::NotTried(why)),
-            None => Some(Finding::NotTried("it went by change set".to_owned())),
+            None => Some(Finding::NotTried("it was deployed by a change set".to_owned())),
         })
     }
 

@@ -155,7 +155,9 @@ fn judge(reply: &[u8], physical_id: &str) -> Verdict<Output> {
         return Verdict::Failed(format!("its function has failed: {reason}"));
     }
     if reply["PhysicalResourceId"] != physical_id {
-        return Verdict::Failed("its function has answered for another resource".to_owned());
+        return Verdict::Failed(
+            "its function returned a different physical resource id".to_owned(),
+        );
     }
     Verdict::Done(Output::new())
 }

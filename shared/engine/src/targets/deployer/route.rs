@@ -32,7 +32,10 @@ pub fn unprobed(why: &str) -> Error {
 pub fn unversioned_setting(swap: &Swap) -> Option<(&'static str, String)> {
     let mut settings = swap.functions.iter().flat_map(|function| &function.settings);
     let name = settings.find(|setting| setting.has_separate_call())?.property();
-    Some(("unversioned", format!("`{name}` holds for the running build too")))
+    Some((
+        "unversioned",
+        format!("`{name}` is not versioned, so it would also affect the running build"),
+    ))
 }
 
 /// `None` if the release leaves the build as it is, and so needs only its change set.

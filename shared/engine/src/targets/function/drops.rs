@@ -75,7 +75,7 @@ pub async fn apply_to_function(
     if drop.kind != DropKind::Artifact && definition.named_code().is_some() {
         let named = if definition.is_image() { "`image_uri`" } else { "`s3_bucket` and `s3_key`" };
         return Err(conflict(format!(
-            "the definition takes its code from {named}; drop one without, or change that"
+            "the definition takes its code from {named}; remove that from the definition to drop code separately, or change it to name the new code"
         )));
     }
     let slot = slot_of(cx, record, &definition)?;
@@ -146,7 +146,7 @@ pub async fn apply_definition(
             {
                 let failure = cx.failure_unless_retryable(error)?;
                 let message = format!(
-                    "the code that runs does not fit it ({failure}); `hotdrop push` changes both in one drop"
+                    "the function's current code does not work with this definition ({failure}); `hotdrop push` changes both in one drop"
                 );
                 return Err(Failure { message, ..failure }.into());
             }

@@ -30,7 +30,9 @@ pub async fn deployable_function(cx: &Reader<'_>, record: &Record) -> Result<Opt
         None => Ok(Some(live)),
         Some(stack) => Err(Error::refused(
             ErrorCode::ForbiddenTarget,
-            format!("the function {name} belongs to the stack {stack}; deploy it through that"),
+            format!(
+                "the function {name} belongs to the stack {stack}; deploy it through that stack"
+            ),
         )),
     }
 }
@@ -112,7 +114,7 @@ fn definition_of(
     code_only: bool,
 ) -> Result<Definition> {
     if !code_only && (live.setting(ENVIRONMENT).is_none() || live.tags.is_none()) {
-        let message = "the function's variables or tags cannot be read; let the deployer use its key, or import it with `--code-only`";
+        let message = "the function's variables or tags cannot be read; let the deployer use the function's KMS key, or import it with `--code-only`";
         return Err(Error::refused(ErrorCode::UnreadableFunction, message));
     }
     let tags = live.tags.clone().unwrap_or_default();

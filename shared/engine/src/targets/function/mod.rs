@@ -79,7 +79,7 @@ impl TargetKind for FunctionTarget {
         match releases::load_live(cx, record).await? {
             Some(live) if releases::is_code_only(&live) => Err(Error::refused(
                 ErrorCode::CodeOnly,
-                "another tool owns this function; delete it with that",
+                "another tool owns this function; delete it with that tool",
             )),
             live => Ok(live.is_some()),
         }

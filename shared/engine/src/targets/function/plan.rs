@@ -62,7 +62,7 @@ pub async fn plan_function(
     if action != Action::Modify && releases::is_code_only(new) {
         return Err(Error::refused(
             ErrorCode::CodeOnly,
-            "the function would have to be made anew, and another tool owns it",
+            "the function would have to be recreated, but another tool owns it",
         ));
     }
     let old = if action == Action::Modify { releases::load_live(cx, record).await? } else { None };

@@ -59,7 +59,7 @@ async fn place(
     };
     if must_match && !are_equal(cx, &source, &destination).await? {
         let message = format!(
-            "{:?} holds other bytes than the promoted build has under that key; delete it, and promote again",
+            "{:?} already exists, and differs from the promoted build's file; delete it, and promote again",
             destination.to_string()
         );
         return Err(Error::refused(ErrorCode::HashMismatch, message));

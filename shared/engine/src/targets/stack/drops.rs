@@ -167,7 +167,7 @@ async fn values_of_unread_stack(cx: &Reader<'_>) -> Result<Release> {
         return Ok(Release::default());
     };
     if cx.policy.strategy == Strategy::AppendOnly {
-        let message = "the stack's template is of a shape that hotdrop cannot read, so nothing can be appended to it";
+        let message = "hotdrop cannot read the structure of the stack's template, so nothing can be appended to it";
         return Err(Error::refused(ErrorCode::InvalidTemplate, message));
     }
     Ok(Release {
@@ -275,7 +275,7 @@ fn set_parameters(release: &mut Release, mut given: BTreeMap<String, Secret>) ->
         let value = value.or_else(|| earlier.remove(&name));
         if is_masked && value.is_none() && !earlier_hidden.contains(&name) {
             let message = format!(
-                "the parameter {name:?} is given as stars, and has no value to keep; give the real one"
+                "the parameter {name:?} is given as asterisks, which means \"keep the value\", but it has no value to keep; give the real one"
             );
             return Err(Error::refused(ErrorCode::InvalidParameter, message));
         }

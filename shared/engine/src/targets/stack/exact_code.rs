@@ -37,7 +37,7 @@ pub async fn with_exact_code(
                     "{path} must get the image sha256:{hash}, which is not in its repository; copy the image there"
                 ),
                 false => format!(
-                    "{path} must get the code with the hash {hash:?}, and would get other bytes"
+                    "{path} must get the code with the hash {hash:?}, but the available code has a different hash"
                 ),
             };
             return Err(Error::refused(ErrorCode::HashMismatch, message));

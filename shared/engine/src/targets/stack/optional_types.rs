@@ -14,13 +14,13 @@ pub async fn objection(cx: &Reader<'_>, swap: &Swap) -> Result<Option<(&'static 
         swap.resources.iter().filter_map(|it| it.wanted.optional_type()).collect();
     let Some(first) = types.first() else { return Ok(None) };
     if cx.rules.is_installed {
-        return Ok(Some(("unversioned", format!("its {first} serves the running build too"))));
+        return Ok(Some(("unversioned", format!("its {first} is also used by the running build"))));
     }
     let missing: Vec<_> =
         types.iter().copied().filter(|it| !cx.installation.may_hotswap(it)).collect();
     if !missing.is_empty() {
         let reason = format!(
-            "this installation has no right to hotswap {}; add that to the list of `hotdrop install --hotswap-types`",
+            "this installation is not allowed to hotswap {}; add that to the list of `hotdrop install --hotswap-types`",
             missing.join(", ")
         );
         return Ok(Some((CODE, reason)));

@@ -70,8 +70,8 @@ pub async fn block_imported(cx: &Reader<'_>, report: &mut PlanReport, new: &Load
         let reason = match ok_unless_retryable(importers)? {
             Some(stacks) if stacks.is_empty() => continue,
             Some(stacks) => format!("it gets a new value, and {} imports it", stacks.join(", ")),
-            None => "it is exported, and the deployer may not ask who imports it; run `hotdrop \
-                     install` to give it that right"
+            None => "it is exported, and the deployer may not list the stacks that import it; run \
+                     `hotdrop install` to grant that permission"
                 .to_owned(),
         };
         let mut change = report.changes.remove(index);

@@ -10,8 +10,9 @@ fn warning(code: &str, message: String) -> Warning {
 
 pub fn unknown_probes(cx: &Reader<'_>, new: &Loaded) -> Vec<Warning> {
     let unknown = cx.policy.probes.keys().filter(|name| !new.slots.contains_key(new.path_of(name)));
-    let message =
-        |name| format!("the policy has a probe for {name:?}, which is no function of this stack");
+    let message = |name| {
+        format!("the policy has a probe for {name:?}, which is not a function of this stack")
+    };
     unknown.map(|name| warning("unknown_probe", message(name))).collect()
 }
 
@@ -38,7 +39,7 @@ pub fn ended_pins(old: &Loaded, new: &Loaded) -> Vec<Warning> {
     });
     let message = |path| {
         format!(
-            "the template's code replaces the code drop on {path}; check that it has that fix too"
+            "the template's code replaces the code drop on {path}; check that it includes that drop's changes"
         )
     };
     ended.map(|(path, _)| warning("pin_ended", message(path))).collect()

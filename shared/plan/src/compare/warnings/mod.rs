@@ -42,9 +42,8 @@ pub fn collect(
     warnings.extend(duplicate_keys(sides.new));
     warnings.extend(overwritten_artifacts(sides, differences));
     if is_online && route != Route::ChangeSet {
-        let message = |what| {
-            format!("{what} cannot be read, and is taken as unchanged until the next settle")
-        };
+        let message =
+            |what| format!("{what} cannot be read, and is assumed unchanged until the next settle");
         warnings.extend(
             unreadable(sides.new)
                 .into_iter()

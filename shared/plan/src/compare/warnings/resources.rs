@@ -26,7 +26,7 @@ pub fn of_resources(differences: &Differences<'_>, changes: &[Change]) -> Vec<Wa
         }
         if kind == SERVICE && change.after("TaskDefinition").as_reference().is_some() {
             let message = format!(
-                "the settle will roll `{path}` once more, to CloudFormation's own revision of the same task definition"
+                "the settle will redeploy `{path}` once more, with CloudFormation's own revision of the same task definition"
             );
             warnings.push(warning(WarningCode::RollsAgain, message));
         }

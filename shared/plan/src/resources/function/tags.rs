@@ -68,6 +68,10 @@ pub fn apply_change(change: &Modified<'_>, draft: &mut Draft<'_>, update: &mut F
 fn refuse_reserved(key: &str, path: &str, draft: &mut Draft<'_>) {
     let reserved = is_reserved(key, path, &mut draft.resolver);
     if draft.accept("Tags", reserved) == Some(true) {
-        draft.block(Reason::ReservedTag, "Tags", "a tag changes that the stack or AWS also sets");
+        draft.block(
+            Reason::ReservedTag,
+            "Tags",
+            "a changed tag is also set by the stack or by AWS",
+        );
     }
 }

@@ -56,7 +56,7 @@ impl ResourceKind for Provided {
             _ => draft.consultation.diff = Some(ProviderDiff::Unknown),
         }
         if draft.resolver.is_offline() {
-            let message = "only its provider knows what this change comes to";
+            let message = "only its provider knows what this change would do";
             return draft.block(Reason::ProviderUnknown, "", message);
         }
         let open_before = draft.resolver.times_unanswered();
@@ -107,7 +107,7 @@ fn consult(change: &Modified<'_>, is_ours: bool, draft: &mut Draft<'_>) -> Optio
     let ask_first = match upgrade {
         Upgrade::Function => Some(AskFirst { needs_stable }),
         Upgrade::Alias => {
-            let message = "the provider is called by an alias that moves only after it is asked";
+            let message = "the provider is called through an alias, which would move to its new version only after hotdrop has to call it";
             draft.block(Reason::DependsOnChange, "Provider", message);
             return None;
         }
@@ -135,7 +135,9 @@ fn judge(preview: Preview, needs_stable: &[String], draft: &mut Draft<'_>) {
         Preview::Invalid(_) | Preview::Unknown => ProviderDiff::Unknown,
     });
     if let Some(attribute) = preview.unstable(needs_stable) {
-        let message = format!("the template reads `{attribute}`, which is not in `stables`");
+        let message = format!(
+            "the template reads `{attribute}`, which the provider does not list in `stables`"
+        );
         draft.block(Reason::UnstableAttribute, "", message);
     }
     match preview {

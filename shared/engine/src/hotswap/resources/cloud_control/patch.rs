@@ -177,7 +177,7 @@ impl Update {
         if cx.since(*self.succeeded_at.get_or_insert(cx.now())) < READ_LAG {
             return Ok(None);
         }
-        let reason = format!("Cloud Control has reported success, but `{name}` is as it was");
+        let reason = format!("Cloud Control reported success, but `{name}` did not change");
         // A service that is back on its former revision has rolled back by itself.
         let has_gone_back = task.want.links.contains_key(name);
         Ok(Some(if has_gone_back { Ending::Failed(reason) } else { Ending::Refused(reason) }))
