@@ -238,13 +238,15 @@ impl Output {
         let (message, hint) = match &*locked(&self.underway) {
             Underway::Watching => return None,
             Underway::Nothing => ("stopped before anything was deployed", again),
-            Underway::Work => ("stopped waiting; what has begun goes on in your account", again),
+            Underway::Work => {
+                ("stopped waiting; the work that has started continues in your account", again)
+            }
             Underway::Drop(target) => (
-                "stopped during the drop; if it has arrived, the deployment goes on",
+                "stopped during the drop; if it has arrived, the deployment continues",
                 format!("`hotdrop status {target}` shows whether it has"),
             ),
             Underway::Deployment(target) => (
-                "stopped following; the deployment goes on in your account",
+                "stopped following; the deployment continues in your account",
                 format!("`hotdrop status {target}` shows it, and `hotdrop cancel` stops it"),
             ),
         };
@@ -291,7 +293,7 @@ impl Output {
     pub fn remind_of_flags(&self) {
         let flags = locked(&self.flags).clone();
         if let Some(flags) = flags {
-            self.hint(&format!("give such a command `{flags}`"));
+            self.hint(&format!("add `{flags}` to that command"));
         }
     }
 }

@@ -166,7 +166,7 @@ pub(crate) async fn put_text(
 
 fn dropped(key: String, version: Option<String>) -> Result<DropRef> {
     let version_id = version.ok_or_else(|| {
-        Error::new(ErrorCode::NotInstalled, "the drop bucket keeps no versions")
+        Error::new(ErrorCode::NotInstalled, "versioning is switched off for the drop bucket")
             .with_hint("switch its versioning on again")
     })?;
     Ok(DropRef { key, version_id })

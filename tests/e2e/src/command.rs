@@ -75,7 +75,7 @@ fn ctrl_c_says_that_the_deployment_goes_on_and_it_does() {
     let push = stack.deployer.command(&["push", &project(&folder, "a"), "--target", "interrupted"]);
     let (code, shown) = Terminal::open(&push).type_after("waiting for the deployer", CTRL_C).end();
     assert_eq!(code, 130, "{shown}");
-    assert_contains(&shown, "the deployment goes on in your account");
+    assert_contains(&shown, "the deployment continues in your account");
     assert_contains(&shown, "`hotdrop status stacks/interrupted`");
     stack.status_when("it to go live", |status| status["state"] == "succeeded");
 }

@@ -126,7 +126,7 @@ fn a_build_runs_once_for_a_save_and_the_last_save_of_a_burst_wins() {
     screen.press(CTRL_C);
     let (code, shown) = screen.end();
     assert_eq!(code, 130);
-    assert_contains(&shown, "the deployment goes on");
+    assert_contains(&shown, "the deployment continues");
     until("its end", || stack.serves("Api") == "last");
 }
 

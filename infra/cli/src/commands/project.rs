@@ -39,7 +39,7 @@ pub fn deployer_of_app<'d>(deployers: &'d Deployers, bundle: &Bundle) -> Result<
         Some(place) if !spans_regions(bundle) => deployers.in_region(&place.region),
         Some(_) => Err(Error::new(
             ErrorCode::Usage,
-            "an app lies in one region, and these stacks lie in several",
+            "an app must be in one region, but these stacks are in several",
         )
         .with_hint("choose one region's stacks with `--stack`, and make an app of each")),
         None => {

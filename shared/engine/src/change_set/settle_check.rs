@@ -142,8 +142,8 @@ async fn refuse_moved_aliases(
             if follows && drift::serves_other_content(cx, alias).await? {
                 let message = format!(
                     "the settle would change what the alias {} of {} serves, which someone has \
-                     moved; run `hotdrop drift --repair` to move it back, or deploy what it serves",
-                    alias.name, alias.function
+                     moved; run `hotdrop drift --repair {}` to move it back, or deploy what it serves",
+                    alias.name, alias.function, cx.target
                 );
                 return Err(Error::refused(ErrorCode::SettleRefused, message));
             }

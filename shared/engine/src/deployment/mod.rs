@@ -180,7 +180,7 @@ pub async fn stop(
 pub fn note_failed_repair(deployment: &mut Deployment, failure: &Failure) -> Result<()> {
     let stuck = format!(
         "a resource could not be restored to match the live release: {failure}. Fix that, then \
-         run `hotdrop drift --repair`"
+         run `hotdrop drift --repair <target>`"
     );
     let message = match deployment.phase() {
         Phase::Ending { failure: Some(first), .. } => first.followed_by(&format!("Then {stuck}")),
@@ -202,7 +202,7 @@ pub fn note_unrepaired(record: &Record, deployment: &mut Deployment) -> Result<(
     if let Some((cause, path)) = cause.zip(record.divergence.unrepaired().first()) {
         let message = cause.followed_by(&format!(
             "An earlier repair or undo left {path} different from the live release; run `hotdrop \
-             drift --repair`, or drop a fixed release"
+             drift --repair <target>`, or drop a fixed release"
         ));
         end(deployment, State::NeedsAttention, Failure::new(ErrorCode::RestoreFailed, message))?;
     }

@@ -63,7 +63,8 @@ pub async fn compare_functions(
             if times.len() >= MOST_REPAIRS {
                 drifted.note = Some(format!(
                     "repairs have stopped: something has changed it back {MOST_REPAIRS} times in a day. \
-                     Stop that, then run `hotdrop drift --repair`"
+                     Stop that, then run `hotdrop drift --repair {}`",
+                    cx.target
                 ));
             } else {
                 times.push(cx.now());

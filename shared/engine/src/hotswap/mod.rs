@@ -157,7 +157,7 @@ pub fn outcome_of_undo(run: &SwapRun) -> (State, Failure) {
     match step_failures(run).next() {
         Some((_, stuck)) => {
             let message = cause.followed_by(&format!(
-                "Undoing it failed too: {stuck}. Fix that, then run `hotdrop drift --repair`"
+                "Undoing it failed too: {stuck}. Fix that, then run `hotdrop drift --repair <target>`"
             ));
             (State::NeedsAttention, Failure::new(ErrorCode::RollbackFailed, message))
         }

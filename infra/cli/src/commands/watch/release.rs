@@ -129,7 +129,7 @@ impl Releaser<'_> {
                     ErrorCode::NotConfirmed,
                     "the change set was not confirmed",
                 )
-                .with_hint("the next save asks again; with `--yes`, none asks"));
+                .with_hint("the next save asks again; `--yes` deploys without asking"));
             }
             round.clock = Instant::now();
             // The answer may have taken so long that the deployer has cleaned the artifacts up.

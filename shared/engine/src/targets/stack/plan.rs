@@ -101,7 +101,8 @@ pub fn account_for_unrepaired(cx: &Reader<'_>, record: &Record, mut planned: Pla
         && let Some(path) = divergence::left_unrepaired(record, swap)
     {
         let reason = format!(
-            "a failed repair or undo left {path} different from the live release; `hotdrop drift --repair` tries again"
+            "a failed repair or undo left {path} different from the live release; `hotdrop drift --repair {}` tries again",
+            cx.target
         );
         require_change_set(cx, report, "live_state", reason);
         planned.changes_the_record = true;
