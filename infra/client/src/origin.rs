@@ -110,25 +110,25 @@ struct Checkout {
 }
 
 /// `None` outside a repository, or without git.
+/// What Git prints. `None` if it is not installed, or the folder is in no repository.
+pub async fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
+    let mut git = tokio::process::Command::new("git");
+    git.arg("--no-optional-locks").args(arguments).current_dir(folder).stdin(Stdio::null());
+    let output = git.output().await.ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
 async fn checkout_of(project: &Path) -> Option<Checkout> {
     let project = std::path::absolute(project).ok()?;
     let folder = project.ancestors().find(|path| path.is_dir())?;
-    let mut git = tokio::process::Command::new("git");
-    git.args([
-        "--no-optional-locks",
-        "status",
-        "--porcelain=v2",
-        "--branch",
-        "--untracked-files=no",
-    ]);
-    let output = git.current_dir(folder).stdin(Stdio::null()).output().await.ok()?;
-    let text = String::from_utf8_lossy(&output.stdout);
+    let status = ["status", "--porcelain=v2", "--branch", "--untracked-files=no"];
+    let text = git(folder, &status).await?;
     // Git says `(initial)` or `(detached)` where there is none.
     let header = |name: &str| {
         let value = text.lines().find_map(|line| line.strip_prefix(name));
         value.filter(|value| !value.starts_with('(')).map(str::to_owned)
     };
-    output.status.success().then(|| Checkout {
+    Some(Checkout {
         commit: header("# branch.oid "),
         branch: header("# branch.head "),
         is_dirty: text.lines().any(|line| !line.starts_with('#')),

@@ -1,6 +1,9 @@
 //! `hotdrop watch`, with a person at the keys and an editor at the files.
 
-use std::fs;
+use std::{
+    fs,
+    process::{Command, Stdio},
+};
 
 use serde_json::{Value, json};
 
@@ -218,4 +221,30 @@ fn a_cdk_app_is_synthesized_by_itself_or_by_the_cdks_command() {
     screen.read_until("build → trio-api: hotswap");
     let answer = deployer.cloud.invoke("trio-api-Handler:live", &json!({})).unwrap();
     assert_eq!(answer["build"], "b");
+}
+
+#[test]
+fn its_own_output_starts_nothing_and_a_tracked_file_counts_though_it_is_ignored() {
+    let (deployer, folder) = (Deployer::shared(), Folder::new());
+    folder.write(".gitignore", &"*.js");
+    folder.write("index.js", &"one");
+    let git = |arguments: &[&str]| {
+        Command::new("git").current_dir(folder.path("")).args(arguments).output()
+    };
+    assert!(
+        git(&["init"]).unwrap().status.success()
+            && git(&["add", "-f", "index.js"]).unwrap().status.success()
+    );
+    let mut command = deployer.command(&["watch", ".", "--build", "false", "--json"]);
+    command.current_dir(folder.path("")).env("PATH", std::env::var_os("PATH").unwrap());
+    let events = fs::File::create(folder.path("events.json")).unwrap();
+    let mut watch = command.stdout(events).stderr(Stdio::null()).spawn().unwrap();
+    until("the first build", || lines_of(&folder, "events.json") > 0);
+    folder.write("index.js", &"two");
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    watch.kill().unwrap();
+    watch.wait().unwrap();
+    let events = fs::read_to_string(folder.path("events.json")).unwrap();
+    let files = |line| serde_json::from_str::<Value>(line).unwrap()["files"].take();
+    assert_eq!(events.lines().map(files).collect::<Vec<_>>(), [json!([]), json!(["index.js"])]);
 }

@@ -2,19 +2,22 @@
 //! answer comes from comparing two listings, so a lost or doubled event does no harm.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, HashSet},
     fs,
+    os::{fd::AsFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::{Duration, Instant, SystemTime},
 };
 
 use hotdrop_client::{Error, Result};
 use hotdrop_protocol::ErrorCode;
-use notify::{Config, ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watcher};
+use notify::{
+    Config, ErrorKind, EventKindMask, PathOp, RecommendedWatcher, RecursiveMode, Watcher,
+};
 use tokio::{sync::Notify, time::timeout};
 
-use super::scope::Scope;
+use super::scope::{Listing, Scope};
 
 /// A burst of writes has ended once no event has come for this long.
 const QUIET: Duration = Duration::from_millis(20);
@@ -137,8 +140,8 @@ impl Files {
     /// Lists again after it has begun to watch a folder, since a file may have come before that.
     fn list(&mut self) -> Result<BTreeMap<PathBuf, Stamp>> {
         let mut listing = self.scope.list();
-        let mut tried = BTreeSet::new();
-        while self.watch_folders(&listing.folders, &mut tried)? {
+        let mut tried = HashSet::new();
+        while self.watch_folders(&listing, &mut tried)? {
             listing = self.scope.list();
         }
         Ok(listing
@@ -148,17 +151,19 @@ impl Files {
             .collect())
     }
 
-    /// Each folder is watched by itself, so that `node_modules` and the like use up no watches.
-    /// Returns whether any was new.
+    /// Returns whether any of the folders was new.
     fn watch_folders(
         &mut self,
-        folders: &BTreeSet<PathBuf>,
-        tried: &mut BTreeSet<PathBuf>,
+        listing: &Listing,
+        tried: &mut HashSet<(PathBuf, RecursiveMode)>,
     ) -> Result<bool> {
         let watched = self.watcher.watched_paths().map_err(cannot_watch)?;
-        tried.extend(watched.into_iter().map(|watched| watched.path));
-        let new = folders.iter().filter(|folder| tried.insert((*folder).clone()));
-        let mut new: Vec<_> = new.map(PathOp::watch_non_recursive).collect();
+        tried.extend(watched.into_iter().map(|watched| (watched.path, watched.recursive_mode)));
+        let mut is_new = |path: &PathBuf, mode| tried.insert((path.clone(), mode));
+        let folders = listing.folders.iter().filter(|it| is_new(it, RecursiveMode::NonRecursive));
+        let mut new: Vec<_> = folders.map(PathOp::watch_non_recursive).collect();
+        let trees = listing.trees.iter().filter(|it| is_new(it, RecursiveMode::Recursive));
+        new.extend(trees.map(PathOp::watch_recursive));
         let has_new = !new.is_empty();
         while !new.is_empty() {
             new = match self.watcher.update_paths(new) {
@@ -175,12 +180,24 @@ impl Files {
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {
-    let found = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    let found = fs::metadata(path).ok().filter(|it| it.is_file() && !is_our_output(it))?;
     Some(Stamp {
         size: found.len(),
         modified: found.modified().ok(),
         permissions: found.permissions(),
     })
+}
+
+/// With `> out.txt` in a watched folder, each line that is printed would start another round.
+fn is_our_output(file: &fs::Metadata) -> bool {
+    static OURS: LazyLock<Vec<fs::Metadata>> = LazyLock::new(|| {
+        let streams = [
+            std::io::stdout().as_fd().try_clone_to_owned(),
+            std::io::stderr().as_fd().try_clone_to_owned(),
+        ];
+        streams.into_iter().flat_map(|stream| fs::File::from(stream?).metadata()).collect()
+    });
+    OURS.iter().any(|ours| (ours.dev(), ours.ino()) == (file.dev(), file.ino()))
 }
 
 fn cannot_watch(error: notify::Error) -> Error {

@@ -75,7 +75,9 @@ pub async fn watch(options: args::Watch, global: &Global, output: &Arc<Output>) 
         }
         None => None,
     };
-    let always = first_scope(&project, &home, build.as_ref(), &watch)?;
+    let mut always = first_scope(&project, &home, build.as_ref(), &watch)?;
+    let tracked = always.tracked().await;
+    always.files.extend(tracked.difference(&always.list().files).cloned().collect::<Vec<_>>());
     let files = Files::watch(always.clone())?;
     announce(&project, &home, build.as_ref(), &always, output);
 
@@ -91,7 +93,7 @@ pub async fn watch(options: args::Watch, global: &Global, output: &Arc<Output>) 
         always,
         inputs: Inputs::default(),
         files,
-        outputs: Outputs::default(),
+        outputs: Outputs::with_sources(tracked),
         deployers: None,
         screen: &screen,
         logs,
@@ -162,9 +164,7 @@ impl Loop<'_> {
     async fn run(&mut self) -> Result<Infallible> {
         let mut round = Round { files: BTreeSet::new(), build: None, clock: Instant::now() };
         loop {
-            let attempt = self.attempt(&mut round).await;
-            self.screen.output.mark_watching();
-            match attempt {
+            match self.attempt(&mut round).await {
                 Ok(Attempt::Overtaken) => self.files.quiet().await,
                 // No save can fix the command line or the credentials.
                 Err(error) if self.followed.is_empty() && is_fatal(&error) => return Err(error),
@@ -243,6 +243,9 @@ impl Loop<'_> {
     }
 
     async fn bundle(&mut self) -> Result<(Arc<Deployers>, Bundle)> {
+        if self.home.sam_build.is_none() {
+            self.home = Home::of(&self.project.path);
+        }
         // `sam build` begins by deleting its folder. The source would then be pushed, unbuilt.
         if let Some(built) = self.home.sam_build.as_ref().filter(|built| !built.exists()) {
             let message = format!("{} is gone", built.display());

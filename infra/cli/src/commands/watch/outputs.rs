@@ -13,18 +13,18 @@ use hotdrop_archive::Digest;
 use super::files::{Change, Changes};
 
 /// A file counts as output once it has changed during this many builds in a row.
-const STREAK_OF_UNKNOWN_FILE: u32 = 2;
+const STREAK_OF_UNKNOWN_FILE: u32 = 3;
 /// The user may well save one file during several slow builds, but the loop must end some time.
 const STREAK_OF_SOURCE: u32 = 10;
 
 #[derive(Default)]
 pub struct Outputs {
     outputs: BTreeSet<PathBuf>,
-    /// Files that were saved between two builds, or that the first good build left alone.
+    /// Files that Git tracks, that were saved between two builds, or that the first good build left alone.
     sources: BTreeSet<PathBuf>,
     /// For the files that changed during the last build: during how many in a row they have.
     streaks: BTreeMap<PathBuf, u32>,
-    /// A formatter may write a source again with the same content.
+    /// What those files held after that build.
     contents: BTreeMap<PathBuf, Option<Digest>>,
     has_succeeded: bool,
     /// The last build was repeated only because files had appeared.
@@ -32,6 +32,10 @@ pub struct Outputs {
 }
 
 impl Outputs {
+    pub fn with_sources(sources: BTreeSet<PathBuf>) -> Self {
+        Self { sources, ..Self::default() }
+    }
+
     pub fn contains(&self, path: &Path) -> bool {
         self.outputs.contains(path)
     }
@@ -41,7 +45,6 @@ impl Outputs {
         for path in saves.keys() {
             self.outputs.remove(path);
             self.sources.insert(path.clone());
-            self.contents.insert(path.clone(), content(path));
         }
         self.streaks.clear();
     }
@@ -56,19 +59,20 @@ impl Outputs {
         {
             let streak = earlier.get(path).map_or(1, |streak| streak + 1);
             self.streaks.insert(path.clone(), streak);
+            let now = content(path);
+            let is_rewritten = self.contents.insert(path.clone(), now) == Some(now) && streak > 1;
             let is_output = match self.sources.contains(path) {
                 true => streak >= STREAK_OF_SOURCE,
                 false => {
-                    streak >= STREAK_OF_UNKNOWN_FILE
+                    is_rewritten
+                        || streak >= STREAK_OF_UNKNOWN_FILE
                         || (*change == Change::Created && trusts_new_files)
                 }
             };
             if is_output {
                 self.outputs.insert(path.clone());
-                continue;
-            }
-            let now = content(path);
-            if self.contents.insert(path.clone(), now) != Some(now) {
+            } else if !is_rewritten {
+                // A source with the same content as after the last build is a formatter's work.
                 saves.push(path.clone());
             }
         }
@@ -149,10 +153,11 @@ mod tests {
         assert!(!session.build_during_which("dist"));
 
         let mut session = Session::new();
-        assert!(session.build_during_which("dist stamp"));
+        assert!(session.build_during_which("dist stamp =b"));
+        assert!(session.build_during_which("dist stamp =b"));
         assert!(!session.build_during_which("dist stamp"));
         session.save("a");
-        assert!(!session.build_during_which("dist stamp"));
+        assert!(!session.build_during_which("dist stamp b"));
     }
 
     #[test]
@@ -165,6 +170,14 @@ mod tests {
         }
         assert!(!session.build_during_which("dist"));
         assert!(session.build_during_which("dist new-source"));
+
+        // The build may have read an edit that was undone before it ended.
+        session.save("a");
+        assert!(session.build_during_which("=a"));
+
+        let mut session = Session::new();
+        session.outputs = Outputs::with_sources([session.folder.path().join("a")].into());
+        assert!((0..5).all(|_| session.build_during_which("a")));
     }
 
     #[test]
@@ -175,7 +188,7 @@ mod tests {
             session.save("a");
             (1..100).find(|count| !session.build_during_which(&written(*count)))
         };
-        assert_eq!(builds(&|_| "=a".to_owned()), Some(1));
+        assert_eq!(builds(&|_| "=a".to_owned()), Some(2));
         assert_eq!(builds(&|count| format!("report-{count}")), Some(2));
         assert_eq!(builds(&|_| "a".to_owned()), Some(STREAK_OF_SOURCE));
     }

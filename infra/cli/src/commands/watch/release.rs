@@ -79,12 +79,13 @@ impl Releaser<'_> {
             let deployer = deployers.in_region(&key.1)?;
             self.screen.output.set_flags(deployer.flags.clone());
             let indexes = index * size..(index + 1) * size;
-            // A later stack may read this one's exports, so only the last is not waited for.
-            let waits = !self.no_wait || indexes.end < bundle.stacks.len();
-            let until = if waits { Until::Deployed } else { Until::Dropped };
+            let is_last = indexes.end == bundle.stacks.len();
             touched.extend(indexes);
 
-            let meta = self.prepare(&deployer.client, stacks, round).await?;
+            let (meta, has_change_set) = self.prepare(&deployer.client, stacks, round).await?;
+            // A later stack may read this one's exports, and the next plan must see what a change set did.
+            let waits = !self.no_wait || !is_last || has_change_set;
+            let until = if waits { Until::Deployed } else { Until::Dropped };
             // From the drop on, what is live is unknown until the deployment has succeeded.
             self.pushed.remove(&key);
             let pushed = self.drop(&deployer.client, stacks, places, &meta, until).await?;
@@ -93,7 +94,9 @@ impl Releaser<'_> {
             if !self.screen.pushed(round, &pushed, &key.1) {
                 return Ok(());
             }
-            self.pushed.insert(key, content);
+            if waits {
+                self.pushed.insert(key, content);
+            }
             (round.clock, round.build) = (Instant::now(), None);
         }
         if touched.is_empty() {
@@ -103,12 +106,13 @@ impl Releaser<'_> {
     }
 
     /// Uploads the artifacts, which starts nothing, while the deployer plans.
+    /// Also returns whether the user has confirmed a change set.
     async fn prepare(
         &self,
         client: &Client,
         stacks: &[StackBundle],
         round: &mut Round,
-    ) -> Result<Meta> {
+    ) -> Result<(Meta, bool)> {
         let upload = async || match (&self.app, stacks) {
             (None, [stack]) => upload::artifacts(client, stack).await.map(drop),
             _ => Ok(()),
@@ -135,7 +139,7 @@ impl Releaser<'_> {
             // The answer may have taken so long that the deployer has cleaned the artifacts up.
             upload().await?;
         }
-        Ok(meta)
+        Ok((meta, !plans.is_empty()))
     }
 
     async fn drop(

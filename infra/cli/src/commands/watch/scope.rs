@@ -8,6 +8,7 @@ use std::{
 
 use hotdrop_archive::IGNORE_FILE;
 use hotdrop_bundle::Inputs;
+use hotdrop_client::origin;
 use ignore::{DirEntry, WalkBuilder};
 use wildmatch::WildMatch;
 
@@ -19,6 +20,10 @@ const TEMPORARY: &str = "*~ .*.sw? 4913 #*# .#* *___jb_???___ .goutputstream-* *
 
 /// What tools write among the sources. Hidden folders, such as `.aws-sam`, are left out too.
 const WRITTEN_BY_TOOLS: [&str; 3] = [NODE_MODULES, "cdk.out", "cdk.context.json"];
+
+/// Linux needs a watch for each folder, so there `node_modules` and the like must be left out.
+/// macOS watches a whole tree at once, and allows only about twenty watches.
+const WATCHES_TREES: bool = cfg!(target_os = "macos");
 
 /// All paths are absolute.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,6 +41,8 @@ pub struct Listing {
     pub files: BTreeSet<PathBuf>,
     /// Where an event may mean that one of the files has changed, or that there is a new one.
     pub folders: BTreeSet<PathBuf>,
+    /// The same, with all that is below them.
+    pub trees: BTreeSet<PathBuf>,
 }
 
 impl Scope {
@@ -53,7 +60,13 @@ impl Scope {
 
     pub fn list(&self) -> Listing {
         let sources = self.sources.iter().map(|root| {
-            WalkBuilder::new(root).hidden(false).require_git(false).filter_entry(is_source).build()
+            // In a repository, an ignore file above its top does not apply.
+            let is_in_git = root.ancestors().any(|folder| folder.join(".git").exists());
+            WalkBuilder::new(root)
+                .hidden(false)
+                .require_git(is_in_git)
+                .filter_entry(is_source)
+                .build()
         });
         let packaged = self.packaged.iter().map(|root| {
             let mut walk = WalkBuilder::new(root);
@@ -70,7 +83,27 @@ impl Scope {
             let above = path.ancestors().skip(1).find(|above| above.is_dir());
             listing.folders.extend(above.map(Path::to_owned));
         }
+        if WATCHES_TREES {
+            listing.trees.extend(self.sources.iter().chain(&self.packaged).cloned());
+            listing.trees.retain(|root| root.is_dir());
+            let Listing { folders, trees, .. } = &mut listing;
+            folders.retain(|folder| !folder.ancestors().any(|above| trees.contains(above)));
+        }
         listing
+    }
+
+    /// The files below the sources that Git tracks. They are sources even if an ignore file lists them.
+    pub async fn tracked(&self) -> BTreeSet<PathBuf> {
+        let mut tracked = BTreeSet::new();
+        for root in &self.sources {
+            let names = origin::git(root, &["ls-files", "-z"]).await.unwrap_or_default();
+            let names = names.split_terminator('\0').map(Path::new);
+            let own = names.filter(|name| {
+                !name.iter().any(|part| WRITTEN_BY_TOOLS.iter().any(|it| part == *it))
+            });
+            tracked.extend(own.map(|name| root.join(name)));
+        }
+        tracked
     }
 }
 
