@@ -6,9 +6,16 @@ import sys
 from contextlib import suppress
 
 from package import write_package
-from sandbox import BUILD, PROJECT, installed
+from sandbox import BUILD, PROJECT, Sandbox, installed
 
 SCRIPT = PROJECT / "target" / "cloud.env"
+
+
+def bootstrap_cdk(sandbox: Sandbox) -> None:
+    """Makes those parts of `cdk bootstrap` that hotdrop uses."""
+    sandbox.client("s3").create_bucket(Bucket="cdk-hnb659fds-assets-000000000000-us-east-1")
+    version = "/cdk-bootstrap/hnb659fds/version"
+    sandbox.client("ssm").put_parameter(Name=version, Value="32", Type="String")
 
 
 def main() -> None:
@@ -18,6 +25,7 @@ def main() -> None:
     package = BUILD / "bootstrap.zip"
     write_package(BUILD / "bootstrap", package, level=1)
     with suppress(KeyboardInterrupt), installed(package=package) as sandbox:
+        bootstrap_cdk(sandbox)
         own = {name: value for name, value in sandbox.environment.items() if name[:4] == "AWS_"}
         lines = [
             # Any of these could lead a command to a real account, or to no deployer.

@@ -74,7 +74,7 @@ pub struct Global {
     /// The AWS profile, as for the AWS CLI
     #[arg(long, global = true)]
     pub profile: Option<String>,
-    /// Print one JSON document on stdout
+    /// Print JSON on stdout
     #[arg(long, global = true)]
     pub json: bool,
     /// Stop waiting for a deployment after this long, such

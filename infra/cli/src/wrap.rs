@@ -1,6 +1,9 @@
 //! Breaks long lines between words, where a terminal would break them within one.
 
+use std::{borrow::Cow, sync::LazyLock};
+
 use console::{Term, measure_text_width, strip_ansi_codes};
+use regex::Regex;
 
 /// What a line may start with. Its further lines start beneath the text that follows.
 const MARKERS: [&str; 6] = ["error: ", "hint: ", "warning: ", "- ", "! ", "| "];
@@ -25,7 +28,18 @@ fn margin_after(line: &str) -> String {
     " ".repeat(line.len() - text.len() + marker.map_or(2, |marker| marker.len()))
 }
 
+/// A plan shows a package's old and new key as `old -> new`. With a whole hash, neither fits a line.
+fn with_short_hashes(line: &str) -> Cow<'_, str> {
+    static HASH: LazyLock<Result<Regex, regex::Error>> =
+        LazyLock::new(|| Regex::new(r"([0-9a-f]{12})[0-9a-f]{52}\.zip"));
+    match &*HASH {
+        Ok(hash) if line.contains(" -> ") => hash.replace_all(line, "$1….zip"),
+        _ => line.into(),
+    }
+}
+
 fn wrap(line: &str, columns: usize) -> String {
+    let line = &*with_short_hashes(line);
     let margin = margin_after(line);
     let margin_width = measure_text_width(&margin);
     // A command in backticks stays whole, so that it can be copied.
@@ -65,5 +79,12 @@ mod tests {
         ] {
             assert_eq!(wrap(line, 20), expected);
         }
+    }
+
+    #[test]
+    fn a_hash_is_shortened_only_where_a_plan_compares_two() {
+        let key = format!("artifacts/{}.zip", "0123456789abcdef".repeat(4));
+        assert_eq!(wrap(&format!("a -> {key}"), 80), "a -> artifacts/0123456789ab….zip");
+        assert_eq!(wrap(&key, 80), key);
     }
 }

@@ -77,7 +77,7 @@ fn a_save_goes_live_and_its_log_is_shown_through_broken_saves_and_back() {
     folder.write("template.json", &with_queue(sam_template("moved")));
     screen.read_until(QUESTION);
     screen.press("n\n");
-    screen.read_until("the change set was not confirmed");
+    screen.read_until("the next save asks again");
     folder.write("moved/index.py", &logging("d"));
     screen.read_until(QUESTION);
     folder.write("template.json", &sam_template("moved"));

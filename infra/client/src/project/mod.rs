@@ -214,9 +214,10 @@ impl Code {
         let (artifact, directory) =
             hotdrop_bundle::package_code(path).map_err(|error| match error {
                 error if error.is_invalid_package() => error.into(),
-                error @ hotdrop_bundle::Error::Read { .. } => {
-                    Error::new(ErrorCode::UnreadableFile, error.to_string())
-                }
+                error @ (hotdrop_bundle::Error::Read { .. }
+                | hotdrop_bundle::Error::Archive(hotdrop_archive::Error::Read {
+                    ..
+                })) => Error::new(ErrorCode::UnreadableFile, error.to_string()),
                 error => Error::unreadable(path, error),
             })?;
         inputs.add(path);

@@ -10,7 +10,7 @@ use std::{
 
 use hotdrop_client::{Error, Event, Progress, logs::Line, push::Pushed};
 use hotdrop_protocol::{
-    Target,
+    ErrorCode, Target,
     plan::{PlanReport, Route},
     report::{State, Status},
 };
@@ -117,7 +117,14 @@ impl Screen {
     pub fn failed(&self, round: &Round, error: &Error) {
         let text = self.output.stdout.tone(Tone::Bad, "not deployed");
         self.round(round, "error", json!({"error": error_field(error)}), &text);
-        self.output.complain(&error.failure.message, &error.hint());
+        match &error.failure.code {
+            // To answer no is not an error of the user's.
+            ErrorCode::NotConfirmed => self.output.hint(&error.hint()),
+            ErrorCode::InvalidProject if error.hint() == ErrorCode::InvalidProject.hint() => {
+                self.output.complain(&error.failure.message, "fix it, and save again");
+            }
+            _ => self.output.complain(&error.failure.message, &error.hint()),
+        }
     }
 
     /// If stdout were a watched file, this line would start the next round, and so on for ever.
@@ -228,7 +235,7 @@ fn first_of(names: &[String]) -> Option<String> {
     Some(format!("{}{more}", plain(first)))
 }
 
-/// A function's new version and its alias go without saying.
+/// Functions come first. Their new versions and their aliases go without saying.
 fn changed_resources(status: &Status) -> Vec<String> {
     let ours = status.recent.iter().find(|it| Some(&it.deployment) == status.deployment.as_ref());
     let plan = ours.and_then(|report| report.plan.as_ref()).filter(|it| it.route != Route::Noop);
@@ -236,5 +243,7 @@ fn changed_resources(status: &Status) -> Vec<String> {
         let follows = ["AWS::Lambda::Version", "AWS::Lambda::Alias", "Output"];
         !change.deferred && !follows.contains(&change.resource_type.as_str())
     });
-    changes.map(|change| change.logical_id.to_string()).collect()
+    let mut changes: Vec<_> = changes.collect();
+    changes.sort_by_key(|change| !change.resource_type.ends_with("::Function"));
+    changes.iter().map(|change| change.logical_id.to_string()).collect()
 }
