@@ -3,13 +3,14 @@
 import os
 import signal
 import subprocess
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 
 from bench import peers
 from bench.cloud import Cloud, until
+from bench.processes import Command
 from bench.results import BenchError
 from bench.workload import Build, Stack, new_build
 
@@ -18,7 +19,7 @@ CDK, SAM = "cdk watch", "sam sync --watch"
 
 @contextmanager
 def _running(
-    command: Sequence[str | Path], folder: Path, environment: Mapping[str, str], ready: str
+    command: Command, folder: Path, environment: Mapping[str, str], ready: str
 ) -> Iterator[None]:
     """Returns once the tool has printed `ready`."""
     log = folder.with_name(f"{folder.name}.log")
@@ -64,7 +65,7 @@ class Hotdrop(peers.Peer):
     def running(self) -> AbstractContextManager[None]:
         self.write("template.json", self.stack.sam_template("src"))
         self.prepare(new_build())()
-        command = [self._command, "watch", "template.json", "--target", self.stack.name]
+        command: Command = [self._command, "watch", "template.json", "--target", self.stack.name]
         return _running([*command, "--no-logs"], self.folder, self.cloud.environment, "live in")
 
     def prepare(self, build: Build) -> Callable[[], object]:
@@ -79,7 +80,7 @@ class Cdk(peers.Cdk):
     def running(self) -> AbstractContextManager[None]:
         self.write("cdk.json", {"app": "out", "watch": {"include": ["src/**"]}})
         self.prepare(new_build())()
-        command = [self._command, "watch", "--no-logs", "--no-notices"]
+        command: Command = [self._command, "watch", "--no-logs", "--no-notices"]
         return _running(command, self.folder, self.environment, "Total time")
 
     def prepare(self, build: Build) -> Callable[[], object]:
@@ -95,7 +96,15 @@ class Sam(peers.Sam):
         self.prepare(new_build())()
         name = self._STACK.name
         flags = ["--code", "--watch", "--no-dependency-layer", "--template", "template.json"]
-        command = [self._command, "sync", *flags, "--stack-name", name, "--s3-bucket", name]
+        command: Command = [
+            self._command,
+            "sync",
+            *flags,
+            "--stack-name",
+            name,
+            "--s3-bucket",
+            name,
+        ]
         return _running(command, self.folder, self.environment, "Sync watch started")
 
     def prepare(self, build: Build) -> Callable[[], object]:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from bench import cloud, deployer, peers
+from bench import cloud, deployer, goals, peers
 from bench.floor import Floor
 from bench.options import Options
-from bench.results import Check, Result, duration, ratio, skipped
+from bench.results import Check, Result, duration, ratio
 from bench.rounds import in_turn
 from bench.workload import Stack
 
@@ -29,21 +29,11 @@ def measure(options: Options) -> Result:
             rivals |= {peer.name: peer.swap for peer in (kind(theirs) for kind in kinds)}
         samples = in_turn(rivals, options.rounds(5))
 
-    ours, floor = samples["hotdrop"], samples["floor"]
-    over = ratio(ours, floor)
-    measured = f"{duration(ours)}: {over:.2f} x the floor of {duration(floor)}"
-    checks = [Check(measured, f"At most {MOST_OF_FLOOR} x", over <= MOST_OF_FLOOR)]
-    for name in (peers.CDK, peers.SAM):
-        goal = f"At least {LEAST_LEAD} x"
-        if options.peers:
-            lead = ratio(samples[name], ours)
-            measured = f"{lead:.1f} x as fast as `{name}`, at {duration(samples[name])}"
-            checks.append(Check(measured, goal, lead >= LEAST_LEAD))
-        else:
-            checks.append(skipped(f"{goal} as fast as `{name}`"))
+    checks = [goals.against_floor(samples, MOST_OF_FLOOR)]
+    checks += [goals.against_peer(samples, it, LEAST_LEAD) for it in (peers.CDK, peers.SAM)]
     beside = {peers.AwsCli.name: "the AWS CLI", peers.CargoLambda.name: "`cargo lambda deploy`"}
     for name, shown in beside.items() if options.peers else ():
-        lead = ratio(samples[name], ours)
+        lead = ratio(samples[name], samples["hotdrop"])
         measured = f"{lead:.1f} x as fast as {shown}, at {duration(samples[name])}"
         checks.append(Check(measured, "", None))
     return Result("One aliased function, warm handler", checks, samples)

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from bench import cloud, deployer, watchers
+from bench import cloud, deployer, goals, watchers
 from bench.floor import Floor
 from bench.options import Options
 from bench.project import EVENT_REST_SECONDS
-from bench.results import Check, Result, duration, ratio, skipped
+from bench.results import Result
 from bench.rounds import in_turn
 
 MOST_OF_FLOOR = 1.3
@@ -38,16 +38,6 @@ def measure(options: Options, pace: str = "fast") -> Result:
         hotdrop.cloud.set_pace(pace)
         samples = in_turn(rivals, options.rounds(5))
 
-    times, floor = samples["hotdrop"], samples["floor"]
-    over = ratio(times, floor)
-    measured = f"{duration(times)}: {over:.2f} x the floor of {duration(floor)}"
-    checks = [Check(measured, f"At most {MOST_OF_FLOOR} x", over <= MOST_OF_FLOOR)]
-    for name in (watchers.CDK, watchers.SAM):
-        goal = f"At least {LEAST_LEAD} x"
-        if options.peers:
-            lead = ratio(samples[name], times)
-            measured = f"{lead:.1f} x as fast as `{name}`, at {duration(samples[name])}"
-            checks.append(Check(measured, goal, lead >= LEAST_LEAD))
-        else:
-            checks.append(skipped(f"{goal} as fast as `{name}`"))
+    checks = [goals.against_floor(samples, MOST_OF_FLOOR)]
+    checks += [goals.against_peer(samples, it, LEAST_LEAD) for it in (watchers.CDK, watchers.SAM)]
     return Result("A save under `hotdrop watch`", checks, samples)

@@ -99,19 +99,22 @@ fn a_build_runs_once_for_a_save_and_the_last_save_of_a_burst_wins() {
     let (stack, folder) = (deployer.stack("watch-build"), Folder::new());
     folder.write("template.json", &sam_template("dist"));
     folder.write("src/index.py", &source("a"));
-    // Nothing tells `watch` that `dist` and `runs` are output.
+    // Nothing tells `watch` that `dist` and `runs` are output, and `runs` differs after every build.
+    folder.write("dist/index.py", &source("stale"));
+    folder.write("runs", &"");
     let build = "echo >> runs; if grep -q typo src/index.py; then echo 'line 2: a typo'; exit 3; fi; \
                  rm -rf dist; cp -r src dist; sleep 0.3";
     let arguments = [".", "--target", "watch-build", "--build", build, "--yes", "--no-logs"];
     let mut screen = watch(deployer, &folder, &arguments);
     screen.read_until("live in");
+    assert_eq!((stack.serves("Api"), lines_of(&folder, "runs")), (json!("a"), 3));
 
     folder.write("src/index.py", &source("typo"));
     screen.read_until("failed (exit status: 3)");
     screen.read_until("line 2: a typo");
     folder.write("src/index.py", &source("b"));
     screen.read_until("src/index.py → watch-build: hotswap of Api, live in");
-    assert_eq!((stack.serves("Api"), lines_of(&folder, "runs")), (json!("b"), 3));
+    assert_eq!((stack.serves("Api"), lines_of(&folder, "runs")), (json!("b"), 5));
 
     for number in 0..8 {
         folder.write("src/index.py", &source(&format!("burst-{number}")));
@@ -119,7 +122,7 @@ fn a_build_runs_once_for_a_save_and_the_last_save_of_a_burst_wins() {
     }
     until("the last save", || stack.serves("Api") == "burst-7");
     screen.read_until("live in");
-    assert!(lines_of(&folder, "runs") < 3 + 8);
+    assert!(lines_of(&folder, "runs") < 5 + 8);
 
     // Ctrl-C comes while the function is being updated.
     let slow = json!({"kind": "delay", "seconds": 2});

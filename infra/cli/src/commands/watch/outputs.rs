@@ -45,8 +45,8 @@ impl Outputs {
         for path in saves.keys() {
             self.outputs.remove(path);
             self.sources.insert(path.clone());
+            self.streaks.remove(path);
         }
-        self.streaks.clear();
     }
 
     /// Returns those of the changes during a build that may be saves.
