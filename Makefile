@@ -25,8 +25,9 @@ EVERYTHING := --workspace --all-targets --locked
 .PHONY: picture package install-package check-install check-upgrade deny check-workflow
 
 WITH_CLIPPY := RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/infra/dev/clippy-as-rustc
-test: quick-lint
-	$(MAKE) simulate STOP=quick
+# The tools are downloaded, and the linters run, while the simulation is being built.
+test:
+	$(MAKE) quick-lint & lint=$$!; $(MAKE) simulate STOP=quick; simulated=$$?; wait $$lint && exit $$simulated
 	$(WITH_CLIPPY) cargo build $(EVERYTHING)
 	$(WITH_CLIPPY) cargo test $(EVERYTHING) --exclude hotdrop-simulation -- --test-threads 4
 	cd infra/local && pytest -q -n 3 --dist loadfile
