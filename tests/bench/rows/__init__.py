@@ -30,16 +30,16 @@ Row = Callable[[Options], Result]
 #: These are measured at AWS's pace, and the other rows at the local cloud's fast one.
 PACED_ROWS: dict[str, Row] = {
     "push": push.measure,
-    "watch-paced": partial(watch.measure, pace="aws"),
     "large": large.measure,
+    "watch-paced": partial(watch.measure, pace="aws"),
     "rollback": rollback.measure,
     "settling": settling.measure,
     "fresh": fresh.measure,
 }
 ROWS: dict[str, Row] = PACED_ROWS | {
     "one": one.measure,
-    "watch": watch.measure,
     "latency": latency.measure,
+    "watch": watch.measure,
     "among": among.measure,
     "hundred": hundred.measure,
     "targets": targets.measure,
