@@ -7,10 +7,10 @@ from bench.results import Check, duration, ratio, skipped
 Samples = Mapping[str, list[float]]
 
 
-def against_floor(samples: Samples, most: float) -> Check:
-    ours, floor = samples["hotdrop"], samples["floor"]
+def against_floor(samples: Samples, most: float, case: str = "hotdrop", label: str = "") -> Check:
+    ours, floor = samples[case], samples["floor"]
     over = ratio(ours, floor)
-    measured = f"{duration(ours)}: {over:.2f} x the floor of {duration(floor)}"
+    measured = f"{label}{duration(ours)}: {over:.2f} x the floor of {duration(floor)}"
     return Check(measured, f"At most {most} x", over <= most)
 
 

@@ -109,7 +109,6 @@ struct Checkout {
     is_dirty: bool,
 }
 
-/// `None` outside a repository, or without git.
 /// What Git prints. `None` if it is not installed, or the folder is in no repository.
 pub async fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     let mut git = tokio::process::Command::new("git");
@@ -118,6 +117,7 @@ pub async fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     Some(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
+/// `None` outside a repository, or without git.
 async fn checkout_of(project: &Path) -> Option<Checkout> {
     let project = std::path::absolute(project).ok()?;
     let folder = project.ancestors().find(|path| path.is_dir())?;

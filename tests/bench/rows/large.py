@@ -24,8 +24,5 @@ def measure(options: Options) -> Result:
         }
         samples = in_turn(rivals, options.rounds(3))
 
-    checks = [
-        against_floor("Warm, ", samples[WARM], samples["floor"]),
-        against_floor("Cold, ", samples[COLD], samples["floor"]),
-    ]
+    checks = against_floor(samples)
     return Result(f"The same, with a {size // MB} MB package", checks, samples)

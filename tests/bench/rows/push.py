@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from bench import cloud, deployer, peers
+from bench import cloud, deployer, goals, peers
 from bench.floor import Floor
 from bench.options import Options
 from bench.project import Project
@@ -16,10 +16,9 @@ LEAST_LEAD = 3
 WARM, COLD = "hotdrop", "hotdrop, cold"
 
 
-def against_floor(case: str, ours: list[float], floor: list[float]) -> Check:
-    over = ratio(ours, floor)
-    measured = f"{case}{duration(ours)}: {over:.2f} x the floor of {duration(floor)}"
-    return Check(measured, f"At most {MOST_OF_FLOOR} x", over <= MOST_OF_FLOOR)
+def against_floor(samples: goals.Samples) -> list[Check]:
+    labels = {WARM: "Warm, ", COLD: "Cold, "}
+    return [goals.against_floor(samples, MOST_OF_FLOOR, *case) for case in labels.items()]
 
 
 def _against_peer(name: str, samples: dict[str, list[float]]) -> Check:
@@ -51,8 +50,7 @@ def measure(options: Options) -> Result:
         samples = in_turn(rivals, options.rounds(5))
 
     checks = [
-        against_floor("Warm, ", samples[WARM], samples["floor"]),
-        against_floor("Cold, ", samples[COLD], samples["floor"]),
+        *against_floor(samples),
         *(_against_peer(name, samples) for name in (peers.CDK, peers.SAM)),
     ]
     return Result("A push of one aliased function", checks, samples)

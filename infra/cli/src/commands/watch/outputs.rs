@@ -54,9 +54,10 @@ impl Outputs {
         let trusts_new_files = !self.has_succeeded || self.is_checking_new_files;
         let earlier = std::mem::take(&mut self.streaks);
         let mut saves = Vec::new();
-        for (path, change) in
-            changes.iter().filter(|(path, _)| !self.outputs.contains(*path)).collect::<Vec<_>>()
-        {
+        for (path, change) in changes {
+            if self.outputs.contains(path) {
+                continue;
+            }
             let streak = earlier.get(path).map_or(1, |streak| streak + 1);
             self.streaks.insert(path.clone(), streak);
             let now = content(path);

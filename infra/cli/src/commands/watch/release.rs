@@ -1,6 +1,6 @@
 //! Pushes those stacks of a bundle that have changed, and asks before a change set.
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::{collections::BTreeMap, time::Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_bundle::{Bundle, Place, StackBundle};
@@ -58,7 +58,7 @@ impl Releaser<'_> {
     /// `touched` gets the index of each stack that was pushed.
     pub async fn release(
         &mut self,
-        deployers: &Arc<Deployers>,
+        deployers: &Deployers,
         bundle: &Bundle,
         round: &mut Round,
         touched: &mut Vec<usize>,

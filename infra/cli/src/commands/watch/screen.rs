@@ -127,7 +127,7 @@ impl Screen {
         }
     }
 
-    /// If stdout were a watched file, this line would start the next round, and so on for ever.
+    /// Piped through `tee` into a watched file, this line would start the next round, and so on for ever.
     pub fn unchanged(&self, round: &Round) {
         self.output.end_activity();
         if std::io::stdout().is_terminal() {
