@@ -1,6 +1,6 @@
 //! What a deployment costs in calls. Unlike its time, that is the same on every machine.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use hotdrop_protocol::function::Setting;
 use serde_json::json;
@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{
     app::{self, API, App, Packaging},
     checks::physical_ids,
-    model::{LoggedCall, World, build::Build},
+    model::{DROP_BUCKET, LoggedCall, World, build::Build},
     run::Snapshot,
     script::Step::{self, *},
 };
@@ -98,6 +98,33 @@ fn a_nudge_spares_a_template_one_call_in_sequence() {
         chain_to(&calls, update)
     });
     assert_eq!(nudged.len() + 1, by_event.len(), "{nudged:?}, {by_event:?}");
+}
+
+#[test]
+fn the_plan_of_a_save_takes_two_calls_in_sequence() {
+    let hashed = |number| {
+        let pushed = (Build::healthy(number), Packaging::HashedZip);
+        App::first().with(|app| {
+            (app.api.build, app.api.packaging) = pushed;
+            app.worker.packaging = Packaging::HashedZip;
+        })
+    };
+    let upload = |build: Build| {
+        let place = format!("{DROP_BUCKET}/{}", app::hashed_key(&app::stack(), build));
+        (place, hotdrop_archive::sha256(&build.zip()).base64())
+    };
+    let saved = hashed(8);
+    let uploads: BTreeMap<_, _> = saved.builds().map(upload).collect();
+    let template = saved.document(&app::stack());
+    let plan = Command(json!({"command": "plan", "template": template, "uploads": uploads}));
+    let pause = Duration::from_secs(10);
+    let mut calls = calls_of(&[Push(hashed(7))], &[plan, Wait(pause)]);
+    // The later calls are those of the check that ends every script.
+    let end = calls[0].sent + pause;
+    calls.retain(|call| call.sent < end);
+    let chain = chain_to(&calls, calls.last().unwrap());
+    assert!(calls.iter().any(|call| call.operation == "GetStackPolicy"), "{calls:?}");
+    assert_eq!(chain.len(), 2, "{chain:?}");
 }
 
 #[test]

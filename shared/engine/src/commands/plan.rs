@@ -19,7 +19,7 @@ use tokio::time::Instant;
 use super::{Asker, PARALLEL_TARGETS, viewer};
 use crate::{
     Error, Result, actions, approval, apps, change_set,
-    context::Reader,
+    context::{Reader, View},
     deployer::Deployer,
     deployment, follow,
     loaded::Loaded,
@@ -50,8 +50,7 @@ impl Deployer {
         deadline: Instant,
     ) -> Result<PlanReport> {
         let target = request.target.clone();
-        let (mut cx, mut state) = self.reader(&target, deadline).await?;
-        cx.is_for_viewer = asker.is_viewer();
+        let (cx, mut state) = self.reader_for_plan(&target, asker, deadline).await?;
         let planned = Box::pin(plan_drop(&cx, &mut state, request)).await;
         planned.or_else(|error| Err(cx.failure_unless_retryable(error)?.into()))
     }
@@ -94,10 +93,26 @@ impl Deployer {
         asker: &Asker,
         deadline: Instant,
     ) -> Result<RollbackPlan> {
-        let (mut cx, mut state) = self.reader(target, deadline).await?;
-        cx.is_for_viewer = asker.is_viewer();
+        let (cx, mut state) = self.reader_for_plan(target, asker, deadline).await?;
         let planned = Box::pin(plan_rollback(&cx, &mut state, to)).await;
         planned.or_else(|error| Err(cx.failure_unless_retryable(error)?.into()))
+    }
+
+    /// `watch` waits for a plan at each save, so the stack is read beside the state.
+    async fn reader_for_plan<'a>(
+        &'a self,
+        target: &'a Target,
+        asker: &Asker,
+        deadline: Instant,
+    ) -> Result<(Reader<'a>, TargetState)> {
+        let (opened, view) =
+            futures::join!(self.reader(target, deadline), View::of_live(self, target, true));
+        let (mut cx, state) = opened?;
+        cx.is_for_viewer = asker.is_viewer();
+        cx.set_view(view);
+        // A description from before the state would be taken for another tool's update.
+        cx.expect_stack(state.record.stack.as_ref());
+        Ok((cx, state))
     }
 }
 

@@ -42,24 +42,30 @@ impl View {
     /// `keys` are those that a nudge names, relative to the target.
     pub async fn ahead(deployer: &Deployer, target: &Target, keys: &[String]) -> Self {
         let named = keys.iter().take(nudge::MOST_KEYS).map(|key| read_named(deployer, target, key));
-        let has_policy = !keys.is_empty() && Rules::of(target).has_stack;
-        let policy = has_policy
+        let (live, listing, named) = futures::join!(
+            Self::of_live(deployer, target, !keys.is_empty()),
+            read_listing(deployer, target),
+            join_all(named),
+        );
+        Self { listing: listing.ok(), named: named.into_iter().flatten().collect(), ..live }
+    }
+
+    /// The target's stack or function, and the stack policy if a plan is sure to follow.
+    pub async fn of_live(deployer: &Deployer, target: &Target, will_plan: bool) -> Self {
+        let policy = (will_plan && Rules::of(target).has_stack)
             .then(|| deployer.cloud.stacks.policy(deployer.installation.stack_of(target)));
         let function =
             target.is_function().then(|| deployer.cloud.functions.get(target.name(), None));
-        let (stack, listing, function, named, policy) = futures::join!(
+        let (stack, function, policy) = futures::join!(
             read_stack(deployer, target),
-            read_listing(deployer, target),
             OptionFuture::from(function),
-            join_all(named),
             OptionFuture::from(policy),
         );
         Self {
             stack: stack.ok(),
-            listing: listing.ok(),
             function: function.and_then(|found| found.ok()),
             stack_policy: policy.and_then(|policy| policy.ok()).map(Some),
-            named: named.into_iter().flatten().collect(),
+            ..Self::default()
         }
     }
 }

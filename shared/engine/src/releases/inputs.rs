@@ -13,7 +13,7 @@ use hotdrop_store::record::Record;
 
 use super::{
     containers::with_pinned_containers, evaluate, facts::answer_questions, files,
-    pins::with_pins_after,
+    packages::is_packaged_by_push, pins::with_pins_after,
 };
 use crate::{
     Error, Result, context::Reader, deployer::PARALLEL, error::ok_unless_retryable, loaded::Loaded,
@@ -186,8 +186,14 @@ async fn read_object(
     if earlier.is_some() && is_kept_artifact(cx, object, sources) {
         return Ok(earlier.cloned());
     }
+    let planned = sources.planned.and_then(|request| planned_upload(request, object));
+    // The name says what `push` puts there, so a plan need not look.
+    if let Some(planned) = planned.as_ref().filter(|_| is_packaged_by_push(cx, object)) {
+        let unchanged = earlier.filter(|earlier| earlier.sha256 == planned.sha256);
+        return Ok(Some(unchanged.unwrap_or(planned).clone()));
+    }
     let found = ok_unless_retryable(files::identify(cx, object, earlier).await)?.flatten();
-    Ok(found.or_else(|| planned_upload(sources.planned?, object)))
+    Ok(found.or(planned))
 }
 
 fn is_kept_artifact(cx: &Reader<'_>, object: &ObjectRef, sources: Sources<'_>) -> bool {

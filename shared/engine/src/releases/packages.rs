@@ -49,7 +49,7 @@ fn is_run_alike(one: &CodeSlot, other: &CodeSlot) -> bool {
 }
 
 /// `push` has checked what it uploads under its hash, which spares a large hotswap the download.
-fn is_packaged_by_push(cx: &Reader<'_>, object: &ObjectRef) -> bool {
+pub fn is_packaged_by_push(cx: &Reader<'_>, object: &ObjectRef) -> bool {
     object.bucket == cx.installation.drop_bucket && hotdrop_plan::is_content_addressed(&object.key)
 }
 
