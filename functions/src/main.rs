@@ -15,14 +15,11 @@ use std::time::{Duration, SystemTime};
 
 use hotdrop_aws::Aws;
 use hotdrop_engine::{Asker, Deployer};
-use hotdrop_protocol::handler::Handler;
+use hotdrop_protocol::{handler::Handler, nudge};
 use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
 use serde_json::Value;
 
-use crate::{
-    error::HandlerError,
-    settings::{Settings, handler_for},
-};
+use crate::{error::HandlerError, settings::Settings};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
@@ -37,6 +34,21 @@ async fn main() -> Result<(), lambda_runtime::Error> {
         handle(deployer, handler, event.payload, time_limit).await.map_err(Diagnostic::from)
     }))
     .await
+}
+
+/// Chooses the handler by the event's shape. This is for `Handler: any`, with which one process
+/// serves every trigger during development.
+pub fn handler_for(event: &Value) -> Handler {
+    let source = event["source"].as_str().or(event["Records"][0]["eventSource"].as_str());
+    match source {
+        Some("aws:s3" | "aws.s3") => Handler::Upload,
+        Some(source) if nudge::is_source(source) => Handler::Upload,
+        Some("aws.cloudformation" | "aws.codebuild" | "aws.ecr") => Handler::StackEvent,
+        Some("aws.events") => Handler::Schedule,
+        Some("aws:sqs") => Handler::Wake,
+        _ if event.get("ResponseURL").is_some() => Handler::Provider,
+        _ => Handler::Invoke,
+    }
 }
 
 async fn handle(

@@ -3,23 +3,7 @@
 use hotdrop_aws::OwnResources;
 use hotdrop_cloud::Arn;
 use hotdrop_engine::Installation;
-use hotdrop_protocol::{handler::Handler, nudge};
-use serde_json::Value;
-
-/// Chooses the handler by the event's shape. This is for `Handler: any`, with which one process
-/// serves every trigger during development.
-pub fn handler_for(event: &Value) -> Handler {
-    let source = event["source"].as_str().or(event["Records"][0]["eventSource"].as_str());
-    match source {
-        Some("aws:s3" | "aws.s3") => Handler::Upload,
-        Some(source) if nudge::is_source(source) => Handler::Upload,
-        Some("aws.cloudformation" | "aws.codebuild" | "aws.ecr") => Handler::StackEvent,
-        Some("aws.events") => Handler::Schedule,
-        Some("aws:sqs") => Handler::Wake,
-        _ if event.get("ResponseURL").is_some() => Handler::Provider,
-        _ => Handler::Invoke,
-    }
-}
+use hotdrop_protocol::handler::Handler;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SettingsError {

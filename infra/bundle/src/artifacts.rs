@@ -90,10 +90,13 @@ impl Artifacts {
     }
 }
 
-fn is_named_as_zip(path: &Path) -> bool {
+pub fn has_zip_extension(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    path.is_file()
-        && ["zip", "jar", "war"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    ["zip", "jar", "war"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+fn is_named_as_zip(path: &Path) -> bool {
+    path.is_file() && has_zip_extension(path)
 }
 
 /// Only the start counts: a program with a zip at its end is a file of the code, not its package.

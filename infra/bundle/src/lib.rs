@@ -23,6 +23,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use artifacts::has_zip_extension;
 pub use error::Error;
 pub use home::{Home, real_path};
 use hotdrop_protocol::{

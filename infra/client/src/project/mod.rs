@@ -34,9 +34,7 @@ pub struct Project {
 impl Project {
     /// Whether this is a Lambda package, for a function or for the deployer itself.
     pub fn is_zip(&self) -> bool {
-        let extension = self.path.extension().unwrap_or_default();
-        !self.path.is_dir()
-            && ["zip", "jar", "war"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+        !self.path.is_dir() && hotdrop_bundle::has_zip_extension(&self.path)
     }
 
     /// Reads as much of the project as says where it goes. It calls no service.

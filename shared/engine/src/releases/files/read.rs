@@ -1,12 +1,12 @@
-//! Reads the objects that drops and templates name, and keeps them within the uploader's own reach.
+//! Reads, hashes and checks objects.
 
 use std::io::{Seek, Write};
 
 use hotdrop_archive::{Expectation, SEARCH_PATH_VARIABLES, Sha256};
-use hotdrop_cloud::{CloudError, functions::Function, objects::ObjectInfo};
+use hotdrop_cloud::{CloudError, objects::ObjectInfo};
 use hotdrop_plan::CodeSlot;
 use hotdrop_protocol::{
-    CodeHash, ErrorCode, Secret,
+    CodeHash, ErrorCode,
     release::{Artifact, ObjectRef, TemplateFile},
 };
 use hotdrop_template::limits::MAX_BYTES;
@@ -46,51 +46,6 @@ async fn confirm_absence<T>(
         return Err(CloudError::not_served_yet());
     }
     Ok(None)
-}
-
-/// The object for a key that is given relative to the target.
-pub fn within_target(cx: &Reader<'_>, relative: &str) -> Result<ObjectRef> {
-    let relative = relative.strip_prefix("./").unwrap_or(relative);
-    if !is_plain(relative) || relative.contains("://") {
-        return Err(Error::refused(
-            ErrorCode::ForbiddenReference,
-            format!(
-                "{relative:?} is not a key within {}; write it like `artifacts/template.yaml`",
-                cx.target
-            ),
-        ));
-    }
-    let key = format!("{}{relative}", cx.target.drop_prefix());
-    Ok(cx.installation.drop_object(key))
-}
-
-/// Whether the key has no empty, `.` or `..` segment. S3 gives those no meaning, but an HTTP client
-/// on the way might.
-fn is_plain(key: &str) -> bool {
-    key.split('/').all(|segment| !matches!(segment, "" | "." | ".."))
-}
-
-/// Refuses an object of the deployer's buckets that is not this target's. The deployer can read all
-/// of them, and an uploader must not do so through it.
-pub fn check_reach(cx: &Reader<'_>, object: &ObjectRef) -> Result<()> {
-    let prefixes = [cx.target.drop_prefix(), cx.target.kept_prefix()];
-    let is_within_target =
-        is_plain(&object.key) && prefixes.iter().any(|prefix| object.key.starts_with(prefix));
-    // An ARN or a path could name the same bucket in other words.
-    let forbidden = object.bucket.contains([':', '/'])
-        || object.bucket == cx.installation.state_bucket
-        || (object.bucket == cx.installation.drop_bucket && !is_within_target);
-    if forbidden {
-        return Err(Error::refused(
-            ErrorCode::ForbiddenReference,
-            format!(
-                "a drop for {target} cannot name {:?}; put the file under {target}/artifacts/",
-                object.to_string(),
-                target = cx.target
-            ),
-        ));
-    }
-    Ok(())
 }
 
 pub async fn read_text(cx: &Reader<'_>, object: &ObjectRef) -> Result<TemplateFile> {
@@ -174,58 +129,6 @@ pub fn expectation(slot: &CodeSlot) -> Expectation<'_> {
     }
 }
 
-/// Where the deployer keeps a package that a template may name.
-pub fn kept(cx: &Reader<'_>, sha256: &str) -> ObjectRef {
-    let key = format!("{}{}", cx.target.kept_prefix(), file_name(sha256));
-    cx.installation.drop_object(key)
-}
-
-/// Our own copy of an artifact, at `to`. `None` if its bytes are to be had neither there nor from it.
-pub async fn keep(
-    cx: &Reader<'_>,
-    artifact: &Artifact,
-    to: &ObjectRef,
-) -> Result<Option<Artifact>> {
-    let objects = &cx.objects;
-    let mut copy = identify(cx, to, Some(artifact)).await?;
-    if copy.is_none() && is_intact(cx, artifact).await? {
-        objects.copy_if_absent(&artifact.object, to, cx.target).await?;
-        copy = identify(cx, to, Some(artifact)).await?;
-    }
-    // Without versions, the source can be overwritten between the look and the copy.
-    if let Some(wrong) = copy.take_if(|copy| copy.sha256 != artifact.sha256) {
-        objects.discard_copy(&wrong.object).await?;
-    }
-    Ok(copy)
-}
-
-/// A copy that is named by its hash, with the extension that the file had.
-pub async fn lasting_file(cx: &Reader<'_>, file: &Artifact) -> Result<Option<ObjectRef>> {
-    let extension = file.object.key.rsplit_once('.').map(|(_, extension)| extension);
-    let extension =
-        extension.filter(|text| text.len() < 10 && text.bytes().all(|b| b.is_ascii_alphanumeric()));
-    let mut copy = kept(cx, &file.sha256);
-    copy.key = format!("{}.{}", copy.key.trim_end_matches(".zip"), extension.unwrap_or("txt"));
-    Ok(keep(cx, file, &copy).await?.map(|_| copy))
-}
-
-/// The text that a release has recorded, whatever its key holds by now.
-pub async fn recorded_text(cx: &Reader<'_>, file: &Artifact) -> Result<Secret> {
-    let copy = lasting_file(cx, file).await?.ok_or_else(|| missing(&file.object))?;
-    Ok(read_text(cx, &copy).await?.text)
-}
-
-/// Our own copy of the code that a function runs.
-pub async fn keep_running(cx: &Reader<'_>, live: &Function) -> Result<Option<Artifact>> {
-    let (objects, kept) = (&cx.objects, kept(cx, &live.code_sha256));
-    match (&live.referenced_object, &live.code_url) {
-        (Some(object), _) => objects.copy_if_absent(object, &kept, cx.target).await?,
-        (None, Some(url)) => objects.save_download(url.expose(), &kept.bucket, &kept.key).await?,
-        (None, None) => {}
-    }
-    Ok(identify(cx, &kept, None).await?.filter(|copy| copy.sha256 == live.code_sha256))
-}
-
 /// The object as it is now. It is read only if neither S3 nor `earlier` knows its hash.
 pub async fn identify(
     cx: &Reader<'_>,
@@ -257,47 +160,4 @@ fn artifact(object: &ObjectRef, info: ObjectInfo, sha256: CodeHash) -> Artifact 
 pub async fn is_intact(cx: &Reader<'_>, artifact: &Artifact) -> Result<bool> {
     let found = ok_unless_retryable(cx.objects.head(&artifact.object).await)?;
     Ok(found.flatten().is_some_and(|info| info.etag == artifact.etag))
-}
-
-/// A file name for content with this base64 hash.
-pub fn file_name(sha256: &str) -> String {
-    format!("{}.zip", sha256.trim_end_matches('=').replace('+', "-").replace('/', "_"))
-}
-
-/// The object behind an S3 URL, in path or host style.
-pub fn parse_url(url: &str) -> Option<ObjectRef> {
-    let (host, rest) = url.split_once("://")?.1.split_once('/')?;
-    let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let decode = |text: &str| {
-        Some(percent_encoding::percent_decode_str(text).decode_utf8().ok()?.into_owned())
-    };
-    let (bucket, key) = match host.rfind(".s3.").or_else(|| host.rfind(".s3-")) {
-        Some(end) => (&host[..end], path),
-        None => path.split_once('/')?,
-    };
-    let version =
-        query.split('&').find_map(|pair| pair.strip_prefix("versionId=")).and_then(decode);
-    Some(ObjectRef { bucket: decode(bucket)?, key: decode(key)?, version })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::parse_url;
-
-    #[test]
-    fn every_style_of_url_names_the_same_object() {
-        for url in [
-            "https://s3.eu-west-1.amazonaws.com/my.bucket/a%20b/t.json",
-            "https://my.bucket.s3.amazonaws.com/a%20b/t.json",
-            "https://my.bucket.s3-eu-west-1.amazonaws.com/a%20b/t.json",
-            "https://my.bucket.s3.cn-north-1.amazonaws.com.cn/a%20b/t.json",
-        ] {
-            assert_eq!(parse_url(url).unwrap().to_string(), "s3://my.bucket/a b/t.json", "{url}");
-        }
-        assert_eq!(
-            parse_url("https://s3.amazonaws.com/b/k?versionId=7").unwrap().version.unwrap(),
-            "7"
-        );
-        assert_eq!(parse_url("child.yaml"), None);
-    }
 }
