@@ -4,7 +4,7 @@ use hotdrop_protocol::report::State::AwaitingApproval;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Deployer, Folder, Terminal, assert_contains, block_on, eventually, template::*,
+    CTRL_C, Deployer, Folder, Terminal, assert_contains, block_on, eventually, template::*,
 };
 
 #[test]
@@ -155,7 +155,7 @@ fn status_fits_a_terminal_and_logs_follow_one_function_of_a_shared_group() {
         .type_after("heard first", "");
     say("Worker", "other");
     say("Api", "second");
-    let (code, shown) = following.type_after("heard second", "\u{3}").end();
+    let (code, shown) = following.type_after("heard second", CTRL_C).end();
     assert!(
         code == 130 && shown.matches("heard first").count() == 1 && !shown.contains("other"),
         "{shown}"

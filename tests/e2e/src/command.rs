@@ -5,14 +5,13 @@ use std::{fs, process::Command};
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Deployer, Folder, PACKAGE, Terminal, assert_contains, built, in_project, run, template::*,
+    CTRL_C, Deployer, Folder, PACKAGE, Terminal, assert_contains, built, in_project, run,
+    template::*,
 };
 
 fn fields(document: &Value, names: &[&str]) -> bool {
     names.iter().all(|name| document.get(name).is_some())
 }
-
-const CTRL_C: &str = "\x03";
 
 /// Whether any escape sets a colour or a weight, as against moving the cursor.
 fn is_coloured(text: &str) -> bool {

@@ -8,11 +8,10 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    harness::{Deployer, Folder, Terminal, assert_contains, template::*, until},
+    harness::{CTRL_C, Deployer, Folder, Terminal, assert_contains, template::*, until},
     projects::{app, bootstrap_cdk},
 };
 
-const CTRL_C: &str = "\x03";
 const QUESTION: &str = "[y/N] ";
 
 fn watch(deployer: &Deployer, folder: &Folder, arguments: &[&str]) -> Terminal {

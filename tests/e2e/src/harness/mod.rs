@@ -22,7 +22,7 @@ pub use folder::Folder;
 pub use member::Member;
 use serde_json::Value;
 pub use stack::{Dropped, Stack};
-pub use terminal::Terminal;
+pub use terminal::{CTRL_C, Terminal};
 use tokio::runtime::Runtime;
 
 /// Generous, since two cores run the emulator, the handlers and several tests.

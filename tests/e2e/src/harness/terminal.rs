@@ -2,10 +2,11 @@ use std::{
     io::{Read, Write},
     process::{Child, Command, Stdio},
     sync::mpsc::{Receiver, channel},
-    time::Duration,
 };
 
-use super::in_project;
+use super::{PATIENCE, in_project};
+
+pub const CTRL_C: &str = "\x03";
 
 /// A command in a pseudo-terminal, with a person at the keys.
 pub struct Terminal {
@@ -15,8 +16,6 @@ pub struct Terminal {
     /// How much of the text `read_until` has returned.
     returned: usize,
 }
-
-const PATIENCE: Duration = Duration::from_secs(90);
 
 impl Terminal {
     pub fn open(command: &Command) -> Self {

@@ -9,9 +9,9 @@ use hotdrop_protocol::{
 };
 use serde_json::{Value, json};
 
-use super::{at_every_stop, command, never_served, says, unsettled};
+use super::{at_every_stop, command, never_served, running, says, unsettled};
 use crate::{
-    app::{self, API, App},
+    app::{self, API},
     calls::Faults,
     checks::{Verdict, builds_served, ensure},
     model::{
@@ -33,10 +33,6 @@ fn stack(name: &str) -> Target {
 
 fn on_app(name: &str) -> Step {
     On(Target::App(name.to_owned()))
-}
-
-fn running(build: Build) -> App {
-    App::first().with(|app| app.api.build = build)
 }
 
 /// Each of these stacks comes after the one before it.

@@ -10,9 +10,10 @@ use hotdrop_protocol::{
 use serde_json::json;
 
 use super::{
-    Outcome, Scenario, broken, command, deployed, ended, ends, second,
-    standalone::{created, nothing_yet, running},
+    Scenario, broken, command, deployed, ended, ends, over_first, running, second,
+    standalone::{created, nothing_yet},
     stops::checked_at_every_stop,
+    unsettled,
 };
 use crate::{
     app::App,
@@ -23,20 +24,13 @@ use crate::{
         cloudformation::TAKEN_NAME,
     },
     run::Run,
-    script::{
-        Step::{self, *},
-        canary,
-    },
+    script::{Step::*, canary},
 };
 
 pub fn is_blocked(run: &Run) -> Verdict {
     let status = run.published_status();
     ensure!(status.as_ref().is_some_and(|it| it.blocked.is_some()), "the status is {status:?}");
     Ok(())
-}
-
-fn over_first(when: Vec<Step>, then: Outcome) -> Scenario {
-    Scenario { given: deployed(App::first(), json!({})), when, then }
 }
 
 fn with_queue(name: &'static str) -> App {
@@ -110,7 +104,7 @@ fn a_settle_does_not_freeze_the_description_that_an_earlier_one_has_left() {
         functions.any(|it| it.latest.settings["Description"] != Setting::Description("".into()))
     };
     let next = running(Build::healthy(6));
-    let mut given = deployed(App::first(), json!({"settle_after": "never"}));
+    let mut given = deployed(App::first(), unsettled());
     given.extend([Check, Push(next)]);
     let when = vec![
         command("settle"),

@@ -7,8 +7,7 @@ use hotdrop_protocol::{
 use serde_json::json;
 
 use super::{
-    Outcome, Scenario, broken, command, deployed, ends, says,
-    standalone::{created, running},
+    Scenario, broken, command, deployed, ends, over_first, running, says, standalone::created,
     unsettled,
 };
 use crate::{
@@ -18,14 +17,10 @@ use crate::{
         build::{Build, Health},
         codebuild::MISSING_LIBRARY,
     },
-    script::Step::{self, *},
+    script::Step::*,
 };
 
 const BUILD: Build = Build::healthy(7);
-
-fn over_first(when: Vec<Step>, then: Outcome) -> Scenario {
-    Scenario { given: deployed(App::first(), json!({})), when, then }
-}
 
 #[test]
 fn source_is_built_pinned_and_settled() {

@@ -6,7 +6,7 @@ use hotdrop_protocol::{
 };
 use serde_json::json;
 
-use super::{Outcome, Scenario, broken, command, deployed, ends, second};
+use super::{Outcome, Scenario, broken, command, deployed, ends, second, unsettled};
 use crate::{
     app::{API, App, STACK},
     checks::ensure,
@@ -51,7 +51,7 @@ fn a_change_set_on_an_unsettled_stack_brings_back_what_its_template_says() {
 
 /// The stack has `first`, `hotswapped` runs, and the next settle fails.
 fn unsettleable(first: App, hotswapped: App) -> Vec<Step> {
-    let mut given = deployed(first, json!({"settle_after": "never"}));
+    let mut given = deployed(first, unsettled());
     given.extend([Check, Push(hotswapped), Rest, FailUpdates(1)]);
     given
 }
@@ -213,7 +213,7 @@ fn a_pin_outlasts_someone_elses_update() {
 #[test]
 fn someone_elses_update_of_an_unsettled_stack_ends_on_their_code() {
     let theirs = App::first().with(|app| app.api.memory = 512);
-    let mut given = deployed(App::first(), json!({"settle_after": "never"}));
+    let mut given = deployed(App::first(), unsettled());
     given.extend([Check, Push(App::first().with(|app| app.api.build = Build::healthy(3)))]);
     Scenario { given, when: vec![DeployByHand(theirs)], then: ends(Succeeded, theirs) }
         .survives_every_stop();
@@ -272,7 +272,7 @@ fn a_stack_that_someone_deleted_is_made_again_by_the_next_drop() {
 #[test]
 fn a_release_that_comes_back_to_a_misfrozen_version_does_not_serve_it() {
     let theirs = App::first().with(|app| app.api.memory = 512);
-    let mut given = deployed(App::first(), json!({"settle_after": "never"}));
+    let mut given = deployed(App::first(), unsettled());
     // Their Version freezes the hotswapped build.
     let hotswap = App::first().with(|app| app.api.build = Build::healthy(7));
     given.extend([Follow, Push(hotswap), Follow, DeployByHand(theirs), Rest]);

@@ -9,8 +9,8 @@ use hotdrop_protocol::report::{
 use serde_json::json;
 
 use super::{
-    Outcome, Scenario, command, deployed, ended, ends, never_served, says, second,
-    standalone::running, stops::checked_at_every_stop, unsettled,
+    Outcome, Scenario, command, deployed, ended, ends, never_served, running, says, second,
+    stops::checked_at_every_stop, two_releases, unsettled,
 };
 use crate::{
     app::{API, App, Kind},
@@ -26,11 +26,6 @@ use crate::{
 
 /// It passes its probes, so only a person can keep it from going live.
 const UNWANTED: Build = Build::healthy(13);
-
-/// The first app, and then the second hotswapped over it and not settled.
-fn two_releases() -> Vec<Step> {
-    [deployed(App::first(), unsettled()), vec![Check, Push(second())]].concat()
-}
 
 /// Leaves the unwanted build queued behind a settle, and then takes these steps.
 fn behind_a_settle(steps: Vec<Step>, then: Outcome) -> Scenario {

@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use hotdrop_protocol::{
-    plan::Route,
-    report::State::{RolledBack, Succeeded},
-};
+use hotdrop_protocol::report::State::{RolledBack, Succeeded};
 use serde_json::{Value, json};
 
-use super::{Outcome, Scenario, broken, command, deployed, ends, says, unsettled, was_swapped};
+use super::{
+    Outcome, Scenario, broken, command, deployed, ends, says, unsettled, was_swapped,
+    went_by_change_set,
+};
 use crate::{
     app::App,
     checks::{Verdict, ensure},
@@ -38,12 +38,6 @@ fn over(first: App, policy: Value, when: Vec<Step>, then: Outcome) {
 fn only_the_stacks_own_are_left(end: &Snapshot) -> Verdict {
     let counts = [TASK_DEFINITION, DEPLOYMENT].map(|kind| end.world.families.count(kind));
     ensure!(counts.iter().all(|count| *count <= 1), "revisions and snapshots: {counts:?}");
-    Ok(())
-}
-
-fn went_by_change_set(end: &Snapshot) -> Verdict {
-    let route = end.ledger.status.as_ref().unwrap().route;
-    ensure!(route == Some(Route::ChangeSet), "it went by {route:?}");
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use hotdrop_protocol::report::State::{Rejected, RolledBack, Succeeded};
 use serde_json::json;
 
-use super::{Scenario, broken, command, deployed, ends, says, second};
+use super::{Scenario, broken, command, deployed, ends, says, second, unsettled};
 use crate::{
     app::{API, App},
     model::build::Health,
@@ -16,7 +16,7 @@ fn with_more_memory() -> App {
 
 /// The first app, with `app` hotswapped over it and not settled.
 fn hotswapped(app: App) -> Vec<Step> {
-    let mut given = deployed(App::first(), json!({"settle_after": "never"}));
+    let mut given = deployed(App::first(), unsettled());
     given.extend([Check, Push(app)]);
     given
 }

@@ -3,6 +3,7 @@ use serde_json::json;
 
 use super::{
     Outcome, Scenario, broken, command, deployed, ends, second, stops::checked_at_every_stop,
+    unsettled,
 };
 use crate::{
     app::{API, App, Kind, WORKER},
@@ -25,7 +26,7 @@ fn swap_api(kind: Kind, build: Build, state: hotdrop_protocol::report::State) {
     let first = App::first().with(|app| app.api.kind = kind);
     let next = first.with(|app| app.api.build = build);
     let then = ends(state, if state == Succeeded { next } else { first });
-    let given = deployed(first, json!({"settle_after": "never"}));
+    let given = deployed(first, unsettled());
     Scenario { given, when: vec![Push(next)], then }.survives_every_stop();
 }
 
@@ -79,7 +80,7 @@ fn one_error_of_lambdas_after_a_lull_does_not_fail_the_probe() {
         Await(|world| world.lambda.failing_invokes < 2),
         Lull(std::time::Duration::from_secs(180)),
     ];
-    let given = deployed(App::first(), json!({"settle_after": "never"}));
+    let given = deployed(App::first(), unsettled());
     Scenario { given, when, then: ends(Succeeded, next) }.survives_every_stop();
 }
 
@@ -188,13 +189,12 @@ fn a_burst_ends_on_its_newest_drops() {
     ];
     let runs = second().with(|app| (app.api.build, app.worker.build) = (new, worker));
     let then = Outcome { pins: &[API, WORKER], ..ends(Succeeded, runs) };
-    Scenario { given: deployed(App::first(), json!({"settle_after": "never"})), when, then }
-        .survives_every_stop();
+    Scenario { given: deployed(App::first(), unsettled()), when, then }.survives_every_stop();
 }
 
 #[test]
 fn a_cancel_deletes_the_version_that_a_lost_worker_has_published() {
-    let given = deployed(App::first(), json!({"settle_after": "never"}));
+    let given = deployed(App::first(), unsettled());
     let when =
         [Code(API, Build::healthy(7)), Wait(std::time::Duration::from_secs(5)), command("cancel")];
     let start = checked_at_every_stop(&given, &when);

@@ -15,8 +15,8 @@ use super::{
     blocked::is_blocked,
     command, deployed, ends,
     own::{drop_build, installed},
-    second,
-    standalone::{created, running},
+    running, second,
+    standalone::created,
     stops::checked_at_every_stop,
     unsettled,
 };

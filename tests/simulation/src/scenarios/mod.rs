@@ -132,16 +132,33 @@ fn never_served(end: &Snapshot, build: Build) -> Verdict {
     Ok(())
 }
 
-/// Expects the newest deployment to have been a hotswap.
-fn was_swapped(end: &Snapshot) -> Verdict {
+/// Expects the newest deployment to have taken this route.
+fn went_by(end: &Snapshot, expected: Route) -> Verdict {
     let route = end.ledger.status.as_ref().unwrap().route;
-    ensure!(route == Some(Route::Hotswap), "it went by {route:?}");
+    ensure!(route == Some(expected), "it went by {route:?}");
     Ok(())
+}
+
+fn was_swapped(end: &Snapshot) -> Verdict {
+    went_by(end, Route::Hotswap)
+}
+
+fn went_by_change_set(end: &Snapshot) -> Verdict {
+    went_by(end, Route::ChangeSet)
 }
 
 /// The first app, deployed under these defaults.
 fn deployed(app: App, policy: Value) -> Vec<Step> {
     vec![Step::Policy(policy), Step::Release(app)]
+}
+
+/// The first app, and then the second hotswapped over it and not settled.
+fn two_releases() -> Vec<Step> {
+    [deployed(App::first(), unsettled()), vec![Step::Check, Step::Push(second())]].concat()
+}
+
+fn over_first(when: Vec<Step>, then: Outcome) -> Scenario {
+    Scenario { given: deployed(App::first(), json!({})), when, then }
 }
 
 fn command(name: &str) -> Step {
@@ -150,6 +167,10 @@ fn command(name: &str) -> Step {
 
 fn broken(health: Health) -> Build {
     Build { number: 66, health }
+}
+
+fn running(build: Build) -> App {
+    App::first().with(|app| app.api.build = build)
 }
 
 /// New code, settings and tags for both functions.

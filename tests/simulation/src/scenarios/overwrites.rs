@@ -3,7 +3,7 @@
 use hotdrop_protocol::report::State::Succeeded;
 use serde_json::json;
 
-use super::{Scenario, broken, deployed, ends, standalone::running};
+use super::{Scenario, broken, deployed, ends, running};
 use crate::{
     app::{API, App},
     model::build::{Build, Health},

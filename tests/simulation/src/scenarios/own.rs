@@ -6,7 +6,7 @@ use hotdrop_protocol::{
 };
 use serde_json::{Value, json};
 
-use super::{MOST_CALLS, Scenario, broken, command, ends, says, standalone::running, unsettled};
+use super::{MOST_CALLS, Scenario, broken, command, ends, running, says, unsettled};
 use crate::{
     app::App,
     model::build::{Build, Health},

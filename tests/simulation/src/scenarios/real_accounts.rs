@@ -5,13 +5,13 @@ use std::time::Duration;
 use hotdrop_cloud::functions::Routing;
 use hotdrop_protocol::{
     ErrorCode,
-    plan::Route,
     report::State::{Failed, Succeeded},
 };
 use serde_json::json;
 
 use super::{
-    Outcome, Scenario, command, deployed, ends, says, standalone::running, unsettled, was_swapped,
+    Outcome, Scenario, command, deployed, ends, running, says, unsettled, was_swapped,
+    went_by_change_set,
 };
 use crate::{
     app::{self, API, App},
@@ -21,7 +21,7 @@ use crate::{
         build::Build,
         lambda::{Mover, VersionState},
     },
-    run::{Run, Snapshot},
+    run::Run,
     script::Step::{self, *},
 };
 
@@ -33,12 +33,6 @@ fn over_first(when: Vec<Step>, then: Outcome) -> Scenario {
 
 fn api(world: &World) -> String {
     physical_ids(world, &app::stack()).remove(API).unwrap()
-}
-
-fn went_by_change_set(end: &Snapshot) -> Verdict {
-    let route = end.ledger.status.as_ref().unwrap().route;
-    ensure!(route == Some(Route::ChangeSet), "it went by {route:?}");
-    Ok(())
 }
 
 fn build_after(arrange: fn(&mut World), then: Outcome) -> Scenario {

@@ -6,7 +6,7 @@ use hotdrop_protocol::{
 };
 use serde_json::json;
 
-use super::{Scenario, command, deployed, ends, says, second, unsettled};
+use super::{Scenario, command, deployed, ends, says, second, two_releases, unsettled};
 use crate::{
     app::{self, API, App, Packaging},
     checks::{Verdict, ensure},
@@ -69,10 +69,6 @@ fn a_version_with_another_zip_or_layer_serves_until_its_equal_is_published() {
 fn without_its_version_a_rollback_is_a_hotswap() {
     let writes = writes_of_a_rollback(&hotswapped(App::first(), json!({})));
     assert_eq!(writes, ["UpdateFunctionCode", "UpdateAlias"]);
-}
-
-fn two_releases() -> Vec<Step> {
-    [deployed(App::first(), unsettled()), vec![Check, Push(second())]].concat()
 }
 
 #[test]

@@ -6,7 +6,7 @@ use hotdrop_protocol::{
 };
 use serde_json::{Value, json};
 
-use super::{Outcome, Scenario, broken, command, ends, second};
+use super::{Outcome, Scenario, broken, command, ends, running, second};
 use crate::{
     app::{self, App, Packaging},
     model::build::{Build, Health},
@@ -31,10 +31,6 @@ fn over_first(when: Vec<Step>, then: Outcome) {
 fn from_nothing(when: Vec<Step>, then: Outcome) {
     let when = [nothing_yet(json!({})), when].concat();
     Scenario { given: Vec::new(), when, then }.survives_every_stop();
-}
-
-pub fn running(build: Build) -> App {
-    App::first().with(|app| app.api.build = build)
 }
 
 #[test]

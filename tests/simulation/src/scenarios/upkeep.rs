@@ -1,7 +1,7 @@
 use hotdrop_protocol::report::State::Succeeded;
 use serde_json::json;
 
-use super::{Outcome, Scenario, command, deployed, ends, second};
+use super::{Outcome, Scenario, command, deployed, ends, second, unsettled};
 use crate::{
     app::{API, App},
     checks::ensure,
@@ -20,7 +20,7 @@ fn a_rollback_returns_to_a_kept_release() {
 #[test]
 fn a_rollback_that_waits_for_someone_elses_update_ends_a_pin() {
     let theirs = App::first().with(|app| app.api.memory = 512);
-    let mut given = deployed(App::first(), json!({"settle_after": "never"}));
+    let mut given = deployed(App::first(), unsettled());
     given.extend([Check, Code(API, Build::healthy(7))]);
     let when = vec![DeployByHand(theirs), RollBackTo(0)];
     Scenario { given, when, then: ends(Succeeded, App::first()) }.survives_every_stop();
