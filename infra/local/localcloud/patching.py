@@ -46,6 +46,11 @@ def await_on_loop(work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run_coroutine_threadsafe(work, app._MAIN_LOOP).result()
 
 
+def blocking(step: Callable[..., Coroutine[Any, Any, Any]]) -> Original:
+    """Turns a coroutine function into a handler that MiniStack can call on a worker thread."""
+    return lambda *args: await_on_loop(step(*args))
+
+
 def later(seconds: float, action: Callable[[], object]) -> None:
     """Runs `action` on a thread of its own, in the present account and region."""
     timer = threading.Timer(seconds, contextvars.copy_context().run, [action])

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from control import resource
 from support import ACCOUNT, TRUST, Cloud, Json, eventually, unique, zipped
 
 HANDLERS = ("Upload", "Event", "Schedule", "Wake", "Invoke")
@@ -15,10 +16,6 @@ HANDLERS = ("Upload", "Event", "Schedule", "Wake", "Invoke")
 
 def arn_of(logical_id: str) -> Json:
     return {"Fn::GetAtt": [logical_id, "Arn"]}
-
-
-def resource(kind: str, **properties: Any) -> Json:
-    return {"Type": f"AWS::{kind}", "Properties": properties}
 
 
 def handler_resources(cloud: Cloud, name: str, code: Json) -> Json:

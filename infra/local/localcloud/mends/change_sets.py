@@ -51,6 +51,12 @@ def _created(change_set: Json) -> Any:
     return helpers._xml(200, "CreateChangeSetResponse", result)
 
 
+def requested(params: Json) -> Any:
+    """The record of the change set that a request names, or None if there is no such record."""
+    names = helpers._p(params, "ChangeSetName"), helpers._p(params, "StackName")
+    return changesets._find_change_set(*names)[1]
+
+
 def has_unlisted_changes(stack: Json, change_set: Json) -> bool:
     """Whether a change set that lists no resource still has something to do."""
     if stack_outputs.are_stale(stack):
@@ -84,7 +90,7 @@ def _create(original: Original, params: Json) -> Any:
     if reply[0] != 200:
         return reply
 
-    _, change_set = changesets._find_change_set(name, helpers._p(params, "StackName"))
+    change_set = requested(params)
     change_set.update(
         ChangeSetType=kind,
         OnStackFailure=on_failure,

@@ -9,7 +9,7 @@ import io
 import json
 import secrets
 import zipfile
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from typing import Any
 
 from ministack.services import lambda_svc
@@ -17,15 +17,13 @@ from ministack.services.cloudformation import provisioners, stacks
 
 from localcloud import pace
 from localcloud.mends import aliases, function_updates, versions
-from localcloud.patching import Json, Original, Reply, await_on_loop, wrap
+from localcloud.mends.handling import Made
+from localcloud.patching import Json, Original, Reply, blocking, wrap
 
 FUNCTION = "AWS::Lambda::Function"
 VERSION = "AWS::Lambda::Version"
 ALIAS = "AWS::Lambda::Alias"
 LAYER = "AWS::Lambda::LayerVersion"
-
-#: A resource's physical id and attributes.
-Made = tuple[str, Json]
 
 #: The settings that are updated in place, and what each becomes when a template drops it.
 _DEFAULTS: Json = {
@@ -219,10 +217,6 @@ def _create_layer(_original: Original, logical_id: str, properties: Json, _stack
     return arn, {"LayerVersionArn": arn}
 
 
-def _blocking(step: Callable[..., Coroutine[Any, Any, Any]]) -> Original:
-    return lambda *args: await_on_loop(step(*args))
-
-
 def install() -> None:
     handlers = provisioners._RESOURCE_HANDLERS
     for kind, create, update, delete in (
@@ -230,7 +224,7 @@ def install() -> None:
         (VERSION, _create_version, _update_version, _delete_version),
     ):
         handlers[kind].update(
-            create=_blocking(create), update=_blocking(update), delete=_blocking(delete)
+            create=blocking(create), update=blocking(update), delete=blocking(delete)
         )
     wrap(handlers[ALIAS], "create")(_create_alias)
     wrap(handlers[ALIAS], "update")(_update_alias)

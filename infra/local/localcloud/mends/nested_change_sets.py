@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from ministack.core.responses import now_iso
 from ministack.services import cloudformation
-from ministack.services.cloudformation import changesets, handlers, helpers
+from ministack.services.cloudformation import handlers, helpers
 
 from localcloud import wire
 from localcloud.mends import change_sets, nested_previews, nested_stacks, nested_templates
@@ -22,13 +22,6 @@ _NO_CHANGES = (
     "The submitted information didn't contain changes. "
     "Submit different information to create a change set."
 )
-
-
-def _requested(params: Json) -> Json | None:
-    found: Json | None = changesets._find_change_set(
-        helpers._p(params, "ChangeSetName"), helpers._p(params, "StackName")
-    )[1]
-    return found
 
 
 def _fail(change_set: Json, reason: str) -> None:
@@ -119,7 +112,7 @@ def _look_inside(change_set: Json, preview: Preview) -> None:
 def _create(original: Original, params: Json) -> Reply:
     reply: Reply = original(params)
     wanted = helpers._p(params, "IncludeNestedStacks").lower() == "true"
-    root = _requested(params) if wanted and reply[0] == 200 else None
+    root = change_sets.requested(params) if wanted and reply[0] == 200 else None
     if root is None:
         return reply
     root["IncludeNestedStacks"] = True
@@ -132,7 +125,7 @@ def _create(original: Original, params: Json) -> Reply:
 
 
 def _describe(original: Original, params: Json) -> Any:
-    change_set = _requested(params)
+    change_set = change_sets.requested(params)
     if change_set is None:
         return original(params)
     root = cloudformation._change_sets.get(change_set.get("RootChangeSetId"))
@@ -156,13 +149,13 @@ def _describe(original: Original, params: Json) -> Any:
 
 def _execute(original: Original, params: Json) -> Any:
     """The children get the templates that were reviewed, whatever is in S3 by now."""
-    sources: dict[str, Source] = (_requested(params) or {}).get("_sources", {})
+    sources: dict[str, Source] = (change_sets.requested(params) or {}).get("_sources", {})
     with nested_templates.pinning(sources):
         return original(params)
 
 
 def _delete(original: Original, params: Json) -> Any:
-    if root := (_requested(params) or {}).get("RootChangeSetId"):
+    if root := (change_sets.requested(params) or {}).get("RootChangeSetId"):
         message = f"A nested change set can only be deleted with its root change set {root}"
         return wire.query_error(400, "ValidationError", message)
     return original(params)

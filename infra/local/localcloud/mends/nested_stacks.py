@@ -15,9 +15,10 @@ from ministack.services import cloudformation
 from ministack.services.cloudformation import engine, handlers, provisioners, stacks
 
 from localcloud.mends import nested_templates
+from localcloud.mends.handling import Made
 from localcloud.mends.nested_templates import Source
 from localcloud.mends.stack_events import STACK, announce
-from localcloud.patching import Json, Original, await_on_loop, wrap
+from localcloud.patching import Json, Original, await_on_loop, blocking, wrap
 
 #: The attribute in which a nested stack's resource remembers the template that it deployed.
 _SOURCE = "_source"
@@ -66,7 +67,7 @@ def _sources(resources: Json) -> dict[str, Source]:
     }
 
 
-async def _deploy(child: Json, source: Source, previous: Json | None) -> tuple[str, Json]:
+async def _deploy(child: Json, source: Source, previous: Json | None) -> Made:
     name, arn = child["StackName"], child["StackId"]
     verb = "UPDATE" if previous else "CREATE"
     announce(child, f"{verb}_IN_PROGRESS")
@@ -114,7 +115,7 @@ def new_record(parent: Json, logical_id: str) -> Json:
     return child
 
 
-async def _create(logical_id: str, properties: Json, parent_name: str) -> tuple[str, Json]:
+async def _create(logical_id: str, properties: Json, parent_name: str) -> Made:
     source = nested_templates.source_for(logical_id, properties)
     desired = _desired(source, properties, parent_name)
     parent = cloudformation._stacks[parent_name]
@@ -123,7 +124,7 @@ async def _create(logical_id: str, properties: Json, parent_name: str) -> tuple[
     return await _deploy(child, source, None)
 
 
-async def _update(arn: str, new: Json, parent_name: str, logical_id: str) -> tuple[str, Json]:
+async def _update(arn: str, new: Json, parent_name: str, logical_id: str) -> Made:
     source = nested_templates.source_for(logical_id, new)
     child = handlers._resolve_stack(arn)
     previous = {key: copy.deepcopy(child[key]) for key in _RESTORED}
@@ -176,7 +177,5 @@ def install() -> None:
     wrap(provisioners, "_update_resource")(_update_resource)
     wrap(stacks, "_roll_back_operation")(_roll_back)
     wrap(stacks, "_revert_update")(_revert_update)
-    steps: dict[str, Any] = {"create": _create, "delete": _delete}
-    provisioners._RESOURCE_HANDLERS[STACK] = {
-        verb: lambda *args, step=step: await_on_loop(step(*args)) for verb, step in steps.items()
-    }
+    steps = {"create": blocking(_create), "delete": blocking(_delete)}
+    provisioners._RESOURCE_HANDLERS[STACK] = steps

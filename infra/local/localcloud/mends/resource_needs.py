@@ -4,7 +4,6 @@ A resource whose type is neither in `resource_types.TYPES` nor a custom resource
 """
 
 from collections.abc import Iterable
-from urllib.parse import parse_qs, unquote, urlsplit
 
 from localcloud.mends import resource_types, rights, templates
 from localcloud.mends.resource_types import TYPES, Resource
@@ -97,7 +96,7 @@ def _inputs(resource: Resource, written: set[str]) -> list[Need]:
         paths = [uri.removeprefix("s3://") for uri in uris if uri]
         needs += [Need("s3:GetObject", resource_types.arn("s3", path)) for path in paths]
     if resource.kind == _STACK:
-        needs.append(_read_url(resource.text("TemplateURL")))
+        needs.append(_read_object(*templates.s3_location(resource.text("TemplateURL"))))
     if resource.kind in _S3_INPUTS:
         key, *members = _S3_INPUTS[resource.kind]
         location = resource.properties.get(key)
@@ -109,12 +108,3 @@ def _inputs(resource: Resource, written: set[str]) -> list[Need]:
 def _read_object(bucket: object, key: object, version: object) -> Need:
     action = "s3:GetObjectVersion" if version else "s3:GetObject"
     return Need(action, resource_types.arn("s3", f"{bucket}/{key}"))
-
-
-def _read_url(url: str) -> Need:
-    parts = urlsplit(url)
-    path = unquote(parts.path).removeprefix("/")
-    if in_host := templates._BUCKET_IN_HOST.fullmatch(parts.hostname or ""):
-        path = f"{in_host[1]}/{path}"
-    bucket, _, key = path.partition("/")
-    return _read_object(bucket, key, parse_qs(parts.query).get("versionId"))

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from ministack.services.cloudformation import changesets, handlers, helpers
+from ministack.services.cloudformation import handlers, helpers
 
+from localcloud.mends import change_sets
 from localcloud.patching import Json, Original, wrap
 
 KEY = "NotificationARNs"
@@ -13,11 +14,6 @@ def _given(params: Json) -> list[str] | None:
     """An empty list removes the topics, and no list keeps them."""
     is_given = any(name.partition(".")[0] == KEY for name in params)
     return helpers._extract_string_members(params, KEY) if is_given else None
-
-
-def _change_set(params: Json) -> Any:
-    names = helpers._p(params, "ChangeSetName"), helpers._p(params, "StackName")
-    return changesets._find_change_set(*names)[1]
 
 
 def _operate(original: Original, params: Json) -> Any:
@@ -30,7 +26,7 @@ def _operate(original: Original, params: Json) -> Any:
 def _propose(original: Original, params: Json) -> Any:
     reply = original(params)
     if reply[0] == 200 and (topics := _given(params)) is not None:
-        change_set = _change_set(params)
+        change_set = change_sets.requested(params)
         change_set["_topics"] = topics
         differ = set(topics) != set(handlers._resolve_stack(change_set["StackId"]).get(KEY, []))
         if differ and "didn't contain changes" in change_set["StatusReason"]:
@@ -41,7 +37,7 @@ def _propose(original: Original, params: Json) -> Any:
 
 
 def _execute(original: Original, params: Json) -> Any:
-    change_set = _change_set(params)
+    change_set = change_sets.requested(params)
     reply = original(params)
     if reply[0] == 200 and "_topics" in change_set:
         handlers._resolve_stack(change_set["StackId"])[KEY] = change_set["_topics"]

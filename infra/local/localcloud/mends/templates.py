@@ -15,23 +15,22 @@ from localcloud.patching import Json, Original, wrap
 _BUCKET_IN_HOST = re.compile(r"(.+)\.s3(?:[.-][a-z0-9-]+)*\.(?:amazonaws\.com(?:\.cn)?|localhost)")
 
 
-def _fetch(url: str) -> bytes | None:
+def s3_location(url: str) -> tuple[str, str, str | None]:
+    """The bucket, the key and the version that an S3 URL names."""
     parts = urlsplit(url)
     path = unquote(parts.path).removeprefix("/")
     if in_host := _BUCKET_IN_HOST.fullmatch(parts.hostname or ""):
         bucket, key = in_host[1], path
     else:
         bucket, _, key = path.partition("/")
-    version = parse_qs(parts.query).get("versionId", [None])[0]
-    data: bytes | None = s3._get_object_data(bucket, key, version)
-    return data
+    return bucket, key, parse_qs(parts.query).get("versionId", [None])[0]
 
 
 def _resolve_document(original: Original, params: Json, body: str, url: str, label: str) -> Any:
     location = helpers._p(params, url)
     if helpers._p(params, body) or not location:
         return original(params, body, url, label)
-    data = _fetch(location)
+    data = s3._get_object_data(*s3_location(location))
     if data is None:
         problem = f"S3 error: The specified key does not exist. {url}: {location}"
     elif len(data) > helpers.TEMPLATE_URL_MAX_BYTES:
