@@ -97,6 +97,12 @@ class Target:
         answer = json.load(ran["Payload"])
         return str(answer.get("build", answer))
 
+    def edit_function(self, **settings: object) -> None:
+        """Changes the function's settings as a person would, and waits for the update."""
+        functions = self.sandbox.client("lambda")
+        functions.update_function_configuration(FunctionName=self.function_name, **settings)
+        functions.get_waiter("function_updated_v2").wait(FunctionName=self.function_name)
+
     def fault(self, operation: str, kind: str, **effect: object) -> None:
         """Injects a fault into the next such call for this target's stack or function."""
         match = {"operation": operation, "resource": f"{self.name}*"}

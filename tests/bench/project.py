@@ -39,6 +39,14 @@ class Project:
     def push(self) -> Window:
         return self._run("push", str(self._folder / "template.json"), "--target", self.stack.name)
 
+    def push_good_then_bad(self) -> Build:
+        """Pushes two new builds, and returns the first, which a rollback must bring back."""
+        good = self.write(new_build())
+        self.push()
+        self.write(new_build())
+        self.push()
+        return good
+
     def roll_back(self) -> Window:
         return self._run("rollback", self.stack.name)
 

@@ -49,13 +49,6 @@ def deploy_elsewhere(stack: Target, action: str, template: apps.Template) -> Non
     waiter.wait(StackName=stack.name, WaiterConfig={"Delay": 0.2, "MaxAttempts": 300})
 
 
-def edit(stack: Target, **settings: object) -> None:
-    """Changes the function's settings as a person would."""
-    functions = stack.sandbox.client("lambda")
-    functions.update_function_configuration(FunctionName=stack.function_name, **settings)
-    functions.get_waiter("function_updated_v2").wait(FunctionName=stack.function_name)
-
-
 def await_stage(stack: Target, stage: str) -> None:
     until(
         f"the stage {stage}", lambda: stage in (stack.state()["operation"] or {}).get("stage", "")
@@ -196,14 +189,14 @@ def a_probe_fails_after_a_change_set(stack: Target) -> None:
 def a_settle_keeps_another_tools_variable(stack: Target) -> None:
     stack.drop_template(stack.app("a", Environment={"Variables": {"OWN": "1"}})).succeeds()
     stack.drop_code("b").succeeds()
-    edit(stack, Environment={"Variables": {"OWN": "1", "FOREIGN": "1"}})
+    stack.edit_function(Environment={"Variables": {"OWN": "1", "FOREIGN": "1"}})
     stack.run("settle")
 
 
 @scenario("stacks/drift")
 def an_edit_is_found_and_repaired(stack: Target) -> None:
     create(stack)
-    edit(stack, MemorySize=256)
+    stack.edit_function(MemorySize=256)
     stack.run("drift", exit_code=1)
     stack.run("drift", "--repair")
 

@@ -36,13 +36,12 @@ def check_everyday_commands(stack: Target) -> None:
 
 
 def _check_drift(stack: Target) -> None:
-    functions = stack.sandbox.client("lambda")
-    functions.update_function_configuration(FunctionName=stack.function_name, MemorySize=256)
-    functions.get_waiter("function_updated_v2").wait(FunctionName=stack.function_name)
+    stack.edit_function(MemorySize=256)
     drifted = stack.run("drift", exit_code=1)["drifted"]
     found = [(one["logical_id"], one["properties"]) for one in drifted]
     expect("drift", found, [("Api", ["MemorySize"])])
     stack.run("drift", "--repair")
+    functions = stack.sandbox.client("lambda")
     memory = functions.get_function_configuration(FunctionName=stack.function_name)["MemorySize"]
     expect("drift --repair", memory, 128)
 

@@ -1,13 +1,12 @@
 """Every function of a large stack changed just after a stack operation, at AWS's pace."""
 
 import time
-from statistics import median
 
-from bench import cloud, deployer, trace
+from bench import cloud, deployer, goals, trace
 from bench.cloud import until
 from bench.options import Options
 from bench.project import Project
-from bench.results import BenchError, Check, Json, Result, duration
+from bench.results import BenchError, Check, Json, Result
 from bench.rounds import in_turn
 from bench.workload import Stack, new_build
 
@@ -53,12 +52,11 @@ def measure(options: Options) -> Result:
         ours = in_turn({"hotdrop": swap}, options.rounds(3), warm_up=False)["hotdrop"]
 
     floor, tally = cloud.rate_floor(2 * stack.size), trace.tally(limited_calls)
-    over = median(ours) / floor
-    timed = f"{duration(ours)}: {over:.2f} x the floor of {duration([floor])}"
+    samples = {"floor": [floor], "hotdrop": ours}
     by_operation = ", ".join(f"{count} `{call.split()[1]}`" for call, count in tally.items())
     checks = [
-        Check(timed, f"At most {MOST_OF_FLOOR} x", over <= MOST_OF_FLOOR),
+        goals.against_floor(samples, MOST_OF_FLOOR),
         Check(f"{len(limited_calls)} limited calls: {by_operation}", "", None),
     ]
     work = f"{stack.size} aliased functions, {PAUSE_SECONDS} s after a stack operation"
-    return Result(work, checks, {"floor": [floor], "hotdrop": ours}, {"limited calls": tally})
+    return Result(work, checks, samples, {"limited calls": tally})

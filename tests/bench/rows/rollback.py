@@ -19,10 +19,7 @@ def _roll_back(project: Project, case: str) -> float:
     """Hotswaps a good build and then a bad one, and times the way back to the good one."""
     cloud, (function,) = project.cloud, project.stack.functions
     cloud.set_pace("fast")
-    good = project.write(new_build())
-    project.push()
-    project.write(new_build())
-    project.push()
+    good = project.push_good_then_bad()
     if CASES[case]:
         project.settle()
     cloud.set_pace("aws")

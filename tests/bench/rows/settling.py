@@ -41,10 +41,7 @@ class _Outcome:
 def _prepare(hotdrop: deployer.Deployer, kind: str, index: int) -> _Trial:
     """A stack with a good hotswap and then a bad one, neither of them settled."""
     project = Project(hotdrop, Stack(f"{kind}-{index:02}"))
-    good = project.write(new_build())
-    project.push()
-    project.write(new_build())
-    project.push()
+    good = project.push_good_then_bad()
     return _Trial(project, good if kind == ROLLBACK else project.write(new_build()))
 
 

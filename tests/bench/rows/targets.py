@@ -2,9 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from statistics import median
 
-from bench import cloud, deployer
+from bench import cloud, deployer, goals
 from bench.options import Options
 from bench.results import Check, Result, duration, spread
 from bench.rounds import in_turn
@@ -47,19 +46,17 @@ def measure(options: Options) -> Result:
 
         samples = in_turn({"hotdrop": swap}, options.rounds(7))
 
-    floor = cloud.rate_floor(2 * TARGETS)
-    over = median(samples["hotdrop"]) / floor
-    timed = f"{duration(samples['hotdrop'])}: {over:.2f} x the floor of {duration([floor])}"
+    samples["floor"] = [cloud.rate_floor(2 * TARGETS)]
     failed = (
         f"{len(errors)} of {TARGETS * len(throttles)} deployments ended with an error; "
         f"the handlers met {spread(throttles[1:], 'throttles', 0)} a run"
     )
     checks = [
-        Check(timed, f"At most {MOST_OF_FLOOR} x", over <= MOST_OF_FLOOR),
+        goals.against_floor(samples, MOST_OF_FLOOR),
         Check(
             f"{duration(first_limited[1:])} of that pass before the first limited call", "", None
         ),
         Check(failed, "None fails or shows a throttle", not errors),
     ]
-    samples |= {"floor": [floor], "throttles": throttles[1:], "first limited": first_limited[1:]}
+    samples |= {"throttles": throttles[1:], "first limited": first_limited[1:]}
     return Result(f"{TARGETS} targets dropped at once", checks, samples, {"errors": errors})
