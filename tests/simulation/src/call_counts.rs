@@ -100,31 +100,47 @@ fn a_nudge_spares_a_template_one_call_in_sequence() {
     assert_eq!(nudged.len() + 1, by_event.len(), "{nudged:?}, {by_event:?}");
 }
 
-#[test]
-fn the_plan_of_a_save_takes_two_calls_in_sequence() {
-    let hashed = |number| {
-        let pushed = (Build::healthy(number), Packaging::HashedZip);
-        App::first().with(|app| {
-            (app.api.build, app.api.packaging) = pushed;
-            app.worker.packaging = Packaging::HashedZip;
-        })
-    };
+fn packaged_by_push(build: Build) -> App {
+    App::first().with(|app| {
+        app.api.build = build;
+        (app.api.packaging, app.worker.packaging) = (Packaging::HashedZip, Packaging::HashedZip);
+    })
+}
+
+/// The calls of a plan. `content` says what a push would upload under each build's name.
+fn calls_of_plan(live: App, planned: App, content: fn(Build) -> Build) -> Vec<LoggedCall> {
     let upload = |build: Build| {
         let place = format!("{DROP_BUCKET}/{}", app::hashed_key(&app::stack(), build));
-        (place, hotdrop_archive::sha256(&build.zip()).base64())
+        (place, hotdrop_archive::sha256(&content(build).zip()).base64())
     };
-    let saved = hashed(8);
-    let uploads: BTreeMap<_, _> = saved.builds().map(upload).collect();
-    let template = saved.document(&app::stack());
+    let uploads: BTreeMap<_, _> = planned.builds().map(upload).collect();
+    let template = planned.document(&app::stack());
     let plan = Command(json!({"command": "plan", "template": template, "uploads": uploads}));
     let pause = Duration::from_secs(10);
-    let mut calls = calls_of(&[Push(hashed(7))], &[plan, Wait(pause)]);
+    let mut calls = calls_of(&[Push(live)], &[plan, Wait(pause)]);
     // The later calls are those of the check that ends every script.
     let end = calls[0].sent + pause;
     calls.retain(|call| call.sent < end);
+    calls
+}
+
+#[test]
+fn the_plan_of_a_save_takes_two_calls_in_sequence() {
+    let [live, saved] = [7, 8].map(|number| packaged_by_push(Build::healthy(number)));
+    let calls = calls_of_plan(live, saved, |build| build);
     let chain = chain_to(&calls, calls.last().unwrap());
     assert!(calls.iter().any(|call| call.operation == "GetStackPolicy"), "{calls:?}");
     assert_eq!(chain.len(), 2, "{chain:?}");
+}
+
+#[test]
+fn a_plan_looks_at_a_package_that_does_not_hold_what_its_name_says() {
+    let live = packaged_by_push(Build::healthy(7));
+    let looks = |content| {
+        calls_of_plan(live, live, content).iter().any(|call| call.operation == "HeadObject")
+    };
+    assert!(!looks(|build| build));
+    assert!(looks(|_| Build::healthy(9)));
 }
 
 #[test]

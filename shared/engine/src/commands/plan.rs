@@ -109,8 +109,10 @@ impl Deployer {
             futures::join!(self.reader(target, deadline), View::of_live(self, target, true));
         let (mut cx, state) = opened?;
         cx.is_for_viewer = asker.is_viewer();
-        cx.set_view(view);
-        // A description from before the state would be taken for another tool's update.
+        // What was read just before the state was written would look like another tool's change.
+        if view.agrees_with(&state.record) {
+            cx.set_view(view);
+        }
         cx.expect_stack(state.record.stack.as_ref());
         Ok((cx, state))
     }

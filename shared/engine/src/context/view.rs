@@ -9,7 +9,7 @@ use hotdrop_cloud::{
     stacks::Stack,
 };
 use hotdrop_protocol::{Target, nudge, release::ObjectRef};
-use hotdrop_store::record::StackRecord;
+use hotdrop_store::record::{Record, StackRecord};
 use hotdrop_waiters::stack::StackCondition;
 
 use super::{Reader, Rules};
@@ -67,6 +67,13 @@ impl View {
             stack_policy: policy.and_then(|policy| policy.ok()).map(Some),
             ..Self::default()
         }
+    }
+
+    /// Whether the view and the record agree on which stack, or whether a function, exists.
+    pub fn agrees_with(&self, record: &Record) -> bool {
+        let stack = self.stack.as_ref().and_then(|stack| Some(&stack.as_ref()?.id));
+        stack == record.stack.as_ref().map(|stack| &stack.id)
+            && self.function.as_ref().is_none_or(|found| found.is_some() == record.live.is_some())
     }
 }
 

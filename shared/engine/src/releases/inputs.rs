@@ -187,10 +187,12 @@ async fn read_object(
         return Ok(earlier.cloned());
     }
     let planned = sources.planned.and_then(|request| planned_upload(request, object));
-    // The name says what `push` puts there, so a plan need not look.
-    if let Some(planned) = planned.as_ref().filter(|_| is_packaged_by_push(cx, object)) {
-        let unchanged = earlier.filter(|earlier| earlier.sha256 == planned.sha256);
-        return Ok(Some(unchanged.unwrap_or(planned).clone()));
+    // The name says what `push` puts there, so a plan looks only if it knows of other content.
+    if let Some(planned) = &planned
+        && is_packaged_by_push(cx, object)
+        && earlier.is_none_or(|earlier| earlier.sha256 == planned.sha256)
+    {
+        return Ok(Some(earlier.unwrap_or(planned).clone()));
     }
     let found = ok_unless_retryable(files::identify(cx, object, earlier).await)?.flatten();
     Ok(found.or(planned))
