@@ -38,7 +38,7 @@ async fn main() -> Result<(), lambda_runtime::Error> {
 
 /// Chooses the handler by the event's shape. This is for `Handler: any`, with which one process
 /// serves every trigger during development.
-pub fn handler_for(event: &Value) -> Handler {
+fn handler_for(event: &Value) -> Handler {
     let source = event["source"].as_str().or(event["Records"][0]["eventSource"].as_str());
     match source {
         Some("aws:s3" | "aws.s3") => Handler::Upload,
