@@ -6,7 +6,7 @@ use hotdrop_protocol::{
     ErrorCode, Target,
     app::{AppFile, MemberEntry, offer_prefix},
     command::Command,
-    meta::Meta,
+    meta::{DropMetadata, Meta},
     policy::Policy,
 };
 use serde_json::json;
@@ -47,7 +47,7 @@ pub async fn push(
     client: &Client,
     app: &Target,
     members: &[Member<'_>],
-    meta: &Meta,
+    metadata: &DropMetadata,
     until: Until,
 ) -> Result<Pushed> {
     client.require_apps("deploy apps")?;
@@ -57,7 +57,7 @@ pub async fn push(
     file.check().map_err(|error| Error::new(ErrorCode::InvalidApp, error.to_string()))?;
 
     client.progress.report(Event::Dropping { target: app });
-    let upload = push::put_text(client, app, "app.json", format!("{:#}", json!(file)), meta);
+    let upload = push::put_text(client, app, "app.json", format!("{:#}", json!(file)), metadata);
     let drop = nudge::along_with(client, app, &["app.json"], upload).await?;
     push::after_drop(client, app, drop, &FileNames::default(), until).await
 }
@@ -71,7 +71,7 @@ pub async fn listed_members(client: &Client, app: &Target) -> Result<Option<Vec<
 
 /// Uploads a member's files to where they start no deployment of its own.
 async fn offer(client: &Client, app: &Target, member: &Member<'_>) -> Result<MemberEntry> {
-    let Member { stack, meta, .. } = member;
+    let (stack, metadata) = (member.stack, &member.meta.clone().into());
     let target = &stack.target;
     let key = |content: &str, name: &str| {
         format!("{}{}/{name}", offer_prefix(app), hotdrop_archive::sha256(content.as_bytes()).hex())
@@ -85,12 +85,12 @@ async fn offer(client: &Client, app: &Target, member: &Member<'_>) -> Result<Mem
             }
             let release = key(&package.sha256_base64, &package.key);
             let object = client.in_drop_bucket(format!("{}{release}", target.drop_prefix()));
-            return upload::file(client, &object, package, meta).await.map(|_| release);
+            return upload::file(client, &object, package, metadata).await.map(|_| release);
         }
         let (_, DropFile { name, body, .. }) =
             futures::try_join!(upload::artifacts(client, stack), push::drop_file(client, stack))?;
         let release = key(&body, &name);
-        push::put_text(client, target, &release, body, meta).await.map(|_| release)
+        push::put_text(client, target, &release, body, metadata).await.map(|_| release)
     };
     let release = offered.await.map_err(|error| match error.failure.code {
         ErrorCode::AccessDenied => error.with_hint(format!(

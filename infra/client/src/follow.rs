@@ -37,6 +37,12 @@ pub enum End {
 }
 
 impl Followed {
+    /// The deployment that was followed.
+    pub fn report(&self) -> Option<&DeploymentReport> {
+        let id = self.status.deployment.as_ref()?;
+        self.status.recent.iter().find(|report| report.deployment == *id)
+    }
+
     pub fn has_succeeded(&self) -> bool {
         self.end == End::Finished && self.status.state == Some(State::Succeeded)
     }

@@ -1,7 +1,9 @@
 //! Drops one stack of a bundle and follows its deployment. This needs no right but an uploader's.
 
 use hotdrop_bundle::{ArtifactFile, StackBundle};
-use hotdrop_protocol::{ErrorCode, Target, meta::Meta, release::ReleaseFile, report::DropRef};
+use hotdrop_protocol::{
+    ErrorCode, Target, meta::DropMetadata, release::ReleaseFile, report::DropRef,
+};
 use serde_json::json;
 
 use crate::{
@@ -34,24 +36,24 @@ pub enum Pushed {
 pub async fn push(
     client: &Client,
     stack: &StackBundle,
-    meta: &Meta,
+    metadata: &DropMetadata,
     until: Until,
 ) -> Result<Pushed> {
     upload::artifacts(client, stack).await?;
-    push_uploaded(client, stack, meta, until).await
+    push_uploaded(client, stack, metadata, until).await
 }
 
 /// The rest of a push, for a stack whose artifacts are uploaded.
 pub async fn push_uploaded(
     client: &Client,
     stack: &StackBundle,
-    meta: &Meta,
+    metadata: &DropMetadata,
     until: Until,
 ) -> Result<Pushed> {
-    let pushed = drop_and_follow(client, stack, meta, until).await?;
+    let pushed = drop_and_follow(client, stack, metadata, until).await?;
     let Some(release) = for_older_deployer(&stack.release, &pushed) else { return Ok(pushed) };
     client.progress.report(Event::SettingsLeftOut { target: &stack.target });
-    drop_and_follow(client, &StackBundle { release, ..stack.clone() }, meta, until).await
+    drop_and_follow(client, &StackBundle { release, ..stack.clone() }, metadata, until).await
 }
 
 /// The release without its stack settings, if the deployer has refused it for not knowing them.
@@ -70,14 +72,14 @@ fn for_older_deployer(release: &ReleaseFile, pushed: &Pushed) -> Option<ReleaseF
 async fn drop_and_follow(
     client: &Client,
     stack: &StackBundle,
-    meta: &Meta,
+    metadata: &DropMetadata,
     until: Until,
 ) -> Result<Pushed> {
     let target = &stack.target;
     client.progress.report(Event::Dropping { target });
     let (drop, template) = match dropped_package(stack) {
-        Some(package) => (drop_package(client, target, package, meta).await?, None),
-        None => drop_definition(client, stack, meta).await?,
+        Some(package) => (drop_package(client, target, package, metadata).await?, None),
+        None => drop_definition(client, stack, metadata).await?,
     };
     let names = FileNames::of(stack, template.as_ref().unwrap_or(&drop.key));
     after_drop(client, target, drop, &names, until).await
@@ -101,11 +103,11 @@ async fn drop_package(
     client: &Client,
     target: &Target,
     package: &ArtifactFile,
-    meta: &Meta,
+    metadata: &DropMetadata,
 ) -> Result<DropRef> {
     client.progress.report(Event::Uploading { target, bytes: upload::size(package) });
     let object = client.in_drop_bucket(format!("{}{}", target.drop_prefix(), package.key));
-    let version = upload::file(client, &object, package, meta).await?;
+    let version = upload::file(client, &object, package, metadata).await?;
     nudge::send(client, target, &[]).await;
     dropped(object.key, version)
 }
@@ -114,13 +116,13 @@ async fn drop_package(
 async fn drop_definition(
     client: &Client,
     stack: &StackBundle,
-    meta: &Meta,
+    metadata: &DropMetadata,
 ) -> Result<(DropRef, Option<String>)> {
     let DropFile { name, body, template } = drop_file(client, stack).await?;
     let artifacts = stack.artifacts.iter().map(|artifact| artifact.key.as_str());
     let keys: Vec<_> =
         [name.as_str()].into_iter().chain(template.as_deref()).chain(artifacts).collect();
-    let upload = put_text(client, &stack.target, &name, body, meta);
+    let upload = put_text(client, &stack.target, &name, body, metadata);
     Ok((nudge::along_with(client, &stack.target, &keys, upload).await?, template))
 }
 
@@ -144,7 +146,7 @@ pub(crate) async fn drop_file(client: &Client, stack: &StackBundle) -> Result<Dr
     let name = stack.template.name.rsplit(['/', '\\']).next().unwrap_or_default();
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
     let key = format!("artifacts/{}/{name}", hotdrop_archive::sha256(text.as_bytes()).hex());
-    put_text(client, &stack.target, &key, text, &Meta::default()).await?;
+    put_text(client, &stack.target, &key, text, &DropMetadata::default()).await?;
     let release = ReleaseFile { template: Some(key.clone()), ..stack.release.clone() };
     let body = format!("{:#}", json!(release));
     Ok(DropFile { name: "release.json".to_owned(), body, template: Some(key) })
@@ -156,11 +158,12 @@ pub(crate) async fn put_text(
     target: &Target,
     key: &str,
     text: String,
-    meta: &Meta,
+    metadata: &DropMetadata,
 ) -> Result<DropRef> {
     let hash = hotdrop_archive::sha256(text.as_bytes()).base64();
     let (key, body) = (format!("{}{key}", target.drop_prefix()), text.into_bytes().into());
-    let written = client.aws.put_stream(&client.drop_bucket, &key, body, Some(&hash), meta).await?;
+    let written =
+        client.aws.put_stream(&client.drop_bucket, &key, body, Some(&hash), metadata).await?;
     dropped(key, written.version)
 }
 

@@ -13,7 +13,7 @@ use aws_sdk_s3::primitives::{ByteStream, SdkBody};
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_bundle::{ArtifactFile, StackBundle};
 use hotdrop_cloud::{ErrorKind, objects::Objects};
-use hotdrop_protocol::{meta::Meta, release::ObjectRef};
+use hotdrop_protocol::{meta::DropMetadata, release::ObjectRef};
 use http_body::{Body, Frame, SizeHint};
 
 use crate::{Client, Error, Event, Progress, Result, project::dropped_package};
@@ -49,9 +49,9 @@ pub async fn artifacts<'a>(
     }
     let bytes = missing.iter().map(|artifact| size(artifact)).sum();
     client.progress.report(Event::Uploading { target, bytes });
-    let uploads = missing
-        .iter()
-        .map(async |artifact| file(client, &object(artifact), artifact, &Meta::default()).await);
+    let uploads = missing.iter().map(async |artifact| {
+        file(client, &object(artifact), artifact, &DropMetadata::default()).await
+    });
     stream::iter(uploads).buffer_unordered(PARALLEL_UPLOADS).try_collect::<Vec<_>>().await?;
     let (count, total) = (missing.len(), stack.artifacts.len());
     client.progress.report(Event::Uploaded { target, count, total, bytes });
@@ -67,13 +67,13 @@ pub(crate) async fn file(
     client: &Client,
     object: &ObjectRef,
     file: &ArtifactFile,
-    meta: &Meta,
+    metadata: &DropMetadata,
 ) -> Result<Option<String>> {
     let body = ByteStream::from_path(&file.path).await;
     let body = body.map_err(|error| Error::unreadable(&file.path, error))?;
     let body = counted(body, Arc::clone(&client.progress));
     let hash = Some(file.sha256_base64.as_str());
-    Ok(client.aws.put_stream(&object.bucket, &object.key, body, hash, meta).await?.version)
+    Ok(client.aws.put_stream(&object.bucket, &object.key, body, hash, metadata).await?.version)
 }
 
 fn counted(stream: ByteStream, progress: Arc<dyn Progress>) -> ByteStream {

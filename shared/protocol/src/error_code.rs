@@ -134,8 +134,8 @@ error_codes! {
         /// Someone edited the code of `$LATEST`, and hotdrop has no copy of the release's code to
         /// restore. This can also stop a change set before it starts.
         ForeignCode = "foreign_code",
-        /// A resource turned out not to be hotswappable after the hotswap was planned. hotdrop uses
-        /// this code internally, to fall back to a change set.
+        /// The release needs a change set, and its drop
+        /// [allows only a hotswap](deploying.md#allow-only-a-hotswap).
         NeedsChangeSet = "needs_change_set",
         /// A [probe](policy.md#probes) got an error, timed out, or got the wrong reply. Probes also
         /// run after a change set.
@@ -418,10 +418,12 @@ impl ErrorCode {
             SettleRefused => {
                 "push the template again, or undo a manual change with `hotdrop drift <target> --repair`"
             }
+            NeedsChangeSet => "`hotdrop push` deploys it by a change set",
             VersionInUse => "move or delete that alias, then run `hotdrop settle <target>`",
-            AppTakenBack | Cancelled | NeedsChangeSet | NoPreview | NotApproved | OutOfSight
-            | ProviderReplaces | ProviderState | StackDeleted | Superseded | UpdateFailed
-            | Other(_) => "`hotdrop history <target>` shows what has happened",
+            AppTakenBack | Cancelled | NoPreview | NotApproved | OutOfSight | ProviderReplaces
+            | ProviderState | StackDeleted | Superseded | UpdateFailed | Other(_) => {
+                "`hotdrop history <target>` shows what has happened"
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What an uploader says about where a release came from. It is shown, and decides nothing.
+//! What an uploader says in a dropped object's metadata.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 /// The object metadata in which `push` sends all of it, as base64 of JSON. Sent key by key, S3
 /// would lower the case of the keys and trim the values.
-pub const HEADER: &str = "hotdrop-meta";
+const HEADER: &str = "hotdrop-meta";
+/// This key and value are as short as they are because the longest [`Meta`] leaves no more room.
+const HOTSWAP_ONLY: (&str, &str) = ("hotswap-only", "1");
 
 pub const COMMIT: &str = "commit";
 pub const DIRTY: &str = "dirty";
@@ -17,6 +19,41 @@ pub const LONGEST_VALUE: usize = 256;
 /// In base64 and with its name, this much JSON fits S3's 2 KB of metadata.
 pub const MOST_BYTES: usize = 1500;
 
+/// An object's `x-amz-meta-*`, as hotdrop writes and reads it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DropMetadata {
+    pub meta: Meta,
+    /// The drop is rejected if it needs a change set. This can only narrow what the policy allows.
+    pub hotswap_only: bool,
+}
+
+impl DropMetadata {
+    /// The keys come without the prefix `x-amz-meta-`.
+    pub fn of_object(mut metadata: BTreeMap<String, String>) -> Self {
+        let hotswap_only =
+            metadata.get(HOTSWAP_ONLY.0).is_some_and(|value| value == HOTSWAP_ONLY.1);
+        if hotswap_only {
+            metadata.remove(HOTSWAP_ONLY.0);
+        }
+        Self { meta: Meta::of_object(metadata), hotswap_only }
+    }
+
+    /// The reverse of [`Self::of_object`].
+    pub fn entries(&self) -> impl Iterator<Item = (String, String)> {
+        let meta = self.meta.to_header().map(|value| (HEADER.to_owned(), value));
+        let limit =
+            self.hotswap_only.then(|| (HOTSWAP_ONLY.0.to_owned(), HOTSWAP_ONLY.1.to_owned()));
+        meta.into_iter().chain(limit)
+    }
+}
+
+impl From<Meta> for DropMetadata {
+    fn from(meta: Meta) -> Self {
+        Self { meta, hotswap_only: false }
+    }
+}
+
+/// Where a release came from. It is shown, and decides nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Meta(BTreeMap<String, String>);
@@ -39,15 +76,14 @@ impl Meta {
         meta
     }
 
-    /// From a dropped object's `x-amz-meta-*`, without that prefix.
-    pub fn of_object(mut metadata: BTreeMap<String, String>) -> Self {
+    fn of_object(mut metadata: BTreeMap<String, String>) -> Self {
         let packed = metadata.remove(HEADER).and_then(|text| STANDARD.decode(text).ok());
         let packed = packed.and_then(|json| serde_json::from_slice::<Self>(&json).ok());
         Self::bounded(packed.unwrap_or_default().0.into_iter().chain(metadata))
     }
 
     /// The value of [`HEADER`], if there is anything to say.
-    pub fn to_header(&self) -> Option<String> {
+    fn to_header(&self) -> Option<String> {
         (!self.is_empty()).then(|| STANDARD.encode(self.to_json()))
     }
 
@@ -107,11 +143,27 @@ mod tests {
     }
 
     #[test]
+    fn hotswap_only_comes_back_and_is_no_part_of_meta() {
+        let meta = Meta::bounded(pairs(&[("commit", "abc")]));
+        let sent = DropMetadata { meta, hotswap_only: true };
+        assert_eq!(DropMetadata::of_object(sent.entries().collect()), sent);
+        let other = DropMetadata::of_object(pairs(&[(HOTSWAP_ONLY.0, "0")]).into_iter().collect());
+        assert_eq!((other.hotswap_only, other.meta.get(HOTSWAP_ONLY.0)), (false, Some("0")));
+    }
+
+    #[test]
     fn any_amount_of_text_is_cut_to_what_s3_takes() {
         let long = (0..100).map(|index| (format!("k{index}"), "\u{1}é".repeat(60)));
         let meta = Meta::bounded(pairs(&[("commit", &"a".repeat(999))]).into_iter().chain(long));
         assert_eq!(meta.get("commit").unwrap().len(), LONGEST_VALUE);
-        assert!("x-amz-meta-".len() + HEADER.len() + meta.to_header().unwrap().len() <= 2048);
+        let longest = (0..6).map(|index| (index.to_string(), "a".repeat(243 - index / 5)));
+        let longest = Meta::bounded(longest);
+        assert_eq!(longest.to_json().len(), MOST_BYTES);
+        for meta in [meta, longest] {
+            let all = DropMetadata { meta, hotswap_only: true };
+            let sizes = all.entries().map(|(key, value)| format!("x-amz-meta-{key}{value}").len());
+            assert!(sizes.sum::<usize>() <= 2048);
+        }
         let many = Meta::bounded((0..100).map(|index| (index.to_string(), String::new())));
         assert_eq!(many.0.len(), MOST_ENTRIES);
     }

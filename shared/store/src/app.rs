@@ -43,6 +43,8 @@ pub struct Rollout {
     /// The rollout returns to an older release, so the members go in the reverse of their usual
     /// order.
     pub is_reversed: bool,
+    /// Its drop rules out a change set for every member.
+    pub hotswap_only: bool,
     pub members: Vec<Member>,
     /// The rollout waits for a member that is blocked for this reason.
     pub blocked: Option<Failure>,

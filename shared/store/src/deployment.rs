@@ -34,6 +34,8 @@ pub struct Deployment {
     pub goal: Goal,
     pub learnt: Learnt,
     pub gate: Gate,
+    /// Its drops rule out a change set.
+    pub hotswap_only: bool,
     /// Changed only by [`Self::apply`].
     pub(crate) phase: Phase,
 }
@@ -134,6 +136,7 @@ impl Deployment {
             previous: None,
             learnt: Learnt::default(),
             gate: Gate::Open,
+            hotswap_only: false,
             phase: Phase::Planning,
         }
     }

@@ -93,6 +93,47 @@ fn a_save_goes_live_and_its_log_is_shown_through_broken_saves_and_back() {
 }
 
 #[test]
+fn it_asks_before_a_change_set_that_only_the_live_function_calls_for() {
+    let deployer = Deployer::shared();
+    let lambda = |call: &str, name: &str| {
+        let script = format!("print(boto3.client('lambda', sts.meta.region_name).{call})");
+        deployer.cloud.boto3("sts", &script, &[name]).trim().to_owned()
+    };
+    for (name, flags) in [("watch-layer", &[][..]), ("watch-member", &["--app", "watched"])] {
+        let (stack, folder) = (deployer.stack(name), Folder::new());
+        let save_with_new_layer = || {
+            let publish = "publish_layer_version(LayerName=sys.argv[1], \
+                           Content={'ZipFile': b'PK\\5\\6' + bytes(18)})['LayerVersionArn']";
+            let layers = json!([lambda(publish, name)]);
+            let template = with_property(sam_template("src"), "Api", "Layers", layers);
+            folder.write("template.json", &template);
+        };
+        folder.write("src/index.py", &source("a"));
+        save_with_new_layer();
+        let mut screen =
+            watch(deployer, &folder, &[&["template.json", "--target", name], flags].concat());
+        screen.read_until(QUESTION);
+        screen.press("y\n");
+        screen.read_until("live in");
+
+        // The plan says hotswap, but no undo could give the function its deleted layer back.
+        lambda("delete_layer_version(LayerName=sys.argv[1], VersionNumber=1)", name);
+        let change_sets = stack.change_sets();
+        save_with_new_layer();
+        assert_contains(&screen.read_until(QUESTION), "has been deleted");
+        screen.press("n\n");
+        screen.read_until("the next save asks again");
+        assert_eq!(stack.change_sets(), change_sets);
+
+        folder.write("src/index.py", &source("b"));
+        screen.read_until(QUESTION);
+        screen.press("y\n");
+        assert_contains(&screen.read_until("live in"), "change set");
+        assert_eq!(stack.serves("Api"), "b");
+    }
+}
+
+#[test]
 fn a_build_runs_once_for_a_save_and_the_last_save_of_a_burst_wins() {
     let deployer = Deployer::shared();
     let (stack, folder) = (deployer.stack("watch-build"), Folder::new());

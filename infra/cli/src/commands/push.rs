@@ -10,7 +10,7 @@ use hotdrop_client::{
     project::Project,
     push::{self, Pushed, Until},
 };
-use hotdrop_protocol::{ErrorCode, Target, meta::Meta, report::State};
+use hotdrop_protocol::{ErrorCode, Target, meta::DropMetadata, report::State};
 use serde_json::{Value, json};
 
 use super::{
@@ -37,12 +37,13 @@ pub async fn push(
         project::prepare(given, global, output)
     )?;
     announce(given, &bundle, output).await?;
+    let metadata = meta.into();
     if let Some(app) = app {
-        return push_app(&app, &deployers, &bundle, &meta, no_wait, output).await;
+        return push_app(&app, &deployers, &bundle, &metadata, no_wait, output).await;
     }
 
     let mut pushed = Vec::new();
-    let ended = push_in_order(&deployers, &bundle, &meta, no_wait, &mut pushed, output).await;
+    let ended = push_in_order(&deployers, &bundle, &metadata, no_wait, &mut pushed, output).await;
     let tried = pushed.len() + usize::from(ended.is_err());
     let skipped: Vec<_> = bundle.stacks.iter().zip(&bundle.places).skip(tried).collect();
     let spans_regions = project::spans_regions(&bundle);
@@ -79,14 +80,14 @@ async fn push_app(
     app: &Target,
     deployers: &Deployers,
     bundle: &Bundle,
-    meta: &Meta,
+    metadata: &DropMetadata,
     no_wait: bool,
     output: &Output,
 ) -> Result<Outcome> {
     let deployer = project::deployer_of_app(deployers, bundle)?;
     output.set_flags(deployer.flags.clone());
     let members = Member::all(&bundle.stacks, &bundle.places);
-    let pushed = app::push(&deployer.client, app, &members, meta, until(no_wait)).await?;
+    let pushed = app::push(&deployer.client, app, &members, metadata, until(no_wait)).await?;
     output.result(&document(&pushed, deployer.client.region()), |_| line(&pushed));
     Ok(outcome(&pushed, output))
 }
@@ -130,7 +131,7 @@ async fn announce(given: &Project, bundle: &Bundle, output: &Output) -> Result<(
 async fn push_in_order(
     deployers: &Deployers,
     bundle: &Bundle,
-    meta: &Meta,
+    metadata: &DropMetadata,
     no_wait: bool,
     pushed: &mut Vec<Pushed>,
     output: &Output,
@@ -144,7 +145,8 @@ async fn push_in_order(
         }
         // Stacks before the last are always followed, because a later stack may read their exports.
         let is_last = index + 1 == bundle.stacks.len();
-        let outcome = push::push(&deployer.client, stack, meta, until(no_wait && is_last)).await?;
+        let outcome =
+            push::push(&deployer.client, stack, metadata, until(no_wait && is_last)).await?;
         let has_failed =
             matches!(&outcome, Pushed::Followed(followed) if !followed.has_succeeded());
         pushed.push(outcome);

@@ -9,7 +9,7 @@ use hotdrop_cloud::{ErrorKind, object_url, objects::Objects};
 use hotdrop_protocol::{
     CodeHash, ErrorCode, Target,
     build::{Build, BuildFile, marks},
-    meta::Meta,
+    meta::DropMetadata,
     release::{Asset, ReleaseFile, TemplateFile},
 };
 
@@ -46,7 +46,7 @@ pub async fn copy(
         }
         let local = download(from, key, file, folder).await?;
         let object = to.in_drop_bucket(format!("{}{key}", target.drop_prefix()));
-        upload::file(to, &object, &local, &Meta::default()).await?;
+        upload::file(to, &object, &local, &DropMetadata::default()).await?;
         // A failure is harmless, since the whole folder is removed at the end.
         let _ = std::fs::remove_file(&local.path);
         Ok(1)
@@ -62,7 +62,7 @@ pub async fn copy(
         let extension = nested.key.rsplit('.').next().unwrap_or_default();
         let key = format!("artifacts/{}.{extension}", hash.hex());
         if !has(to, target, &key, &hash.base64().into()).await? {
-            put_text(to, target, &key, text, &Meta::default()).await?;
+            put_text(to, target, &key, text, &DropMetadata::default()).await?;
             count += 1;
         }
         names.push((nested.key.clone(), key));

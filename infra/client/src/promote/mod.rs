@@ -59,16 +59,17 @@ pub struct Carried {
 
 impl Carried {
     pub async fn deploy(&self, to: &Client, until: Until) -> Result<Pushed> {
+        let metadata = self.meta.clone().into();
         match &self.stacks[..] {
             [(only, ..)] if !self.destination.is_app() => {
-                push::push(to, only, &self.meta, until).await
+                push::push(to, only, &metadata, until).await
             }
             all => {
                 let members: Vec<_> = all
                     .iter()
                     .map(|(stack, after, meta)| app::Member { stack, after, meta: meta.clone() })
                     .collect();
-                app::push(to, &self.destination, &members, &self.meta, until).await
+                app::push(to, &self.destination, &members, &metadata, until).await
             }
         }
     }

@@ -18,11 +18,7 @@ use hotdrop_cloud::{
     ErrorKind, Result,
     objects::{Access, Condition, Object, ObjectInfo, ObjectVersion, Objects},
 };
-use hotdrop_protocol::{
-    Secret, Target,
-    meta::{self, Meta},
-    release::ObjectRef,
-};
+use hotdrop_protocol::{Secret, Target, meta::DropMetadata, release::ObjectRef};
 use mail_parser::parsers::MessageStream;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::io::AsyncWriteExt;
@@ -88,9 +84,9 @@ impl Aws {
         key: &str,
         body: ByteStream,
         sha256: Option<&str>,
-        meta: &Meta,
+        metadata: &DropMetadata,
     ) -> Result<ObjectInfo> {
-        let metadata = meta.to_header().map(|value| [(meta::HEADER.to_owned(), value)].into());
+        let metadata = Some(metadata.entries().collect());
         let request =
             self.s3().put_object().bucket(bucket).key(key).body(body).set_metadata(metadata);
         // How long it takes depends on the uploader's line. The SDK ends an upload that stalls.
@@ -215,7 +211,7 @@ impl Objects for Aws {
         let body = ByteStream::from_path(path)
             .await
             .map_err(|error| local(ErrorKind::Refused, "PutObject", error))?;
-        self.put_stream(bucket, key, body, sha256, &Meta::default()).await
+        self.put_stream(bucket, key, body, sha256, &DropMetadata::default()).await
     }
 
     async fn presign(&self, object: &ObjectRef, access: Access) -> Result<Secret> {

@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_protocol::{
     ErrorCode, ReleaseId, Target,
     app::{AppFile, MemberEntry, offer_prefix},
-    meta::Meta,
+    meta::DropMetadata,
     release::TemplateFile,
     report::{Cause, DeploymentReport, DropRef, Failure, State},
 };
@@ -36,7 +36,7 @@ pub async fn take_next(cx: &Reader<'_>, state: &mut TargetState) -> Result<bool>
     let drops = intake::review_drops(cx, state).await?;
     let Some(drop) = drops.first() else { return Ok(false) };
     let (members, meta) = futures::join!(members_of(cx, drop), intake::read_meta(cx, drop));
-    let (reference, meta) = (drop.reference.clone(), meta?);
+    let (reference, DropMetadata { meta, hotswap_only }) = (drop.reference.clone(), meta?);
     let id = match members {
         Err(error) => {
             let refusal = cx.failure_unless_retryable(error)?;
@@ -50,12 +50,8 @@ pub async fn take_next(cx: &Reader<'_>, state: &mut TargetState) -> Result<bool>
             state.consumed.insert(reference.version_id.clone());
             let report = state.open_report(Cause::Drop, vec![reference], cx.now());
             let id = report.deployment.clone();
-            begin(
-                state,
-                DeploymentReport { dropped_at: Some(drop.modified), ..report },
-                members,
-                false,
-            );
+            let report = DeploymentReport { dropped_at: Some(drop.modified), ..report };
+            begin(state, report, members).hotswap_only = hotswap_only;
             id
         }
     };
@@ -74,17 +70,17 @@ fn supersede(cx: &Reader<'_>, state: &mut TargetState) {
     stop(cx, state, State::Superseded, cause);
 }
 
-fn begin(
-    state: &mut TargetState,
-    report: DeploymentReport,
-    members: Vec<Member>,
-    is_reversed: bool,
-) {
+fn begin(state: &mut TargetState, report: DeploymentReport, members: Vec<Member>) -> &mut Rollout {
     tracing::info!(deployment = %report.deployment, cause = ?report.cause, "deployment begun");
     let report = DeploymentReport { state: State::Planning, ..report };
-    let rollout =
-        Rollout { report, course: Course::Gathering, is_reversed, members, blocked: None };
-    state.app.rollout = Some(Box::new(rollout));
+    state.app.rollout.insert(Box::new(Rollout {
+        report,
+        course: Course::Gathering,
+        is_reversed: false,
+        hotswap_only: false,
+        members,
+        blocked: None,
+    }))
 }
 
 fn begin_rollback(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
@@ -94,7 +90,7 @@ fn begin_rollback(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
             let number = |id: Option<&ReleaseId>| Some(state.app.releases.get(id?)?.number);
             let is_reversed = number(Some(&queued.to)) <= number(state.record.live.as_ref());
             state.queued_rollback = None;
-            begin(state, queued.report(), members, is_reversed);
+            begin(state, queued.report(), members).is_reversed = is_reversed;
         }
         Err(error) => {
             let refusal = cx.failure_unless_retryable(error)?;
@@ -163,5 +159,6 @@ async fn find_file(cx: &Reader<'_>, entry: MemberEntry) -> Result<Member> {
     let found = found.and_then(|found| Some((found.version?, found.metadata)));
     let (version_id, metadata) = found.ok_or_else(|| files::missing(&object))?;
     let source = Source::File(DropRef { key: object.key, version_id });
-    Ok(Member { meta: Meta::of_object(metadata), ..Member::new(entry.target, entry.after, source) })
+    let DropMetadata { meta, .. } = DropMetadata::of_object(metadata);
+    Ok(Member { meta, ..Member::new(entry.target, entry.after, source) })
 }

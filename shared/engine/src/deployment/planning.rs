@@ -144,6 +144,10 @@ pub async fn choose_route(
     }
 
     check_strategy_allows(cx, &report)?;
+    if deployment.hotswap_only && !deployment.goal.is_revert() {
+        let limit = "the drop allows only a hotswap";
+        return Err(refuse_change_set(ErrorCode::NeedsChangeSet, limit, &report));
+    }
     if deployment.gate == Gate::Closed {
         return wait_at_gate(deployment);
     }
@@ -204,17 +208,17 @@ pub fn check_strategy_allows(cx: &Reader<'_>, report: &PlanReport) -> Result<()>
     if cx.policy.strategy != Strategy::HotswapOnly || report.route != Route::ChangeSet {
         return Ok(());
     }
+    let limit = "the policy's strategy is `hotswap-only`";
+    Err(refuse_change_set(ErrorCode::NotHotswappable, limit, report))
+}
+
+fn refuse_change_set(code: ErrorCode, limit: &str, report: &PlanReport) -> Error {
     let cause = report.blockers().next().map_or_else(String::new, |change| {
         let place = change.location.as_ref().map(|at| format!(" ({}:{})", at.file, at.line));
         let reason = change.reason.as_deref().unwrap_or_default();
         format!(": {}{}: {reason}", change.logical_id, place.unwrap_or_default())
     });
-    Err(Error::refused(
-        ErrorCode::NotHotswappable,
-        format!(
-            "the policy's strategy is `hotswap-only`, and this release needs a change set{cause}"
-        ),
-    ))
+    Error::refused(code, format!("{limit}, and this release needs a change set{cause}"))
 }
 
 /// Whether the swap changes a function whose Version is not settled yet, without publishing a

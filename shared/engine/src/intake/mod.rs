@@ -13,7 +13,7 @@ use futures::future::OptionFuture;
 use hotdrop_protocol::{
     ErrorCode,
     drop_key::DropKind,
-    meta::Meta,
+    meta::DropMetadata,
     report::{Cause, DeploymentReport, DropRef, Failure, State},
 };
 use hotdrop_store::{deployment::Deployment, state::TargetState};
@@ -89,9 +89,12 @@ pub async fn take_drops(cx: &Writer<'_>, state: &mut TargetState) -> Result<Flow
     let release = Some(releases::register(cx, &state.record, draft.release).id.clone());
     let mut report = state.open_report(Cause::Drop, accepted, cx.now());
     // An older drop's commit may not be what runs, so only the newest speaks for a merged release.
-    report.origin.meta = report.drops.last().map(|drop| meta_of(&metas, drop)).unwrap_or_default();
+    let metadata: Vec<_> = report.drops.iter().map(|drop| metadata_of(&metas, drop)).collect();
+    report.origin.meta = metadata.last().map(|newest| newest.meta.clone()).unwrap_or_default();
     let mut deployment = Deployment::new(DeploymentReport { release, dropped_at, ..report });
     deployment.left = draft.left;
+    // One uploader's limit must not get another's drop rejected.
+    deployment.hotswap_only = metadata.iter().all(|one| one.hotswap_only);
     state.activity.begin_deployment(deployment);
     Ok(Flow::Again)
 }
@@ -197,7 +200,7 @@ fn consume(
     let mut accepted = Vec::new();
     for (PendingDrop { reference, .. }, refusal) in verdicts {
         if let Some(refusal) = refusal {
-            let meta = meta_of(metas, &reference);
+            let meta = metadata_of(metas, &reference).meta;
             let id = state.end_drops(vec![reference], State::Rejected, refusal, now);
             if let Some(origin) = state.origin_mut(&id) {
                 origin.meta = meta;
@@ -211,6 +214,6 @@ fn consume(
     accepted
 }
 
-fn meta_of(metas: &Metas, drop: &DropRef) -> Meta {
+fn metadata_of(metas: &Metas, drop: &DropRef) -> DropMetadata {
     metas.get(&drop.version_id).cloned().unwrap_or_default()
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_cloud::objects::Condition;
 use hotdrop_protocol::{
-    meta::Meta,
+    meta::DropMetadata,
     report::{Caller, DropRef, Origin},
 };
 use hotdrop_store::{Store, state::TargetState};
@@ -28,7 +28,7 @@ pub struct Upload {
 }
 
 /// The drops' metadata, by version id.
-pub type Metas = BTreeMap<String, Meta>;
+pub type Metas = BTreeMap<String, DropMetadata>;
 
 pub async fn read_metas(cx: &Reader<'_>, drops: &[PendingDrop]) -> Result<Metas> {
     let reads: Vec<_> = drops.iter().map(|drop| read_meta(cx, drop)).collect();
@@ -36,13 +36,13 @@ pub async fn read_metas(cx: &Reader<'_>, drops: &[PendingDrop]) -> Result<Metas>
     Ok(drops.iter().map(|drop| drop.reference.version_id.clone()).zip(metas).collect())
 }
 
-pub async fn read_meta(cx: &Reader<'_>, drop: &PendingDrop) -> Result<Meta> {
+pub async fn read_meta(cx: &Reader<'_>, drop: &PendingDrop) -> Result<DropMetadata> {
     let object = drop.object(&cx.installation.drop_bucket);
     let info = match cx.read_ahead(&object) {
         Some(found) => Some(found.info),
         None => ok_unless_retryable(cx.objects.head(&object).await)?.flatten(),
     };
-    Ok(info.map(|info| Meta::of_object(info.metadata)).unwrap_or_default())
+    Ok(info.map(|info| DropMetadata::of_object(info.metadata)).unwrap_or_default())
 }
 
 /// The newest drop of each recent deployment whose uploader is not known yet, with when that began.

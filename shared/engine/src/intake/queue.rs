@@ -23,7 +23,9 @@ pub async fn note_queued_drops(cx: &Reader<'_>, state: &mut TargetState) -> Resu
     state.queued_origin = match (waiting.last(), state.queued_origin.take()) {
         (None, _) => None,
         (Some(newest), Some(noted)) if noted.0 == newest.reference => Some(noted),
-        (Some(newest), _) => Some((newest.reference.clone(), read_meta(cx, newest).await?.into())),
+        (Some(newest), _) => {
+            Some((newest.reference.clone(), read_meta(cx, newest).await?.meta.into()))
+        }
     };
     state.queued = waiting.into_iter().map(|drop| drop.reference).collect();
     state.queued_at = (!state.queued.is_empty()).then(|| state.queued_at.unwrap_or(cx.now()));

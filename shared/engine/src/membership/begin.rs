@@ -93,7 +93,7 @@ pub async fn deploy(
         dropped_at: of_app.dropped_at,
         ..state.open_report(Cause::Drop, of_app.drops.clone(), cx.now())
     });
-    deployment.left = left;
+    (deployment.left, deployment.hotswap_only) = (left, rollout.hotswap_only);
     if !member.meta.is_empty() {
         deployment.origin.meta.clone_from(&member.meta);
     }

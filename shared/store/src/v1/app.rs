@@ -8,7 +8,7 @@ use hotdrop_protocol::{
     report::{Caller, DeploymentReport, DropRef, Failure},
 };
 
-use super::convert::{Stored, stored};
+use super::convert::{Stored, is_default, stored};
 use crate::{app, deployment};
 
 stored! {
@@ -40,6 +40,8 @@ stored! {
         report: DeploymentReport,
         course: Course,
         is_reversed: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        hotswap_only: bool,
         members: Vec<Member>,
         blocked: Option<Failure>,
     }

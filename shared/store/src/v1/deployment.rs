@@ -35,6 +35,8 @@ pub(crate) struct Deployment {
     left: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     gate: Gate,
+    #[serde(default, skip_serializing_if = "is_default")]
+    hotswap_only: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -102,6 +104,7 @@ impl Deployment {
             operations,
             left: working.left,
             gate: Stored::store(working.gate),
+            hotswap_only: working.hotswap_only,
         };
         (stored, operation)
     }
@@ -138,6 +141,7 @@ impl Deployment {
         Ok(working::Deployment {
             left: self.left,
             gate: self.gate.open(),
+            hotswap_only: self.hotswap_only,
             previous: self.previous,
             goal,
             learnt: Learnt { approved, tried_settle, nested_unseen, needs_change_set, operations },

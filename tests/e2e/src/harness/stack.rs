@@ -45,6 +45,13 @@ impl<'a> Stack<'a> {
         Dropped { stack: self, version: block_on(put).unwrap().version.unwrap() }
     }
 
+    pub fn drop_template_as_hotswap_only(&'a self, template: &Value) -> Dropped<'a> {
+        let put = self.deployer.cloud.aws.s3().put_object().bucket(self.bucket());
+        let put = put.key(format!("{}/template.json", self.target)).metadata("hotswap-only", "1");
+        let put = put.body(template.to_string().into_bytes().into()).send();
+        Dropped { stack: self, version: block_on(put).unwrap().version_id.unwrap() }
+    }
+
     pub fn drop_template(&'a self, template: &Value) -> Dropped<'a> {
         self.upload("template.json", format!("{template:#}"))
     }

@@ -9,14 +9,15 @@ use hotdrop_client::{
     app::{self, Member},
     origin, plan,
     project::Project,
-    push::{self, Until},
+    push::{self, Pushed, Until},
     upload,
 };
 use hotdrop_protocol::{
     ErrorCode, Target,
-    meta::Meta,
-    plan::Route,
+    meta::{DropMetadata, Meta},
+    plan::{PlanReport, Route},
     release::{ReleaseFile, TemplateFile},
+    report::State,
 };
 
 use super::screen::{Round, Screen};
@@ -82,15 +83,21 @@ impl Releaser<'_> {
             let is_last = indexes.end == bundle.stacks.len();
             touched.extend(indexes);
 
-            let (meta, has_change_set) = self.prepare(&deployer.client, stacks, round).await?;
+            let client = &deployer.client;
+            let (meta, has_change_set) = self.prepare(client, stacks, round).await?;
             // A later stack may read this one's exports, and the next plan must see what a change set did.
             let waits = !self.no_wait || !is_last || has_change_set;
             let until = if waits { Until::Deployed } else { Until::Dropped };
             // From the drop on, what is live is unknown until the deployment has succeeded.
             self.pushed.remove(&key);
-            let pushed = self.drop(&deployer.client, stacks, places, &meta, until).await?;
-            self.screen.output.mark_watching();
-            self.screen.may_cut_in.send_replace(true);
+            // The deployer knows more than a plan does, and must not choose a change set unasked.
+            let mut metadata = DropMetadata { meta, hotswap_only: !self.yes && !has_change_set };
+            let mut pushed = self.drop(client, stacks, places, &metadata, until).await?;
+            if let Some(plan) = refused_change_set(&pushed).filter(|_| metadata.hotswap_only) {
+                self.confirm(client, stacks, &[(target, plan.clone())], round).await?;
+                metadata.hotswap_only = false;
+                pushed = self.drop(client, stacks, places, &metadata, until).await?;
+            }
             if !self.screen.pushed(round, &pushed, &key.1) {
                 return Ok(());
             }
@@ -113,10 +120,6 @@ impl Releaser<'_> {
         stacks: &[StackBundle],
         round: &mut Round,
     ) -> Result<(Meta, bool)> {
-        let upload = async || match (&self.app, stacks) {
-            (None, [stack]) => upload::artifacts(client, stack).await.map(drop),
-            _ => Ok(()),
-        };
         let plans = stacks.iter().filter(|_| !self.yes).map(async |stack| {
             let plan = plan::of_any_drop(client, stack).await.map_err(explain_failed_plan)?;
             let plan = plan.filter(|plan| plan.route == Route::ChangeSet);
@@ -124,22 +127,37 @@ impl Releaser<'_> {
         });
         self.screen.output.activity("planning".to_owned());
         let plans = stream::iter(plans).buffered(PARALLEL_PLANS).try_collect::<Vec<_>>();
-        let (plans, (), meta) =
-            futures::try_join!(plans, upload(), origin::meta(self.meta, &self.project.path))?;
+        let meta = origin::meta(self.meta, &self.project.path);
+        let (plans, (), meta) = futures::try_join!(plans, self.upload(client, stacks), meta)?;
         let plans: Vec<_> = plans.into_iter().flatten().collect();
         if !plans.is_empty() {
-            if !self.screen.confirm(&plans).await {
-                return Err(Error::new(
-                    ErrorCode::NotConfirmed,
-                    "the change set was not confirmed",
-                )
-                .with_hint("the next save asks again; `--yes` deploys without asking"));
-            }
-            round.clock = Instant::now();
-            // The answer may have taken so long that the deployer has cleaned the artifacts up.
-            upload().await?;
+            self.confirm(client, stacks, &plans, round).await?;
         }
         Ok((meta, !plans.is_empty()))
+    }
+
+    /// An app's drop uploads its members' artifacts itself.
+    async fn upload(&self, client: &Client, stacks: &[StackBundle]) -> Result<()> {
+        match (&self.app, stacks) {
+            (None, [stack]) => upload::artifacts(client, stack).await.map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    async fn confirm(
+        &self,
+        client: &Client,
+        stacks: &[StackBundle],
+        plans: &[(&Target, PlanReport)],
+        round: &mut Round,
+    ) -> Result<()> {
+        if !self.screen.confirm(plans).await {
+            return Err(Error::new(ErrorCode::NotConfirmed, "the change set was not confirmed")
+                .with_hint("the next save asks again; `--yes` deploys without asking"));
+        }
+        round.clock = Instant::now();
+        // The answer may have taken so long that the deployer has cleaned the artifacts up.
+        self.upload(client, stacks).await
     }
 
     async fn drop(
@@ -147,14 +165,29 @@ impl Releaser<'_> {
         client: &Client,
         stacks: &[StackBundle],
         places: &[Place],
-        meta: &Meta,
+        metadata: &DropMetadata,
         until: Until,
-    ) -> Result<push::Pushed> {
-        match &self.app {
-            Some(app) => app::push(client, app, &Member::all(stacks, places), meta, until).await,
-            None => push::push_uploaded(client, &stacks[0], meta, until).await,
-        }
+    ) -> Result<Pushed> {
+        let pushed = match &self.app {
+            Some(app) => {
+                app::push(client, app, &Member::all(stacks, places), metadata, until).await
+            }
+            None => push::push_uploaded(client, &stacks[0], metadata, until).await,
+        }?;
+        self.screen.output.mark_watching();
+        self.screen.may_cut_in.send_replace(true);
+        Ok(pushed)
     }
+}
+
+/// The plan of a deployment that has changed nothing because its drop allowed only a hotswap.
+fn refused_change_set(pushed: &Pushed) -> Option<&PlanReport> {
+    let Pushed::Followed(followed) = pushed else { return None };
+    let report = followed.report()?;
+    let errors = report.members.iter().map(|member| &member.error).chain([&report.error]);
+    let is_refused = errors.flatten().any(|error| error.code == ErrorCode::NeedsChangeSet);
+    let is_undone = matches!(report.state, State::Rejected | State::RolledBack);
+    report.plan.as_ref().filter(|_| is_refused && is_undone)
 }
 
 fn explain_failed_plan(error: Error) -> Error {

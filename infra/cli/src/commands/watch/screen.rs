@@ -8,11 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use hotdrop_client::{Error, Event, Progress, logs::Line, push::Pushed};
+use hotdrop_client::{Error, Event, Progress, follow::Followed, logs::Line, push::Pushed};
 use hotdrop_protocol::{
     ErrorCode, Target,
     plan::{PlanReport, Route},
-    report::{State, Status},
+    report::State,
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -97,7 +97,7 @@ impl Screen {
             Pushed::Dropped { target, .. } => format!("{}: dropped in", short(target)),
             Pushed::Followed(followed) => {
                 let status = &followed.status;
-                let changed = changed_resources(status);
+                let changed = changed_resources(followed);
                 let of = first_of(&changed).map(|ids| format!(" of {ids}")).unwrap_or_default();
                 document["changed"] = changed.into();
                 let route = status.route.map(|route| format!("{route}{of}, ")).unwrap_or_default();
@@ -236,9 +236,9 @@ fn first_of(names: &[String]) -> Option<String> {
 }
 
 /// Functions come first. Their new versions and their aliases go without saying.
-fn changed_resources(status: &Status) -> Vec<String> {
-    let ours = status.recent.iter().find(|it| Some(&it.deployment) == status.deployment.as_ref());
-    let plan = ours.and_then(|report| report.plan.as_ref()).filter(|it| it.route != Route::Noop);
+fn changed_resources(followed: &Followed) -> Vec<String> {
+    let plan = followed.report().and_then(|report| report.plan.as_ref());
+    let plan = plan.filter(|plan| plan.route != Route::Noop);
     let changes = plan.into_iter().flat_map(|plan| &plan.changes).filter(|change| {
         let follows = ["AWS::Lambda::Version", "AWS::Lambda::Alias", "Output"];
         !change.deferred && !follows.contains(&change.resource_type.as_str())
