@@ -3,7 +3,7 @@
 use hotdrop_protocol::{function::Setting, report::State};
 use serde_json::{Value, json};
 
-use crate::harness::{Deployer, assert_contains, template::*};
+use crate::harness::{Deployer, assert_contains, template::*, until};
 
 #[test]
 fn a_template_creates_then_hotswaps_then_goes_by_change_set() {
@@ -26,6 +26,23 @@ fn a_template_creates_then_hotswaps_then_goes_by_change_set() {
     assert_eq!(stack.serves("Api"), "c");
     assert!(stack.has_resource("Queue"));
     assert_eq!(stack.status()["settled"], true);
+}
+
+#[test]
+fn a_plan_does_not_take_a_stack_that_was_created_meanwhile_for_deleted() {
+    let stack = Deployer::shared().stack("just-created");
+    let (cloud, template) = (&stack.deployer.cloud, stack.app(&["Api"], "a"));
+    let state = json!({"operation": "GetObject", "resource": "*/just-created/state.json", "caller": "hotdrop-invoke"});
+    let effect = json!({"kind": "delay", "seconds": 8});
+    let slow_read = cloud.add_fault(json!({"match": state, "times": 1, "effect": effect}));
+    let command = json!({"command": "plan", "target": stack.target, "template": template});
+    let plan = std::thread::scope(|scope| {
+        let planning = scope.spawn(|| stack.deployer.ask(&command));
+        until("the plan to read the state", || cloud.times_fired(&slow_read) == 1);
+        stack.create(&template);
+        planning.join().unwrap()
+    });
+    assert_eq!(plan["route"], "noop", "{plan:#}");
 }
 
 #[test]
