@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use hotdrop_protocol::function::Setting;
+use hotdrop_protocol::{Target, function::Setting};
 use serde_json::json;
 
 use crate::{
@@ -10,7 +10,10 @@ use crate::{
     checks::physical_ids,
     model::{DROP_BUCKET, LoggedCall, World, build::Build},
     run::Snapshot,
-    script::Step::{self, *},
+    script::{
+        Part,
+        Step::{self, *},
+    },
 };
 
 /// The calls of Lambda's that are modelled and count against its one shared limit.
@@ -98,6 +101,20 @@ fn a_nudge_spares_a_template_one_call_in_sequence() {
         chain_to(&calls, update)
     });
     assert_eq!(nudged.len() + 1, by_event.len(), "{nudged:?}, {by_event:?}");
+}
+
+#[test]
+fn an_app_takes_24_calls_in_sequence_at_most_before_its_first_update() {
+    let release = |number| {
+        let app = packaged_by_push(Build::healthy(number));
+        Together(vec![Part { target: Target::Stack("member".to_owned()), after: Vec::new(), app }])
+    };
+    let policy = Policy(json!({"probes": {}, "settle_after": "never"}));
+    let given = [On(Target::App("shop".to_owned())), policy, release(7), Rest];
+    let calls = calls_of(&given, &[release(8)]);
+    let update = calls.iter().find(|call| call.operation == "UpdateFunctionCode").unwrap();
+    let chain = chain_to(&calls, update);
+    assert!((15..=24).contains(&chain.len()), "{chain:?}");
 }
 
 fn packaged_by_push(build: Build) -> App {

@@ -2,6 +2,7 @@
 
 mod absorb;
 
+use futures::future::OptionFuture;
 use hotdrop_protocol::{
     ErrorCode,
     report::{Failure, State},
@@ -22,10 +23,11 @@ pub enum ForeignChange {
     Ended,
 }
 
-/// Reads the stack and the drops side by side.
+/// Reads the stack and the drops side by side. An app's member takes no drops, so it lists none here.
 pub async fn look(cx: &Reader<'_>, state: &TargetState) -> Result<ForeignChange> {
-    let (stack, listing) = futures::join!(cx.stack(), cx.listing());
-    listing?;
+    let listing = OptionFuture::from(state.membership.is_none().then(|| cx.listing()));
+    let (stack, listing) = futures::join!(cx.stack(), listing);
+    listing.transpose()?;
     let Some(recorded) = &state.record.stack else {
         // A stack that is not ours matters only to drops, which wait if it is about to be gone or adopted.
         if intake::pending_drops(cx, state).await?.is_empty() {

@@ -5,6 +5,8 @@ mod begin;
 mod standing;
 mod take_back;
 
+use std::borrow::Cow;
+
 use hotdrop_protocol::{
     ErrorCode, Target,
     report::{Failure, State},
@@ -22,17 +24,18 @@ pub use self::standing::{
 use crate::{
     Error, Result,
     actions::{self, Act},
-    context::Reader,
+    context::{Reader, Writer},
     deployment,
     flow::Flow,
 };
 
 /// An app's request that a member take a turn.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Invitation<'a> {
-    pub app: &'a Target,
-    /// A rollback joins whatever the member is doing.
-    pub is_for_rollback: bool,
+    /// The app's own turn, which waits for the member's.
+    pub app: &'a Writer<'a>,
+    /// As the app's journal has it.
+    pub rollout: &'a Rollout,
 }
 
 /// What the app would want to hear of, if a turn of the member's own changes it.
@@ -41,17 +44,20 @@ pub fn news(state: &TargetState) -> Option<(Standing, Option<State>, bool)> {
     Some((standing, report(state).map(|report| report.state), state.blocked.is_some()))
 }
 
-/// Does what the app has asked for since the last turn. `invited_by` is for a target that has not joined.
+/// Does what the app has asked for since the last turn. The target joins the inviting app only if
+/// `may_join` says so.
 pub async fn follow(
     cx: &Reader<'_>,
     state: &mut TargetState,
-    invited_by: Option<&Target>,
+    invitation: Option<Invitation<'_>>,
+    may_join: bool,
 ) -> Result<Flow> {
+    let invited_by = invitation.filter(|_| may_join).map(|invitation| invitation.app.target);
     let Some(app) = state.membership.as_ref().map(|it| &it.app).or(invited_by).cloned() else {
         return Ok(Flow::Rest);
     };
-    let rollout = match cx.store.state(&app).await.map_err(Error::from) {
-        Ok(found) => found.and_then(|found| found.app.rollout),
+    let rollout = match rollout_of(cx, &app, invitation).await {
+        Ok(rollout) => rollout,
         Err(error) if error.is_retryable() => return Err(error),
         // The app is shown as blocked. The member can still be rolled back.
         Err(_) => return Ok(Flow::Rest),
@@ -92,6 +98,22 @@ pub async fn follow(
         flow = Flow::Again;
     }
     Ok(flow)
+}
+
+/// The rollout must be no older than the member's state. The invitation's copy is, as long as the
+/// app's worker still holds its lease, since nobody else can then have written the app's state.
+async fn rollout_of<'a>(
+    cx: &Reader<'_>,
+    app: &Target,
+    invitation: Option<Invitation<'a>>,
+) -> Result<Option<Cow<'a, Rollout>>> {
+    if let Some(invitation) = invitation.filter(|invitation| invitation.app.target == app)
+        && invitation.app.hold_lease().await.is_ok()
+    {
+        return Ok(Some(Cow::Borrowed(invitation.rollout)));
+    }
+    let stored = cx.store.state(app).await?.and_then(|found| found.app.rollout);
+    Ok(stored.map(|rollout| Cow::Owned(*rollout)))
 }
 
 /// An error that will not pass is the member's answer to the app.

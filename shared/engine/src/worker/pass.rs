@@ -31,7 +31,7 @@ use super::{
     wake::Request,
 };
 use crate::{
-    Result,
+    Error, Result,
     actions::{self, Act, Preparation},
     apps,
     context::Writer,
@@ -220,7 +220,7 @@ impl<'a> Pass<'a> {
             if !is_allowed(work, &self.state.activity) {
                 break;
             }
-            if self.state != self.saved && !is_newly_begun {
+            if self.state != self.saved && !is_newly_begun && !self.only_joins(work) {
                 self.save().await?;
             }
             let deployment = self.state.activity.deployment();
@@ -254,10 +254,18 @@ impl<'a> Pass<'a> {
         Ok(Some(if cx.is_giving_way() { knock::HEAD_START } else { Duration::ZERO }))
     }
 
+    /// Whether the target has just joined an app, and `work` does nothing to a member. The write
+    /// that ends the turn is then the only one, which spares a lease, a watchdog and a status.
+    fn only_joins(&self, work: Work) -> bool {
+        self.saved.membership.is_none()
+            && self.state.membership.is_some()
+            && matches!(work, Work::Look | Work::TakeDrops)
+    }
+
     fn role(&self) -> Role {
-        match self.request.invitation {
+        match self.request.invitation.map(|invitation| invitation.rollout.report.cause) {
             _ if self.cx.target.is_app() => Role::App,
-            Some(Invitation { is_for_rollback: true, .. }) => Role::InvitedToRollback,
+            Some(Cause::Rollback) => Role::InvitedToRollback,
             Some(_) => Role::Invited,
             None => Role::None,
         }
@@ -274,9 +282,9 @@ impl<'a> Pass<'a> {
             self.save().await?;
         }
         self.cx.hold_lease().await?;
-        let cause = self.state.app.rollout.as_ref().map(|rollout| rollout.report.cause);
-        let invitation =
-            Invitation { app: self.cx.target, is_for_rollback: cause == Some(Cause::Rollback) };
+        let rollout = self.state.app.rollout.as_deref();
+        let rollout = rollout.ok_or(Error::Inconsistent("an app gives turns without a rollout"))?;
+        let invitation = Invitation { app: self.cx, rollout };
         let deadline = Instant::now() + self.cx.time_left();
         members::give_turns(self.deployer, invitation, &due, deadline).await;
         Ok(true)

@@ -55,10 +55,9 @@ async fn attempt(
 ) -> Result<Flow> {
     match work {
         Work::Steer => return Box::pin(apps::advance(cx, state)).await,
-        Work::FollowApp => return Box::pin(membership::follow(cx, state, None)).await,
-        Work::JoinApp => {
-            let app = request.invitation.map(|invitation| invitation.app);
-            return Box::pin(membership::follow(cx, state, app)).await;
+        Work::FollowApp | Work::JoinApp => {
+            let may_join = work == Work::JoinApp;
+            return Box::pin(membership::follow(cx, state, request.invitation, may_join)).await;
         }
         Work::Continue => {
             return continue_activity(cx, &mut state.record, &mut state.activity).await;
