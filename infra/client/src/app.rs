@@ -6,7 +6,7 @@ use hotdrop_protocol::{
     ErrorCode, Target,
     app::{AppFile, MemberEntry, offer_prefix},
     command::Command,
-    meta::{DropMetadata, Meta},
+    meta::DropMetadata,
     policy::Policy,
 };
 use serde_json::json;
@@ -26,8 +26,8 @@ pub struct Member<'a> {
     pub stack: &'a StackBundle,
     /// Earlier members that go before it.
     pub after: &'a [Target],
-    /// If it is empty, the member gets the app's.
-    pub meta: Meta,
+    /// If its `meta` is empty, the member gets the app's.
+    pub metadata: DropMetadata,
 }
 
 impl<'a> Member<'a> {
@@ -36,7 +36,7 @@ impl<'a> Member<'a> {
         let member = |(stack, place): (_, &'a Place)| Self {
             stack,
             after: &place.after,
-            meta: Meta::default(),
+            metadata: DropMetadata::default(),
         };
         stacks.iter().zip(places).map(member).collect()
     }
@@ -71,7 +71,7 @@ pub async fn listed_members(client: &Client, app: &Target) -> Result<Option<Vec<
 
 /// Uploads a member's files to where they start no deployment of its own.
 async fn offer(client: &Client, app: &Target, member: &Member<'_>) -> Result<MemberEntry> {
-    let (stack, metadata) = (member.stack, &member.meta.clone().into());
+    let Member { stack, metadata, .. } = member;
     let target = &stack.target;
     let key = |content: &str, name: &str| {
         format!("{}{}/{name}", offer_prefix(app), hotdrop_archive::sha256(content.as_bytes()).hex())

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 /// The object metadata in which `push` sends all of it, as base64 of JSON. Sent key by key, S3
 /// would lower the case of the keys and trim the values.
 const HEADER: &str = "hotdrop-meta";
-/// This key and value are as short as they are because the longest [`Meta`] leaves no more room.
-const HOTSWAP_ONLY: (&str, &str) = ("hotswap-only", "1");
+/// This key has no prefix, because the longest [`Meta`] leaves no room for one.
+const HOTSWAP_ONLY: &str = "hotswap-only";
 
 pub const COMMIT: &str = "commit";
 pub const DIRTY: &str = "dirty";
@@ -30,19 +30,15 @@ pub struct DropMetadata {
 impl DropMetadata {
     /// The keys come without the prefix `x-amz-meta-`.
     pub fn of_object(mut metadata: BTreeMap<String, String>) -> Self {
-        let hotswap_only =
-            metadata.get(HOTSWAP_ONLY.0).is_some_and(|value| value == HOTSWAP_ONLY.1);
-        if hotswap_only {
-            metadata.remove(HOTSWAP_ONLY.0);
-        }
+        // Any value counts, so that a misspelt one does not let a change set through.
+        let hotswap_only = metadata.remove(HOTSWAP_ONLY).is_some();
         Self { meta: Meta::of_object(metadata), hotswap_only }
     }
 
     /// The reverse of [`Self::of_object`].
     pub fn entries(&self) -> impl Iterator<Item = (String, String)> {
         let meta = self.meta.to_header().map(|value| (HEADER.to_owned(), value));
-        let limit =
-            self.hotswap_only.then(|| (HOTSWAP_ONLY.0.to_owned(), HOTSWAP_ONLY.1.to_owned()));
+        let limit = self.hotswap_only.then(|| (HOTSWAP_ONLY.to_owned(), "1".to_owned()));
         meta.into_iter().chain(limit)
     }
 }
@@ -147,8 +143,8 @@ mod tests {
         let meta = Meta::bounded(pairs(&[("commit", "abc")]));
         let sent = DropMetadata { meta, hotswap_only: true };
         assert_eq!(DropMetadata::of_object(sent.entries().collect()), sent);
-        let other = DropMetadata::of_object(pairs(&[(HOTSWAP_ONLY.0, "0")]).into_iter().collect());
-        assert_eq!((other.hotswap_only, other.meta.get(HOTSWAP_ONLY.0)), (false, Some("0")));
+        let by_hand = pairs(&[(HOTSWAP_ONLY, "yes"), ("commit", "abc")]);
+        assert_eq!(DropMetadata::of_object(by_hand.into_iter().collect()), sent);
     }
 
     #[test]

@@ -43,8 +43,6 @@ pub struct Rollout {
     /// The rollout returns to an older release, so the members go in the reverse of their usual
     /// order.
     pub is_reversed: bool,
-    /// Its drop rules out a change set for every member.
-    pub hotswap_only: bool,
     pub members: Vec<Member>,
     /// The rollout waits for a member that is blocked for this reason.
     pub blocked: Option<Failure>,
@@ -73,6 +71,8 @@ pub struct Member {
     pub source: Source,
     /// The metadata of the member's own file. If it is empty, the member gets the app's.
     pub meta: Meta,
+    /// Its own file or the app's rules out a change set.
+    pub hotswap_only: bool,
     pub instruction: Instruction,
     /// Counts the invitations, so that the answer to a withdrawn one is not taken for a new answer.
     pub round: u32,
@@ -190,6 +190,7 @@ impl Member {
             after,
             source,
             meta: Meta::default(),
+            hotswap_only: false,
             instruction,
             round: 0,
             question: None,

@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    harness::{CTRL_C, Deployer, Folder, Terminal, assert_contains, template::*, until},
+    harness::{CTRL_C, Deployer, Folder, Stack, Terminal, assert_contains, template::*, until},
     projects::{app, bootstrap_cdk},
 };
 
@@ -31,6 +31,10 @@ fn sam_template(code: &str) -> Value {
 fn logging(build: &str) -> String {
     source(build)
         .replace("    variables =", "    print('said by', BUILD, '\\x1b[2J')\n    variables =")
+}
+
+fn last_operation(stack: &Stack) -> String {
+    stack.describe().unwrap().stamp
 }
 
 fn lines_of(folder: &Folder, name: &str) -> usize {
@@ -71,7 +75,7 @@ fn a_save_goes_live_and_its_log_is_shown_through_broken_saves_and_back() {
     screen.read_until("Api said by c");
 
     // A question is withdrawn by a newer save, and what was typed ahead does not answer it.
-    let change_sets = stack.change_sets();
+    let before = last_operation(&stack);
     screen.press("y\n");
     folder.write("template.json", &with_queue(sam_template("moved")));
     screen.read_until(QUESTION);
@@ -81,7 +85,7 @@ fn a_save_goes_live_and_its_log_is_shown_through_broken_saves_and_back() {
     screen.read_until(QUESTION);
     folder.write("template.json", &sam_template("moved"));
     screen.read_until("hotswap of Api, live in");
-    assert_eq!((stack.serves("Api"), stack.change_sets()), (json!("d"), change_sets));
+    assert_eq!((stack.serves("Api"), last_operation(&stack)), (json!("d"), before));
 
     folder.write("moved/index.py", &logging("d"));
     screen.read_until("nothing to deploy");
@@ -92,45 +96,71 @@ fn a_save_goes_live_and_its_log_is_shown_through_broken_saves_and_back() {
     assert!(!shown.contains("\x1b[2J") && !shown.contains("Api START"), "{shown}");
 }
 
+/// Gives `Api` a new version of a layer, and deletes the version before. A plan then says hotswap,
+/// but the deployer finds that no undo could give the function its old layer back.
+fn with_replaced_layer(stack: &Stack, template: Value) -> Value {
+    let script = "client = boto3.client('lambda', sts.meta.region_name)\n\
+        new = client.publish_layer_version(LayerName=sys.argv[1], Content={'ZipFile': b'PK\\5\\6' + bytes(18)})\n\
+        if new['Version'] > 1: client.delete_layer_version(LayerName=sys.argv[1], VersionNumber=new['Version'] - 1)\n\
+        print(new['LayerVersionArn'], end='')";
+    let layer = stack.deployer.cloud.boto3("sts", script, &[&stack.name]);
+    with_property(template, "Api", "Layers", json!([layer]))
+}
+
 #[test]
 fn it_asks_before_a_change_set_that_only_the_live_function_calls_for() {
     let deployer = Deployer::shared();
-    let lambda = |call: &str, name: &str| {
-        let script = format!("print(boto3.client('lambda', sts.meta.region_name).{call})");
-        deployer.cloud.boto3("sts", &script, &[name]).trim().to_owned()
+    let (stack, folder) = (deployer.stack("watch-layer"), Folder::new());
+    folder.write("src/index.py", &source("a"));
+    folder.write("template.json", &with_replaced_layer(&stack, sam_template("src")));
+    let mut screen = watch(deployer, &folder, &["template.json", "--target", "watch-layer"]);
+    screen.read_until(QUESTION);
+    screen.press("y\n");
+    screen.read_until("live in");
+
+    let before = last_operation(&stack);
+    folder.write("template.json", &with_replaced_layer(&stack, sam_template("src")));
+    assert_contains(&screen.read_until(QUESTION), "has been deleted");
+    screen.press("n\n");
+    screen.read_until("stacks/watch-layer is unchanged");
+    assert_eq!(last_operation(&stack), before);
+
+    folder.write("src/index.py", &source("b"));
+    screen.read_until(QUESTION);
+    screen.press("y\n");
+    assert_contains(&screen.read_until("live in"), "change set of Api, ");
+    assert_eq!(stack.serves("Api"), "b");
+}
+
+#[test]
+fn a_yes_for_one_member_of_an_app_allows_no_change_set_for_another() {
+    let (deployer, folder) = (Deployer::shared(), Folder::new());
+    let [first, second] = ["watch-first", "watch-second"].map(|name| deployer.stack(name));
+    let artifact = |file: &str, after: &[&str]| {
+        json!({"type": "aws:cloudformation:stack", "environment": "aws://unknown-account/unknown-region",
+            "properties": {"templateFile": file}, "dependencies": after})
     };
-    for (name, flags) in [("watch-layer", &[][..]), ("watch-member", &["--app", "watched"])] {
-        let (stack, folder) = (deployer.stack(name), Folder::new());
-        let save_with_new_layer = || {
-            let publish = "publish_layer_version(LayerName=sys.argv[1], \
-                           Content={'ZipFile': b'PK\\5\\6' + bytes(18)})['LayerVersionArn']";
-            let layers = json!([lambda(publish, name)]);
-            let template = with_property(sam_template("src"), "Api", "Layers", layers);
-            folder.write("template.json", &template);
-        };
-        folder.write("src/index.py", &source("a"));
-        save_with_new_layer();
-        let mut screen =
-            watch(deployer, &folder, &[&["template.json", "--target", name], flags].concat());
-        screen.read_until(QUESTION);
-        screen.press("y\n");
-        screen.read_until("live in");
+    let artifacts = json!({
+        "watch-first": artifact("first.json", &[]),
+        "watch-second": artifact("second.json", &["watch-first"]),
+    });
+    folder.write("manifest.json", &json!({"version": "55.0.0", "artifacts": artifacts}));
+    let template = aliased(&["Api"], &json!({"ZipFile": source("a")}), "a");
+    folder.write("first.json", &with_replaced_layer(&first, template.clone()));
+    folder.write("second.json", &template);
+    deployer.ok(&["push", &folder.path(""), "--app", "watched"]);
 
-        // The plan says hotswap, but no undo could give the function its deleted layer back.
-        lambda("delete_layer_version(LayerName=sys.argv[1], VersionNumber=1)", name);
-        let change_sets = stack.change_sets();
-        save_with_new_layer();
-        assert_contains(&screen.read_until(QUESTION), "has been deleted");
-        screen.press("n\n");
-        screen.read_until("the next save asks again");
-        assert_eq!(stack.change_sets(), change_sets);
-
-        folder.write("src/index.py", &source("b"));
-        screen.read_until(QUESTION);
-        screen.press("y\n");
-        assert_contains(&screen.read_until("live in"), "change set");
-        assert_eq!(stack.serves("Api"), "b");
-    }
+    let before = last_operation(&first);
+    folder.write("first.json", &with_replaced_layer(&first, template.clone()));
+    folder.write("second.json", &with_queue(template));
+    let mut screen = watch(deployer, &folder, &[".", "--app", "watched"]);
+    assert_contains(&screen.read_until(QUESTION), "stacks/watch-second needs a change set");
+    screen.press("y\n");
+    assert_contains(&screen.read_until(QUESTION), "has been deleted");
+    assert!(last_operation(&first) == before && !second.has_resource("Queue"));
+    screen.press("y\n");
+    screen.read_until("live in");
+    assert!(last_operation(&first) != before && second.has_resource("Queue"));
 }
 
 #[test]

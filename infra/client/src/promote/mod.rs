@@ -67,7 +67,11 @@ impl Carried {
             all => {
                 let members: Vec<_> = all
                     .iter()
-                    .map(|(stack, after, meta)| app::Member { stack, after, meta: meta.clone() })
+                    .map(|(stack, after, meta)| app::Member {
+                        stack,
+                        after,
+                        metadata: meta.clone().into(),
+                    })
                     .collect();
                 app::push(to, &self.destination, &members, &metadata, until).await
             }

@@ -46,12 +46,17 @@ pub async fn take_next(cx: &Reader<'_>, state: &mut TargetState) -> Result<bool>
             supersede(cx, state);
             return Ok(true);
         }
-        Ok(members) => {
+        Ok(mut members) => {
+            members.iter_mut().for_each(|member| member.hotswap_only |= hotswap_only);
             state.consumed.insert(reference.version_id.clone());
             let report = state.open_report(Cause::Drop, vec![reference], cx.now());
             let id = report.deployment.clone();
-            let report = DeploymentReport { dropped_at: Some(drop.modified), ..report };
-            begin(state, report, members).hotswap_only = hotswap_only;
+            begin(
+                state,
+                DeploymentReport { dropped_at: Some(drop.modified), ..report },
+                members,
+                false,
+            );
             id
         }
     };
@@ -70,17 +75,17 @@ fn supersede(cx: &Reader<'_>, state: &mut TargetState) {
     stop(cx, state, State::Superseded, cause);
 }
 
-fn begin(state: &mut TargetState, report: DeploymentReport, members: Vec<Member>) -> &mut Rollout {
+fn begin(
+    state: &mut TargetState,
+    report: DeploymentReport,
+    members: Vec<Member>,
+    is_reversed: bool,
+) {
     tracing::info!(deployment = %report.deployment, cause = ?report.cause, "deployment begun");
     let report = DeploymentReport { state: State::Planning, ..report };
-    state.app.rollout.insert(Box::new(Rollout {
-        report,
-        course: Course::Gathering,
-        is_reversed: false,
-        hotswap_only: false,
-        members,
-        blocked: None,
-    }))
+    let rollout =
+        Rollout { report, course: Course::Gathering, is_reversed, members, blocked: None };
+    state.app.rollout = Some(Box::new(rollout));
 }
 
 fn begin_rollback(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
@@ -90,7 +95,7 @@ fn begin_rollback(cx: &Reader<'_>, state: &mut TargetState) -> Result<()> {
             let number = |id: Option<&ReleaseId>| Some(state.app.releases.get(id?)?.number);
             let is_reversed = number(Some(&queued.to)) <= number(state.record.live.as_ref());
             state.queued_rollback = None;
-            begin(state, queued.report(), members).is_reversed = is_reversed;
+            begin(state, queued.report(), members, is_reversed);
         }
         Err(error) => {
             let refusal = cx.failure_unless_retryable(error)?;
@@ -159,6 +164,6 @@ async fn find_file(cx: &Reader<'_>, entry: MemberEntry) -> Result<Member> {
     let found = found.and_then(|found| Some((found.version?, found.metadata)));
     let (version_id, metadata) = found.ok_or_else(|| files::missing(&object))?;
     let source = Source::File(DropRef { key: object.key, version_id });
-    let DropMetadata { meta, .. } = DropMetadata::of_object(metadata);
-    Ok(Member { meta, ..Member::new(entry.target, entry.after, source) })
+    let DropMetadata { meta, hotswap_only } = DropMetadata::of_object(metadata);
+    Ok(Member { meta, hotswap_only, ..Member::new(entry.target, entry.after, source) })
 }

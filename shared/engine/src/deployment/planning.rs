@@ -137,7 +137,7 @@ pub async fn choose_route(
                 return Err(Error::refused(ErrorCode::UnreadableFunction, message));
             }
             let resource_type = new.model.resource_types().remove(&path).unwrap_or_default();
-            report.block(releases::blocking(&path, &resource_type, "live_state", reason));
+            releases::block_for_live_state(&mut report, &path, &resource_type, reason);
             show_plan(deployment, &report);
         }
         Route::ChangeSet => {}

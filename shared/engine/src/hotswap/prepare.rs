@@ -129,8 +129,9 @@ async fn deleted_layer(cx: &Reader<'_>, steps: &[FunctionStep]) -> Result<Option
     }
     for (arn, path) in users {
         if ok_unless_retryable(cx.functions.has_layer_version(arn).await)? != Some(true) {
-            let reason =
-                format!("its layer {arn} has been deleted, so the change could not be undone");
+            let reason = format!(
+                "its layer {arn} has been deleted, so hotdrop would be unable to undo a hotswap"
+            );
             return Ok(Some(Obstacle { path: path.clone(), reason }));
         }
     }

@@ -93,7 +93,7 @@ pub async fn deploy(
         dropped_at: of_app.dropped_at,
         ..state.open_report(Cause::Drop, of_app.drops.clone(), cx.now())
     });
-    (deployment.left, deployment.hotswap_only) = (left, rollout.hotswap_only);
+    (deployment.left, deployment.hotswap_only) = (left, member.hotswap_only);
     if !member.meta.is_empty() {
         deployment.origin.meta.clone_from(&member.meta);
     }

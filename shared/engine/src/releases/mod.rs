@@ -35,7 +35,7 @@ pub use self::{
     inputs::{Sources, complete_release, complete_with_fresh_values, planned_upload, with_inputs},
     packages::check_new_packages,
     pins::{add_pin, content, is_still_there, make_durable, pin_users_of, renew_pin, same_bytes},
-    plan_lines::{blocking, hotswappable, warn_of_deprecation},
+    plan_lines::{block_for_live_state, blocking, hotswappable, warn_of_deprecation},
     rollback::{differs_in_what_runs, release_to_return_to, release_without_pin},
     running::{all_resources, has_update_to_follow, is_as_recorded, is_managed, read_functions},
     seal::{

@@ -37,6 +37,22 @@ pub fn blocking(logical_id: &str, resource_type: &str, code: &str, reason: Strin
     }
 }
 
+/// Sends the release through a change set because of one resource, which keeps a single line.
+pub fn block_for_live_state(
+    report: &mut PlanReport,
+    path: &str,
+    resource_type: &str,
+    reason: String,
+) {
+    let mut blocker = blocking(path, resource_type, "live_state", reason);
+    let is_it = |line: &Change| *line.logical_id == *path && line.resource_type != "Output";
+    if let Some(index) = report.changes.iter().position(is_it) {
+        let Change { hotswappable, reason, reason_code, .. } = blocker;
+        blocker = Change { hotswappable, reason, reason_code, ..report.changes.remove(index) };
+    }
+    report.block(blocker);
+}
+
 pub fn warn_of_deprecation(cx: &Reader<'_>, report: &mut PlanReport, release: &Loaded) {
     for change in &report.changes {
         let runtime = release.slots.get(&change.logical_id).and_then(|slot| slot.runtime.as_ref());

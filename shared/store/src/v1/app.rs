@@ -40,8 +40,6 @@ stored! {
         report: DeploymentReport,
         course: Course,
         is_reversed: bool,
-        #[serde(default, skip_serializing_if = "is_default")]
-        hotswap_only: bool,
         members: Vec<Member>,
         blocked: Option<Failure>,
     }
@@ -62,6 +60,8 @@ stored! {
         after: Vec<Target>,
         source: Source,
         meta: Meta,
+        #[serde(default, skip_serializing_if = "is_default")]
+        hotswap_only: bool,
         instruction: Instruction,
         round: u32,
         question: Option<String>,

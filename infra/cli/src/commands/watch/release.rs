@@ -1,6 +1,9 @@
 //! Pushes those stacks of a bundle that have changed, and asks before a change set.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hotdrop_bundle::{Bundle, Place, StackBundle};
@@ -84,20 +87,18 @@ impl Releaser<'_> {
             touched.extend(indexes);
 
             let client = &deployer.client;
-            let (meta, has_change_set) = self.prepare(client, stacks, round).await?;
+            let (meta, mut agreed) = self.prepare(client, stacks, round).await?;
             // A later stack may read this one's exports, and the next plan must see what a change set did.
-            let waits = !self.no_wait || !is_last || has_change_set;
+            let waits = !self.no_wait || !is_last || !agreed.is_empty();
             let until = if waits { Until::Deployed } else { Until::Dropped };
             // From the drop on, what is live is unknown until the deployment has succeeded.
             self.pushed.remove(&key);
-            // The deployer knows more than a plan does, and must not choose a change set unasked.
-            let mut metadata = DropMetadata { meta, hotswap_only: !self.yes && !has_change_set };
-            let mut pushed = self.drop(client, stacks, places, &metadata, until).await?;
-            if let Some(plan) = refused_change_set(&pushed).filter(|_| metadata.hotswap_only) {
+            let pushed = loop {
+                let pushed = self.drop(client, stacks, places, &meta, &agreed, until).await?;
+                let Some((refused, plan)) = refused_change_sets(&pushed) else { break pushed };
                 self.confirm(client, stacks, &[(target, plan.clone())], round).await?;
-                metadata.hotswap_only = false;
-                pushed = self.drop(client, stacks, places, &metadata, until).await?;
-            }
+                agreed.extend(refused);
+            };
             if !self.screen.pushed(round, &pushed, &key.1) {
                 return Ok(());
             }
@@ -113,13 +114,13 @@ impl Releaser<'_> {
     }
 
     /// Uploads the artifacts, which starts nothing, while the deployer plans.
-    /// Also returns whether the user has confirmed a change set.
+    /// Also returns the stacks for which the user has agreed to a change set.
     async fn prepare(
         &self,
         client: &Client,
         stacks: &[StackBundle],
         round: &mut Round,
-    ) -> Result<(Meta, bool)> {
+    ) -> Result<(Meta, BTreeSet<Target>)> {
         let plans = stacks.iter().filter(|_| !self.yes).map(async |stack| {
             let plan = plan::of_any_drop(client, stack).await.map_err(explain_failed_plan)?;
             let plan = plan.filter(|plan| plan.route == Route::ChangeSet);
@@ -133,7 +134,7 @@ impl Releaser<'_> {
         if !plans.is_empty() {
             self.confirm(client, stacks, &plans, round).await?;
         }
-        Ok((meta, !plans.is_empty()))
+        Ok((meta, plans.into_iter().map(|(target, _)| target.clone()).collect()))
     }
 
     /// An app's drop uploads its members' artifacts itself.
@@ -152,42 +153,59 @@ impl Releaser<'_> {
         round: &mut Round,
     ) -> Result<()> {
         if !self.screen.confirm(plans).await {
+            let target = self.app.as_ref().unwrap_or(&stacks[0].target);
+            let hint = format!(
+                "{target} is unchanged, and the next save asks again; `--yes` deploys without asking"
+            );
             return Err(Error::new(ErrorCode::NotConfirmed, "the change set was not confirmed")
-                .with_hint("the next save asks again; `--yes` deploys without asking"));
+                .with_hint(hint));
         }
         round.clock = Instant::now();
         // The answer may have taken so long that the deployer has cleaned the artifacts up.
         self.upload(client, stacks).await
     }
 
+    /// The deployer knows more than a plan does, so it is told which stacks may get a change set.
     async fn drop(
         &self,
         client: &Client,
         stacks: &[StackBundle],
         places: &[Place],
-        metadata: &DropMetadata,
+        meta: &Meta,
+        agreed: &BTreeSet<Target>,
         until: Until,
     ) -> Result<Pushed> {
-        let pushed = match &self.app {
-            Some(app) => {
-                app::push(client, app, &Member::all(stacks, places), metadata, until).await
+        let hotswap_only = |stack: &StackBundle| !self.yes && !agreed.contains(&stack.target);
+        let mut metadata = DropMetadata::from(meta.clone());
+        let pushed = if let Some(app) = &self.app {
+            let mut members = Member::all(stacks, places);
+            for member in &mut members {
+                member.metadata.hotswap_only = hotswap_only(member.stack);
             }
-            None => push::push_uploaded(client, &stacks[0], metadata, until).await,
-        }?;
+            app::push(client, app, &members, &metadata, until).await?
+        } else {
+            metadata.hotswap_only = hotswap_only(&stacks[0]);
+            push::push_uploaded(client, &stacks[0], &metadata, until).await?
+        };
         self.screen.output.mark_watching();
         self.screen.may_cut_in.send_replace(true);
         Ok(pushed)
     }
 }
 
-/// The plan of a deployment that has changed nothing because its drop allowed only a hotswap.
-fn refused_change_set(pushed: &Pushed) -> Option<&PlanReport> {
+/// The stacks that needed a change set where only a hotswap was allowed, and the deployment's plan.
+/// `None` also if the deployment has left anything changed.
+fn refused_change_sets(pushed: &Pushed) -> Option<(Vec<Target>, &PlanReport)> {
     let Pushed::Followed(followed) = pushed else { return None };
     let report = followed.report()?;
-    let errors = report.members.iter().map(|member| &member.error).chain([&report.error]);
-    let is_refused = errors.flatten().any(|error| error.code == ErrorCode::NeedsChangeSet);
+    let members = report.members.iter().map(|member| (&member.target, &member.error));
+    let refused: Vec<_> = members
+        .chain([(&followed.status.target, &report.error)])
+        .filter(|(_, error)| error.as_ref().is_some_and(|it| it.code == ErrorCode::NeedsChangeSet))
+        .map(|(target, _)| target.clone())
+        .collect();
     let is_undone = matches!(report.state, State::Rejected | State::RolledBack);
-    report.plan.as_ref().filter(|_| is_refused && is_undone)
+    (is_undone && !refused.is_empty()).then_some((refused, report.plan.as_ref()?))
 }
 
 fn explain_failed_plan(error: Error) -> Error {
