@@ -74,7 +74,10 @@ async fn offer(client: &Client, app: &Target, member: &Member<'_>) -> Result<Mem
     let Member { stack, metadata, .. } = member;
     let target = &stack.target;
     let key = |content: &str, name: &str| {
-        format!("{}{}/{name}", offer_prefix(app), hotdrop_archive::sha256(content.as_bytes()).hex())
+        // The deployer reads the key's newest version, so two pushes with different limits must not share a key.
+        let limit = if metadata.hotswap_only { "-hotswap-only" } else { "" };
+        let hash = hotdrop_archive::sha256(content.as_bytes()).hex();
+        format!("{}{hash}{limit}/{name}", offer_prefix(app))
     };
     let offered = async {
         if let Some(package) = dropped_package(stack) {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// The object metadata in which `push` sends all of it, as base64 of JSON. Sent key by key, S3
 /// would lower the case of the keys and trim the values.
 const HEADER: &str = "hotdrop-meta";
-/// This key has no prefix, because the longest [`Meta`] leaves no room for one.
+/// This key has no `hotdrop-` prefix, because the longest [`Meta`] leaves no room for one.
 const HOTSWAP_ONLY: &str = "hotswap-only";
 
 pub const COMMIT: &str = "commit";

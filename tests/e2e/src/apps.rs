@@ -130,6 +130,18 @@ fn a_member_that_went_by_change_set_is_taken_back_and_keeps_its_table_until_appr
 }
 
 #[test]
+fn an_apps_file_can_rule_out_a_change_set_for_its_members() {
+    let deployer = Deployer::shared();
+    let (app, member) = (deployer.app("limited"), deployer.stack("limited-member"));
+    let key = "artifacts/apps/limited/1/template.json";
+    member.upload(key, with_queue(json!({})).to_string());
+    let file = json!({"members": [{"target": member.target, "release": key}]});
+    let report = app.upload_as_hotswap_only("app.json", file).reaches(State::RolledBack);
+    assert_eq!(report["members"][0]["error"]["code"], "needs_change_set", "{report:#}");
+    assert!(member.describe().is_none());
+}
+
+#[test]
 fn an_apps_uploader_reaches_only_its_members() {
     let deployer = Deployer::shared();
     let (app, other) = (deployer.app("reach"), deployer.stack("reach-other"));

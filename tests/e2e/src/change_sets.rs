@@ -233,13 +233,14 @@ fn a_drop_can_rule_out_a_change_set_for_itself_alone() {
     let stack = Deployer::shared().stack("only-a-hotswap");
     let [a, b, c] = ["a", "b", "c"].map(|build| stack.app(&["Api"], build));
     stack.create(&a);
-    let refused = stack.drop_template_as_hotswap_only(&with_queue(a));
+    let drop_limited = |template: &Value| stack.upload_as_hotswap_only("template.json", template);
+    let refused = drop_limited(&with_queue(a));
     assert_contains(&refused.ends(Rejected, "needs_change_set"), "Queue (template.json:");
-    assert_eq!(stack.drop_template_as_hotswap_only(&b).succeeds_by("hotswap")["meta"], json!({}));
+    assert_eq!(drop_limited(&b).succeeds_by("hotswap")["meta"], json!({}));
 
     // The limit still holds when a later worker plans the deployment again.
     stack.set_policy(json!({"approval": "always"}));
-    let waiting = stack.drop_template_as_hotswap_only(&c);
+    let waiting = drop_limited(&c);
     waiting.reaches(AwaitingApproval);
     stack.set_policy(json!({"approval": "always", "strategy": "change-set"}));
     assert_eq!(waiting.decide("approve")["error"]["code"], "needs_change_set");
@@ -247,7 +248,7 @@ fn a_drop_can_rule_out_a_change_set_for_itself_alone() {
     stack.set_policy(json!({"approval": "never", "strategy": "auto"}));
     stack.ok("freeze", &["--reason", "to merge two drops"]);
     let another = stack.drop_template(&with_queue(b));
-    stack.drop_template_as_hotswap_only(&with_queue(c));
+    drop_limited(&with_queue(c));
     stack.ok("unfreeze", &[]);
     another.succeeds_by("change_set");
     assert_eq!(stack.serves("Api"), "c");

@@ -23,9 +23,11 @@ pub enum ForeignChange {
     Ended,
 }
 
-/// Reads the stack and the drops side by side. An app's member takes no drops, so it lists none here.
+/// Reads the stack and the drops side by side.
 pub async fn look(cx: &Reader<'_>, state: &TargetState) -> Result<ForeignChange> {
-    let listing = OptionFuture::from(state.membership.is_none().then(|| cx.listing()));
+    // An app's member takes no drops, so it needs the listing only if it has no stack on record.
+    let needs_listing = state.membership.is_none() || state.record.stack.is_none();
+    let listing = OptionFuture::from(needs_listing.then(|| cx.listing()));
     let (stack, listing) = futures::join!(cx.stack(), listing);
     listing.transpose()?;
     let Some(recorded) = &state.record.stack else {

@@ -254,8 +254,8 @@ impl<'a> Pass<'a> {
         Ok(Some(if cx.is_giving_way() { knock::HEAD_START } else { Duration::ZERO }))
     }
 
-    /// Whether the target has just joined an app, and `work` does nothing to a member. The write
-    /// that ends the turn is then the only one, which spares a lease, a watchdog and a status.
+    /// Whether the target has just joined an app, and `work` changes nothing while it is a member.
+    /// The write that ends the turn is then the only one, which spares a lease, a watchdog and a status.
     fn only_joins(&self, work: Work) -> bool {
         self.saved.membership.is_none()
             && self.state.membership.is_some()
@@ -277,7 +277,7 @@ impl<'a> Pass<'a> {
         if due.is_empty() {
             return Ok(false);
         }
-        // The members read their instructions from the journal.
+        // Save first, so that the members act only on stored instructions.
         if self.state != self.saved {
             self.save().await?;
         }

@@ -45,10 +45,10 @@ impl<'a> Stack<'a> {
         Dropped { stack: self, version: block_on(put).unwrap().version.unwrap() }
     }
 
-    pub fn drop_template_as_hotswap_only(&'a self, template: &Value) -> Dropped<'a> {
+    pub fn upload_as_hotswap_only(&'a self, key: &str, text: impl ToString) -> Dropped<'a> {
         let put = self.deployer.cloud.aws.s3().put_object().bucket(self.bucket());
-        let put = put.key(format!("{}/template.json", self.target)).metadata("hotswap-only", "1");
-        let put = put.body(template.to_string().into_bytes().into()).send();
+        let put = put.key(format!("{}/{key}", self.target)).metadata("hotswap-only", "1");
+        let put = put.body(text.to_string().into_bytes().into()).send();
         Dropped { stack: self, version: block_on(put).unwrap().version_id.unwrap() }
     }
 

@@ -175,17 +175,16 @@ impl Releaser<'_> {
         agreed: &BTreeSet<Target>,
         until: Until,
     ) -> Result<Pushed> {
-        let hotswap_only = |stack: &StackBundle| !self.yes && !agreed.contains(&stack.target);
-        let mut metadata = DropMetadata::from(meta.clone());
+        let metadata_of = |stack: &StackBundle| DropMetadata {
+            meta: meta.clone(),
+            hotswap_only: !self.yes && !agreed.contains(&stack.target),
+        };
         let pushed = if let Some(app) = &self.app {
             let mut members = Member::all(stacks, places);
-            for member in &mut members {
-                member.metadata.hotswap_only = hotswap_only(member.stack);
-            }
-            app::push(client, app, &members, &metadata, until).await?
+            members.iter_mut().for_each(|member| member.metadata = metadata_of(member.stack));
+            app::push(client, app, &members, &meta.clone().into(), until).await?
         } else {
-            metadata.hotswap_only = hotswap_only(&stacks[0]);
-            push::push_uploaded(client, &stacks[0], &metadata, until).await?
+            push::push_uploaded(client, &stacks[0], &metadata_of(&stacks[0]), until).await?
         };
         self.screen.output.mark_watching();
         self.screen.may_cut_in.send_replace(true);
