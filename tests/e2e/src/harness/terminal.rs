@@ -33,8 +33,10 @@ impl Terminal {
     }
 
     fn with_relay(command: &Command, wrapper: &str) -> Self {
+        // Under `nohup` the command would inherit an ignored SIGHUP, and outlive its terminal.
         let relay = format!(
-            "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn([{wrapper}*sys.argv[1:]])))"
+            "import os, pty, signal, sys; signal.signal(signal.SIGHUP, signal.SIG_DFL); \
+             sys.exit(os.waitstatus_to_exitcode(pty.spawn([{wrapper}*sys.argv[1:]])))"
         );
         let mut child = Command::new(in_project(".tools/venv/bin/python"))
             .current_dir(command.get_current_dir().unwrap_or(".".as_ref()))
